@@ -1,0 +1,1 @@
+//! Holds facts and rewrites of mir-ir against runs.

@@ -1,0 +1,1 @@
+//! Puts the reasons of mir-opt into words and pictures.

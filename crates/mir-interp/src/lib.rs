@@ -1,0 +1,1 @@
+//! An interpreter for mir-ir that knows poison and undefined behaviour.

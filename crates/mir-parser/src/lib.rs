@@ -1,0 +1,1 @@
+//! Reads LLVM's text IR into mir-ir.

@@ -1,0 +1,1 @@
+//! Scalar evolution for mir-ir: recurrences, ranges and trip counts, each with its reason.

@@ -1,0 +1,1 @@
+//! Dominators, loops, the verifier and SSA forms for mir-ir.

@@ -1,0 +1,1 @@
+//! Loop optimisations and clean-up passes for mir-ir.

@@ -1,0 +1,1 @@
+//! Tokens, grammar and syntax tree of LLVM's text IR.

@@ -1,0 +1,1 @@
+//! This package only owns `tests/`, `snapshots/` and `examples/`; the code is in `crates/`.
