@@ -1,1 +1,61 @@
 //! The SSA intermediate representation of mir-opt.
+//!
+//! A [`Function`] is a list of [`Block`]s, each a list of instructions. An instruction is the
+//! [`Value`] that it computes. Integers, pointers and control flow are modelled by [`Inst`];
+//! everything else is [`Carried`], with its spelling, operands and [`Effects`]. This crate knows no
+//! analysis and reads no text.
+//!
+//! ```
+//! use mir_ir::{BinaryOp, Builder, Flags, Function, Type};
+//!
+//! let mut function = Function::new(Default::default(), "next", Type::Int(32));
+//! let n = function.add_parameter(Type::Int(32), "n");
+//! let entry = function.add_block("entry");
+//! let mut build = Builder::new(&mut function, entry);
+//! let one = build.int(32, 1);
+//! let sum = build.binary(BinaryOp::Add, Flags::NSW, [n, one], "sum");
+//! build.ret(Some(sum));
+//!
+//! assert_eq!(function.names().inst(sum), "%sum = add nsw i32 %n, 1");
+//! ```
+
+mod builder;
+mod constant;
+mod context;
+mod diagnostic;
+mod edit;
+mod eval;
+mod flags;
+mod function;
+mod ids;
+mod inst;
+mod int;
+mod layout;
+mod module;
+mod ops;
+mod phi;
+mod print;
+mod text;
+mod types;
+mod uses;
+
+pub use builder::Builder;
+pub use constant::Constant;
+pub use context::{Context, Global, GlobalId, GlobalKind, Signature, Variable};
+pub use dashu_int::IBig;
+pub use diagnostic::{Diagnostic, Span};
+pub use edit::Place;
+pub use eval::{Failure, Undefined};
+pub use flags::{Effects, Flags, Promises};
+pub use function::{Definition, Function, GepStep, Header};
+pub use ids::{Block, BlockMap, Id, IdMap, Value, ValueMap};
+pub use inst::{Access, Builtin, Call, Carried, Inst, Opcode, Operands, Switch};
+pub use int::{Int, Sign};
+pub use layout::{DataLayout, LayoutError};
+pub use module::{Item, Module};
+pub use ops::{BinaryOp, CastOp, Intrinsic, Predicate};
+pub use phi::Phi;
+pub use print::{Declarations, Names};
+pub use text::Text;
+pub use types::{Compound, CompoundId, FloatKind, Shape, Type};
+pub use uses::{Replacements, Uses};

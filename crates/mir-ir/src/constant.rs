@@ -1,0 +1,40 @@
+//! Values that are known before the program runs.
+
+use crate::{GlobalId, Int};
+
+/// The meaning of a constant. Its type is kept by whatever holds it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Constant {
+    /// An integer.
+    Int(Int),
+    /// A `float` or `double`, as the bits of the `f64` that equals it.
+    Float(u64),
+    /// `null` or `zeroinitializer`. An integer zero is an [`Constant::Int`].
+    Zero,
+    /// Any bit pattern, and possibly another at each use.
+    Undef,
+    /// The result of an operation that broke a promise.
+    Poison,
+    /// A pointer this many bytes into a global.
+    Address(GlobalId, i64),
+    /// An array of `i8`.
+    Bytes(Box<[u8]>),
+    /// The members of an array, vector or struct.
+    Aggregate(Box<[Constant]>),
+    /// Something that is only carried, such as `blockaddress(@f, %b)` or inline assembly.
+    Opaque,
+}
+
+impl Constant {
+    /// The integer, if this is one.
+    pub fn as_int(&self) -> Option<&Int> {
+        if let Constant::Int(int) = self { Some(int) } else { None }
+    }
+}
+
+impl From<Int> for Constant {
+    fn from(int: Int) -> Self {
+        Constant::Int(int)
+    }
+}

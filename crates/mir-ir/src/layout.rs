@@ -1,0 +1,145 @@
+//! The data layout: byte order, pointer sizes, alignments and the machine's integer widths.
+//!
+//! `e-p:32:32-i64:64-n8:16:32` says: little-endian, 32-bit pointers, `i64` aligned to 64 bits, and
+//! registers of 8, 16 and 32 bits. What a layout does not mention keeps its default.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+/// A parsed `target datalayout`. Sizes are in bits and alignments in bytes.
+#[derive(Clone, Debug)]
+pub struct DataLayout {
+    big_endian: bool,
+    pointers: BTreeMap<u32, Pointer>,
+    non_integral: Vec<u32>,
+    int_aligns: BTreeMap<u32, u64>,
+    float_aligns: BTreeMap<u32, u64>,
+    vector_aligns: BTreeMap<u32, u64>,
+    aggregate_align: u64,
+    native_widths: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Pointer {
+    width: u32,
+    index_width: u32,
+    align: u64,
+}
+
+/// A part of a data layout that makes no sense.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{0}` is not a valid part of a data layout")]
+pub struct LayoutError(String);
+
+impl Default for DataLayout {
+    fn default() -> Self {
+        Self {
+            big_endian: false,
+            pointers: [(0, Pointer { width: 64, index_width: 64, align: 8 })].into(),
+            non_integral: Vec::new(),
+            int_aligns: [(8, 1), (16, 2), (32, 4), (64, 4)].into(),
+            float_aligns: BTreeMap::new(),
+            vector_aligns: BTreeMap::new(),
+            aggregate_align: 1,
+            native_widths: vec![8, 16, 32, 64],
+        }
+    }
+}
+
+impl FromStr for DataLayout {
+    type Err = LayoutError;
+
+    fn from_str(text: &str) -> Result<Self, LayoutError> {
+        let mut layout = Self::default();
+        for part in text.split_terminator('-') {
+            layout.read(part).ok_or_else(|| LayoutError(part.into()))?;
+        }
+        Ok(layout)
+    }
+}
+
+impl DataLayout {
+    fn read(&mut self, part: &str) -> Option<()> {
+        if part.starts_with("m:") {
+            return Some(());
+        }
+        let rest = part.trim_start_matches(char::is_alphabetic);
+        let number = |field: &str| if field.is_empty() { Some(0) } else { field.parse().ok() };
+        let numbers: Vec<u32> = rest.split(':').map(number).collect::<Option<_>>()?;
+        let bytes =
+            |bits: u32| (bits >= 8 && bits.is_power_of_two()).then_some(u64::from(bits / 8));
+        match (&part[..part.len() - rest.len()], &numbers[..]) {
+            (order @ ("e" | "E"), [0]) => self.big_endian = order == "E",
+            ("i", &[width, align, ..]) => _ = self.int_aligns.insert(width, bytes(align)?),
+            ("f", &[width, align, ..]) => _ = self.float_aligns.insert(width, bytes(align)?),
+            ("v", &[width, align, ..]) => _ = self.vector_aligns.insert(width, bytes(align)?),
+            ("a", &[_, align, ..]) => self.aggregate_align = bytes(align.max(8))?,
+            ("n", widths) if !widths.contains(&0) => self.native_widths = widths.into(),
+            ("ni", [_, spaces @ ..]) => self.non_integral.extend(spaces),
+            (kind @ ("p" | "pu" | "pe" | "pue" | "peu"), &[space, width @ 1..=1024, align, ..]) => {
+                let index_width = numbers.get(4).copied().unwrap_or(width);
+                (1..=width).contains(&index_width).then_some(())?;
+                self.pointers.insert(space, Pointer { width, index_width, align: bytes(align)? });
+                self.non_integral.extend((kind != "p").then_some(space));
+            }
+            ("S" | "A" | "P" | "G" | "Fi" | "Fn" | "s" | "ve", _) => {}
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn pointer(&self, space: u32) -> Pointer {
+        *self.pointers.get(&space).unwrap_or_else(|| &self.pointers[&0])
+    }
+
+    /// Whether the most significant byte has the lowest address.
+    pub fn is_big_endian(&self) -> bool {
+        self.big_endian
+    }
+
+    /// The bits in a pointer.
+    pub fn pointer_width(&self, space: u32) -> u32 {
+        self.pointer(space).width
+    }
+
+    /// The bits in which `getelementptr` computes.
+    pub fn index_width(&self, space: u32) -> u32 {
+        self.pointer(space).index_width
+    }
+
+    /// Whether a pointer is just a number, all of which `getelementptr` can change.
+    pub fn is_plain_address(&self, space: u32) -> bool {
+        !self.non_integral.contains(&space) && self.pointer_width(space) == self.index_width(space)
+    }
+
+    /// The widths that the machine computes in; 8 to 64 if the layout names none.
+    pub fn native_widths(&self) -> &[u32] {
+        &self.native_widths
+    }
+
+    pub(crate) fn pointer_align(&self, space: u32) -> u64 {
+        self.pointer(space).align
+    }
+
+    /// An unlisted width aligns as the next larger listed one, or else as the largest.
+    pub(crate) fn int_align(&self, width: u32) -> u64 {
+        let listed = self.int_aligns.range(width..).next().or(self.int_aligns.last_key_value());
+        listed.map_or(1, |(_, &align)| align)
+    }
+
+    pub(crate) fn float_align(&self, width: u32) -> u64 {
+        self.float_aligns.get(&width).copied().unwrap_or(natural_align(width))
+    }
+
+    pub(crate) fn vector_align(&self, width: u32) -> u64 {
+        self.vector_aligns.get(&width).copied().unwrap_or(natural_align(width))
+    }
+
+    pub(crate) fn aggregate_align(&self) -> u64 {
+        self.aggregate_align
+    }
+}
+
+fn natural_align(width: u32) -> u64 {
+    u64::from(width.div_ceil(8)).next_power_of_two()
+}

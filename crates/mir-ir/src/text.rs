@@ -1,0 +1,80 @@
+//! The names and carried spellings of one function, all in one string.
+
+use compact_str::{CompactString, format_compact};
+use rustc_hash::FxHashSet;
+
+/// A piece of a function's text; see [`Function::text`](crate::Function::text). The default is empty.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Text {
+    start: u32,
+    end: u32,
+}
+
+impl Text {
+    /// In a spelling, stands for the next operand, without its type.
+    pub const OPERAND: char = '\0';
+    /// In a spelling, stands for the next successor.
+    pub const SUCCESSOR: char = '\u{1}';
+
+    /// Whether there is no text.
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Pool {
+    text: String,
+    /// The names in use. Built when the first name is invented, as most functions never need it.
+    pub(crate) taken: Option<FxHashSet<CompactString>>,
+    last_suffix: u32,
+}
+
+impl Pool {
+    #[inline]
+    pub(crate) fn get(&self, text: Text) -> &str {
+        &self.text[text.start as usize..text.end as usize]
+    }
+
+    #[inline]
+    pub(crate) fn add(&mut self, parts: &[&str]) -> Text {
+        let start = self.text.len() as u32;
+        parts.iter().for_each(|part| self.text.push_str(part));
+        Text { start, end: self.text.len() as u32 }
+    }
+
+    /// A name is stored as it prints, with its `%` and any quotes.
+    pub(crate) fn add_name(&mut self, name: &str) -> Text {
+        let is_plain =
+            |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-');
+        match name.as_bytes() {
+            [] => Text::default(),
+            [first, ..] if !first.is_ascii_digit() && name.bytes().all(is_plain) => {
+                self.add(&["%", name])
+            }
+            _ => self.add(&["%\"", name, "\""]),
+        }
+    }
+
+    pub(crate) fn name(&self, text: Text) -> &str {
+        self.get(text).get(1..).unwrap_or("").trim_matches('"')
+    }
+
+    /// Adds `wanted`, with a number after it if it is taken.
+    pub(crate) fn add_fresh_name(&mut self, wanted: &str) -> Text {
+        let taken = self.taken.get_or_insert_default();
+        let mut name = CompactString::new(wanted);
+        while !taken.insert(name.clone()) {
+            self.last_suffix += 1;
+            name = format_compact!("{wanted}{}", self.last_suffix);
+        }
+        self.add_name(&name)
+    }
+
+    pub(crate) fn release_name(&mut self, text: Text) {
+        if let Some(mut taken) = self.taken.take() {
+            taken.remove(self.name(text));
+            self.taken = Some(taken);
+        }
+    }
+}
