@@ -82,6 +82,16 @@ impl BinaryOp {
 
     /// Whether the true sum, difference, product or left shift does not fit the operands' width.
     pub fn wraps(self, a: &Int, b: &Int, sign: Sign) -> bool {
+        // The interpreter asks this on every trip, so the usual cases avoid big numbers.
+        if let (..=64, Some(x), Some(y)) = (a.width(), a.to_i128(sign), b.to_i128(sign)) {
+            let differs = |exact| Int::new(a.width(), exact).to_i128(sign) != Some(exact);
+            match self {
+                Self::Add => return differs(x + y),
+                Self::Sub => return differs(x - y),
+                Self::Mul => return x.checked_mul(y).is_none_or(differs),
+                _ => {}
+            }
+        }
         self.exact(a, b, sign).is_some_and(|exact| !Int::fits(&exact, a.width(), sign))
     }
 

@@ -1,0 +1,185 @@
+//! Calls: into the module, of intrinsics, and to the outside.
+//!
+//! A declared function writes no memory here, and returns what the [`World`](crate::World) picks.
+//! That is one thing that it might do, which is all that a check needs. If it has effects the call is
+//! an [`Event`]; if not, its result depends on the arguments alone, so that it may be moved or merged.
+
+use mir_ir::{Builtin, Call, Effects, GlobalKind, Inst, Int, Type};
+
+use crate::code::Op;
+use crate::machine::Machine;
+use crate::outcome::{Halt, Step};
+use crate::{
+    Area, Datum, Event, EventKind, Fault, Fill, PoisonCause, Region, Unsupported, Written,
+};
+
+/// Intrinsics that mean nothing to a run.
+const HINTS: [&str; 5] = [
+    "llvm.dbg.",
+    "llvm.donothing",
+    "llvm.experimental.noalias.scope.decl",
+    "llvm.prefetch",
+    "llvm.stackrestore",
+];
+/// How many events keep the memory that the callee sees, and of how large an allocation.
+const EVENTS_WITH_MEMORY: usize = 32;
+const MAX_SEEN_SIZE: usize = 1 << 12;
+/// What an event counts against the memory limit, and again for each argument.
+const EVENT_SIZE: u64 = 8;
+
+impl Machine<'_> {
+    pub(crate) fn is_hint(&self, op: &Op) -> bool {
+        let Inst::Call(call) = &op.inst else { return false };
+        let callee = self.frame.function.as_global(call.callee());
+        callee.is_some_and(|id| {
+            HINTS.iter().any(|hint| self.context.global(id).name.starts_with(hint))
+        })
+    }
+
+    /// Gives the result of a call, unless it has started a new frame.
+    pub(crate) fn call(&mut self, op: &Op, call: &Call) -> Step<Option<Datum>> {
+        if op.unsupported.is_some() {
+            return Ok(Some(Datum::Undef));
+        }
+        let callee = self.pointer(call.callee())?;
+        let region = self.memory.region_of(callee).ok_or(Fault::BadCallee)?;
+        let global = self.program.global(region).ok_or(Fault::BadCallee)?;
+        let signature = match &global.kind {
+            GlobalKind::Function(signature) => signature,
+            GlobalKind::Variable(_) => return Err(Fault::BadCallee.into()),
+            _ => return Err(Unsupported::Constant.into()),
+        };
+        let arguments = call.arguments().iter().zip(&call.argument_promises);
+        let arguments: Vec<Datum> = arguments
+            .map(|(&argument, promises)| self.keep(self.get(argument).clone(), promises))
+            .collect::<Step<_>>()?;
+
+        if let Some(body) = self.program.body(region.index) {
+            let given = call.arguments().iter().map(|&argument| self.frame.function.ty(argument));
+            let fixed = if signature.variadic { signature.parameters.len() } else { usize::MAX };
+            let wanted = signature.parameters.iter().map(|(ty, _)| *ty);
+            if op.ty != signature.result.0 || given.take(fixed).ne(wanted) {
+                return Err(Fault::BadCallee.into());
+            }
+            return self.enter(region.index, body, &arguments).map(|()| None);
+        }
+        let result = match (call.builtin, global.name.strip_prefix("llvm.")) {
+            (Some(builtin), _) => self.builtin(builtin, call, region).map(|()| Datum::Undef)?,
+            (None, Some(_)) if self.is_hint(op) => Datum::Undef,
+            (None, Some(name)) if name.starts_with("stacksave") => {
+                self.scalar(op.ty, &false.into())
+            }
+            (None, Some(name))
+                if name != "sideeffect" && !name.starts_with("experimental.deoptimize") =>
+            {
+                self.float_intrinsic(op, name.split('.').next().unwrap_or(name))?
+            }
+            (None, _) => self.call_outside(op, call.effects, region, arguments)?,
+        };
+        Ok(Some(result))
+    }
+
+    fn builtin(&mut self, builtin: Builtin, call: &Call, callee: Region) -> Step<()> {
+        let condition = || {
+            let &condition = call.arguments().first().ok_or(Fault::BadCallee)?;
+            self.defined(condition, Fault::UndefinedOperand).map(Int::is_one)
+        };
+        match builtin {
+            Builtin::Assume | Builtin::Guard if condition()? => Ok(()),
+            Builtin::Assume => Err(Fault::FalseAssumption.into()),
+            Builtin::Guard | Builtin::Trap => {
+                self.record(EventKind::Call(callee), Vec::new(), Vec::new(), true)?;
+                Err(Halt::Stopped)
+            }
+            Builtin::LifetimeStart => self.set_live(call, true),
+            Builtin::LifetimeEnd => self.set_live(call, false),
+            Builtin::MemCopy | Builtin::MemMove | Builtin::MemSet => self.bulk_write(builtin, call),
+            _ => Err(Unsupported::Instruction.into()),
+        }
+    }
+
+    fn call_outside(
+        &mut self,
+        op: &Op,
+        effects: Effects,
+        callee: Region,
+        arguments: Vec<Datum>,
+    ) -> Step<Datum> {
+        if effects.is_removable() {
+            if let Some(part) = arguments.iter().find_map(Datum::undefined_part) {
+                self.freedom.used_undef |= *part == Datum::Undef;
+                return Ok(part.origin().map_or(self.poison(PoisonCause::Choice), Datum::Poison));
+            }
+            if arguments.contains(&Datum::Unknown) {
+                return Ok(self.poison(PoisonCause::Choice));
+            }
+            let numbers: Vec<_> = arguments.iter().filter_map(Datum::as_int).collect();
+            return self.made_up(op, self.memory.world.noise((callee, numbers)));
+        }
+        let memory = self.seen_by_callee(effects, &arguments);
+        let may_stop = !effects.falls_through();
+        self.record(EventKind::Call(callee), arguments, memory, may_stop)?;
+        if may_stop && self.is_at_dead_end() {
+            return Err(Halt::Stopped);
+        }
+        self.made_up(op, self.memory.world.noise(self.events.len()))
+    }
+
+    /// A result for a declared function.
+    fn made_up(&self, op: &Op, mut noise: fastrand::Rng) -> Step<Datum> {
+        let world = self.memory.world;
+        let number = match world.fill {
+            Fill::Zeros => 0,
+            Fill::Noise => noise.i128(..),
+            Fill::Small(_) | Fill::Pointers => noise.i128(..) & 15,
+        };
+        Ok(match op.ty {
+            Type::Void => Datum::Undef,
+            Type::Ptr(_) => world.pointer(noise.u8(32..), 0).into(),
+            Type::Int(width) => {
+                let (promises, int) =
+                    (self.frame.function.promises(op.value), Int::new(width, number));
+                if promises.allows(&int) { int } else { promises.ranges[0].0.clone() }.into()
+            }
+            ty => self.program.constant(ty, &mir_ir::Constant::Zero)?,
+        })
+    }
+
+    /// The written allocations that the arguments point to, and the globals if the callee is unknown.
+    fn seen_by_callee(&mut self, effects: Effects, arguments: &[Datum]) -> Vec<Written> {
+        if !effects.contains(Effects::READS) || self.events.len() >= EVENTS_WITH_MEMORY {
+            return Vec::new();
+        }
+        let pointers = (0..).zip(arguments).filter_map(|(index, argument)| match argument {
+            Datum::Pointer(pointer) => Some((index, *pointer)),
+            _ => None,
+        });
+        let is_unknown = effects.contains(Effects::WRITES | Effects::UNWINDS | Effects::DIVERGES);
+        let mut seen: Vec<Written> = (self.memory.written())
+            .filter(|Written { region, .. }| {
+                (is_unknown && region.area == Area::Global)
+                    || pointers.clone().any(|(_, pointer)| pointer.region == *region)
+            })
+            .collect();
+        for (index, pointer) in pointers.filter(|(_, pointer)| pointer.region.area == Area::Stack) {
+            if let Ok(object) = self.memory.object(pointer) {
+                let (region, bytes) = (Region { area: Area::Stack, index }, object.bytes.clone());
+                seen.push(Written { region, initial: bytes.clone(), bytes });
+            }
+        }
+        seen.retain(|written| written.bytes.len() <= MAX_SEEN_SIZE);
+        seen
+    }
+
+    pub(crate) fn record(
+        &mut self,
+        kind: EventKind,
+        arguments: Vec<Datum>,
+        memory: Vec<Written>,
+        may_stop: bool,
+    ) -> Step<()> {
+        self.memory.reserve(EVENT_SIZE * (1 + arguments.len() as u64))?;
+        self.events.push(Event { kind, site: self.site(), arguments, memory, may_stop });
+        Ok(())
+    }
+}

@@ -1,0 +1,113 @@
+//! A function flattened for speed: instructions in one array, and phis as copies along edges.
+
+use std::sync::OnceLock;
+
+use mir_ir::{Block, BlockMap, Flags, Function, GepStep, Id, Inst, Promises, Type, Value};
+use rustc_hash::FxHashMap;
+
+use crate::{Datum, Origin, PoisonCause, Program, Site, Unsupported, endless};
+
+#[derive(Debug)]
+pub(crate) struct Code {
+    /// The entry block comes first.
+    pub ops: Vec<Op>,
+    pub edges: Vec<Edge>,
+    /// What each value holds when a call starts: the constants are in place.
+    pub registers: Vec<Datum>,
+    pub steering: OnceLock<endless::Steering>,
+}
+
+/// An instruction other than a phi.
+#[derive(Debug)]
+pub(crate) struct Op {
+    pub value: Value,
+    pub inst: Inst,
+    pub ty: Type,
+    pub flags: Flags,
+    pub has_promises: bool,
+    pub unsupported: Option<Unsupported>,
+    /// Where the edges to its successors start.
+    pub first_edge: u32,
+    pub gep_steps: Box<[GepStep]>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Edge {
+    pub from: Block,
+    pub to: Block,
+    pub first_op: usize,
+    /// Each phi of `to`, with the value that it takes.
+    pub copies: Vec<(Value, Value)>,
+    pub unsupported: Option<Unsupported>,
+}
+
+impl Code {
+    pub fn new(program: &Program, function: &Function, id: u32) -> Code {
+        let mut registers = vec![Datum::Undef; function.value_capacity()];
+        let mut prepare = |operand: Value| {
+            let ty = function.ty(operand);
+            if let Some(constant) = function.as_constant(operand) {
+                let site = Some(Site { function: id, value: operand });
+                registers[operand.index()] = match program.constant(ty, constant)? {
+                    Datum::Poison(_) => Datum::Poison(Origin { site, cause: PoisonCause::Literal }),
+                    datum => datum,
+                };
+            }
+            check_type(function, ty)
+        };
+
+        let (mut ops, mut edges) = (Vec::new(), Vec::new());
+        let mut first_ops = BlockMap::filled(0, function.block_capacity());
+        let mut copies = FxHashMap::<_, Vec<_>>::default();
+        for block in function.blocks() {
+            first_ops[block] = ops.len();
+            for (value, inst) in function.insts(block) {
+                if let Inst::Phi(phi) = inst {
+                    for (from, source) in phi.entries() {
+                        copies.entry((from, block)).or_default().push((value, source));
+                    }
+                    continue;
+                }
+                let ty = function.ty(value);
+                let gep_steps = match inst {
+                    Inst::Gep(element, operands) => function.gep_steps(*element, &operands[1..]),
+                    _ => Some(Default::default()),
+                };
+                let unsupported =
+                    (inst.operands().iter().try_for_each(|&operand| prepare(operand)))
+                        .and(check_type(function, ty))
+                        .and(gep_steps.as_ref().ok_or(Unsupported::Type))
+                        .err();
+                ops.push(Op {
+                    value,
+                    inst: inst.clone(),
+                    ty,
+                    flags: function.flags(value),
+                    has_promises: *function.promises(value) != Promises::default(),
+                    unsupported,
+                    first_edge: edges.len() as u32,
+                    gep_steps: gep_steps.unwrap_or_default().into_boxed_slice(),
+                });
+                edges.extend(inst.successors().iter().map(|&to| (block, to)));
+            }
+        }
+        let edge = |(from, to)| {
+            let copies = copies.get(&(from, to)).cloned().unwrap_or_default();
+            let unsupported = copies.iter().try_for_each(|&(_, source)| prepare(source)).err();
+            Edge { from, to, first_op: first_ops[to], copies, unsupported }
+        };
+        let edges = edges.into_iter().map(edge).collect();
+        Code { ops, edges, registers, steering: OnceLock::new() }
+    }
+}
+
+/// An address is a plain number of at most 64 bits here.
+fn check_type(function: &Function, ty: Type) -> Result<(), Unsupported> {
+    let layout = function.context().layout();
+    match ty {
+        Type::Ptr(space) if layout.pointer_width(space) > layout.index_width(space).min(64) => {
+            Err(Unsupported::Type)
+        }
+        _ => Ok(()),
+    }
+}

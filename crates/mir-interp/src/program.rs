@@ -1,0 +1,230 @@
+//! A module made ready to run: each global has an address, and is decoded when it is first used.
+
+use std::sync::{Arc, OnceLock};
+
+use mir_ir::{Constant, Context, FloatKind, Function, Global, GlobalId, GlobalKind, Id, Int};
+use mir_ir::{Module, Type, Value};
+
+use crate::bytes::{self, Byte, Origins};
+use crate::code::Code;
+use crate::machine::Machine;
+use crate::{Area, Datum, Input, Observer, Options, Pointer, Region, Run, Site, Unsupported};
+
+/// Above every buffer.
+const FIRST_GLOBAL: u64 = 0x1000_0000;
+/// The size that is assumed for an array of another module whose length is not stated.
+const UNSTATED_SIZE: u64 = 1024;
+
+/// The globals and functions that a run can reach.
+#[derive(Debug)]
+pub struct Program<'m> {
+    pub(crate) context: &'m Context,
+    /// In the order of their addresses.
+    pub(crate) slots: Vec<Slot<'m>>,
+    slot_of: Vec<u32>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Slot<'m> {
+    pub global: &'m Global,
+    pub address: u64,
+    pub size: u64,
+    body: Option<&'m Function>,
+    code: OnceLock<Code>,
+    initial: OnceLock<Result<Arc<[Byte]>, Unsupported>>,
+}
+
+impl<'m> Slot<'m> {
+    fn new(global: &'m Global, address: u64, size: u64) -> Self {
+        Self { global, address, size, body: None, code: OnceLock::new(), initial: OnceLock::new() }
+    }
+}
+
+impl<'m> Program<'m> {
+    /// Lays out the globals of `module`.
+    pub fn new(module: &'m Module) -> Self {
+        Self::laid_out(module, None)
+    }
+
+    /// Lays out `module` so that its globals have the regions and addresses of their namesakes here.
+    /// Runs of the two programs can then be compared.
+    pub fn counterpart(&self, module: &'m Module) -> Self {
+        Self::laid_out(module, Some(self))
+    }
+
+    fn laid_out(module: &'m Module, model: Option<&Self>) -> Self {
+        let context = &**module.context();
+        let inherited = model.iter().flat_map(|model| &model.slots);
+        let slots = inherited.map(|slot| Slot::new(slot.global, slot.address, slot.size)).collect();
+        let mut program = Self { context, slots, slot_of: Vec::new() };
+        for (_, global) in context.globals() {
+            let (size, align) = match &global.kind {
+                GlobalKind::Variable(variable) => {
+                    let known = |&size: &u64| size > 0 || variable.initializer.is_some();
+                    let size = context.size_of(variable.ty).filter(known).unwrap_or(UNSTATED_SIZE);
+                    (size.min(u32::MAX.into()), variable.align.unwrap_or(1))
+                }
+                _ => (0, 1),
+            };
+            let namesake = model.and_then(|model| {
+                Some(model.slot_of[model.context.find_global(&global.name)?.index()])
+            });
+            program.slot_of.push(namesake.unwrap_or(program.slots.len() as u32));
+            match namesake.map(|index| &mut program.slots[index as usize]) {
+                Some(slot) => *slot = Slot::new(global, slot.address, size),
+                None => {
+                    let address = program.end().next_multiple_of(align.clamp(64, 1 << 32));
+                    program.slots.push(Slot::new(global, address, size));
+                }
+            }
+        }
+        for function in module.functions() {
+            if let Some(id) = context.find_global(function.name()) {
+                program.slots[program.slot_of[id.index()] as usize].body = Some(function);
+            }
+        }
+        program
+    }
+
+    /// Readies `function`, which has the module's context but need not be in the module. Its calls go
+    /// to the module's functions, even those to its own name.
+    pub fn load<'a>(&'a self, function: &'a Function) -> Executable<'a> {
+        Executable { program: self, function, code: Code::new(self, function, Site::LOADED) }
+    }
+
+    /// The global that a region is, if it is one.
+    pub fn global(&self, region: Region) -> Option<&'m Global> {
+        (region.area == Area::Global).then(|| self.slots[region.index as usize].global)
+    }
+
+    /// The address of a global.
+    pub fn address_of(&self, global: GlobalId) -> Pointer {
+        let index = self.slot_of[global.index()];
+        let region = Region { area: Area::Global, index };
+        Pointer { address: self.slots[index as usize].address, region }
+    }
+
+    /// An address past every global, and not adjacent to one.
+    pub(crate) fn end(&self) -> u64 {
+        self.slots.last().map_or(FIRST_GLOBAL, |slot| slot.address + slot.size + 1)
+    }
+
+    pub(crate) fn body(&self, index: u32) -> Option<(&'m Function, &Code)> {
+        let slot = &self.slots[index as usize];
+        let body = slot.body?;
+        Some((body, slot.code.get_or_init(|| Code::new(self, body, index))))
+    }
+
+    /// The first contents of a global, if the module gives them.
+    pub(crate) fn initial(&self, index: u32) -> Option<Result<Arc<[Byte]>, Unsupported>> {
+        let slot = &self.slots[index as usize];
+        let GlobalKind::Variable(variable) = &slot.global.kind else { return None };
+        let initializer = variable.initializer.as_ref()?;
+        let decode = || {
+            let mut contents = vec![Byte::Data(0); slot.size as usize];
+            self.initialize(&mut contents, variable.ty, initializer)?;
+            Ok(contents.into())
+        };
+        Some(slot.initial.get_or_init(decode).clone())
+    }
+
+    fn initialize(
+        &self,
+        out: &mut [Byte],
+        ty: Type,
+        constant: &Constant,
+    ) -> Result<(), Unsupported> {
+        match constant {
+            Constant::Zero => {}
+            Constant::Bytes(text) => {
+                out.iter_mut().zip(text).for_each(|(byte, &data)| *byte = Byte::Data(data));
+            }
+            Constant::Aggregate(members) => {
+                for (member, (ty, offset)) in members.iter().zip(bytes::members(self.context, ty)?)
+                {
+                    self.initialize(&mut out[offset..], ty, member)?;
+                }
+            }
+            _ => {
+                let size = bytes::size_of(self.context, ty)?;
+                let datum = self.constant(ty, constant)?;
+                bytes::encode(self.context, ty, &datum, &mut out[..size], &mut Origins::default())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The datum that a constant of type `ty` is.
+    pub fn constant(&self, ty: Type, constant: &Constant) -> Result<Datum, Unsupported> {
+        let context = self.context;
+        Ok(match (constant, ty) {
+            (Constant::Int(int), _) => int.clone().into(),
+            (Constant::Undef, _) => Datum::Undef,
+            (Constant::Poison, _) => Datum::POISON,
+            (
+                &Constant::Float(bits),
+                Type::Float(kind @ (FloatKind::Float | FloatKind::Double)),
+            ) => crate::float::to_bits(f64::from_bits(bits), kind).into(),
+            (&Constant::Address(global, offset), Type::Ptr(space)) => {
+                let mut pointer = self.address_of(global);
+                let excess = 64u32.saturating_sub(context.layout().pointer_width(space));
+                if pointer.address.leading_zeros() < excess {
+                    return Err(Unsupported::Type);
+                }
+                pointer.address = pointer.address.wrapping_add_signed(offset) << excess >> excess;
+                pointer.into()
+            }
+            (Constant::Zero, Type::Ptr(_)) => Pointer::from_address(0).into(),
+            (Constant::Zero, Type::Float(kind)) => Int::new(kind.width(), 0).into(),
+            (Constant::Zero, Type::Int(width)) => Int::new(width, 0).into(),
+            (Constant::Zero | Constant::Aggregate(_) | Constant::Bytes(_), Type::Compound(_)) => {
+                bytes::register_size_of(context, ty)?;
+                let member = |(index, (ty, _)): (usize, _)| match constant {
+                    Constant::Aggregate(members) => self.constant(ty, &members[index]),
+                    Constant::Bytes(text) => Ok(Int::new(8, text[index].into()).into()),
+                    _ => self.constant(ty, constant),
+                };
+                let members = bytes::members(context, ty)?.enumerate().map(member);
+                Datum::aggregate(members.collect::<Result<_, _>>()?)
+            }
+            _ => return Err(Unsupported::Constant),
+        })
+    }
+}
+
+/// A function that is ready to run.
+#[derive(Debug)]
+pub struct Executable<'a> {
+    pub(crate) program: &'a Program<'a>,
+    pub(crate) function: &'a Function,
+    pub(crate) code: Code,
+}
+
+impl<'a> Executable<'a> {
+    /// Calls the function. Panics unless `input` has an argument of the type of each parameter.
+    pub fn run(&self, input: &Input, options: Options) -> Run {
+        self.observe(input, options, &mut ())
+    }
+
+    /// Calls the function, and shows `observer` what that call does, but not the calls that it makes.
+    pub fn observe(&self, input: &Input, options: Options, observer: &mut impl Observer) -> Run {
+        assert_eq!(input.arguments.len(), self.function.parameters().len());
+        Machine::new(self, input.world, options).run(&input.arguments, observer)
+    }
+
+    /// The function that was loaded.
+    pub fn function(&self) -> &'a Function {
+        self.function
+    }
+
+    /// The program that it runs in.
+    pub fn program(&self) -> &'a Program<'a> {
+        self.program
+    }
+
+    /// The function and value that a site of one of its runs stands for.
+    pub fn locate(&self, site: Site) -> (&'a Function, Value) {
+        let body = self.program.slots.get(site.function as usize).and_then(|slot| slot.body);
+        (body.unwrap_or(self.function), site.value)
+    }
+}
