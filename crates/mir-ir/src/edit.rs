@@ -257,6 +257,20 @@ impl Function {
         self.values[to].promises = self.values[from].promises.take();
     }
 
+    /// The `, !llvm.loop !N` among the metadata of a branch; empty if there is none.
+    pub fn loop_annotation(&self, branch: Value) -> &str {
+        let all = self.text(self.values[branch].annotations);
+        let rest = &all[all.find(", !llvm.loop ").unwrap_or(all.len())..];
+        rest.match_indices(", !").nth(1).map_or(rest, |(end, _)| &rest[..end])
+    }
+
+    /// Gives the branch `to` the loop metadata of `from`, in place of any that it had.
+    pub fn copy_loop_annotation(&mut self, from: Value, to: Value) {
+        let all = self.text(self.values[to].annotations);
+        let text = all.replace(self.loop_annotation(to), "") + self.loop_annotation(from);
+        self.annotate(to, &text, self.values[from].promises.as_deref().cloned());
+    }
+
     /// Forgets the metadata of an instruction, and the attributes of a pure intrinsic's call. They
     /// may be untrue once it runs somewhere else.
     pub fn drop_annotations(&mut self, value: Value) {

@@ -1,13 +1,41 @@
 //! Dominators, loops, the verifier and SSA forms for mir-ir.
 //!
 //! [`Flow`] is everything that follows from a function's edges: the order of its blocks, its
-//! dominator tree and its loops. It borrows the function, so it cannot outlive an edit.
+//! dominator tree and its loops. It borrows the function, so it cannot outlive an edit:
+//!
+//! ```compile_fail,E0502
+//! fn stale(function: &mut mir_ir::Function) -> usize {
+//!     let flow = mir_ssa::Flow::new(function);
+//!     function.remove_block(flow.order()[1]);
+//!     flow.loops().len()
+//! }
+//! ```
+//!
+//! [`promote_slots`], [`simplify_loops`] and [`close_loops`] bring a function into the forms that
+//! loop passes expect. This crate knows nothing of what values are.
 
 mod dominators;
 mod flow;
 mod groups;
 mod loops;
+mod print;
+mod promote;
+mod prune;
+mod reaching;
+mod repair;
 mod search;
+mod simplify;
+mod verify;
 
 pub use flow::{Flow, FlowCache};
 pub use loops::{Loop, LoopMap};
+pub use promote::promote_slots;
+pub use prune::remove_unreachable;
+pub use repair::{close_loops, merge_copies};
+pub use simplify::simplify_loops;
+pub use verify::verify;
+
+/// The name for something made from the value or block `name`. What was numbered stays numbered.
+pub fn derived_name(name: &str, suffix: &str) -> String {
+    if name.is_empty() { String::new() } else { [name, suffix].concat() }
+}

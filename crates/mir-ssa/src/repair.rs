@@ -1,0 +1,141 @@
+//! Routing uses through phis: LCSSA, and SSA form after code was copied.
+//!
+//! ```text
+//! loop:                               loop:
+//!   %next = add i32 %i, 1               %next = add i32 %i, 1
+//!   br i1 %c, label %loop, label %out   br i1 %c, label %loop, label %out
+//! out:                                out:
+//!   ret i32 %next                       %next.lcssa = phi i32 [ %next, %loop ]
+//!                                       ret i32 %next.lcssa
+//! ```
+//!
+//! In LCSSA (loop-closed SSA) form, a pass that changes a loop finds everything that depends on it
+//! among the phis of its exits. Sound because each new phi has one value on all its edges.
+
+use mir_ir::{Block, Constant, Function, Id, Inst, Type, Value, ValueMap};
+
+use crate::groups::Groups;
+use crate::reaching::{PhiPlan, Planned, Reaching};
+use crate::{Flow, FlowCache, remove_unreachable};
+
+/// One operand of one instruction.
+#[derive(Clone, Copy)]
+struct Use {
+    user: Value,
+    slot: usize,
+    /// Where the value is needed: for a phi, the predecessor.
+    block: Block,
+}
+
+/// Puts `function` in LCSSA form, and returns whether that changed it.
+pub fn close_loops(function: &mut Function, flows: &mut FlowCache) -> bool {
+    if flows.flow(function).loops().len() == 0 {
+        return false;
+    }
+    let pruned = remove_unreachable(function, flows);
+    let flow = flows.flow(function);
+    let uses = find_uses(&flow, |value, home, site| {
+        flow.loop_of(home).is_some_and(|l| !flow.contains(l, site.block))
+            && function.ty(value) != Type::Token
+            && !is_record(function, site)
+    });
+    if uses.is_empty() {
+        return pruned;
+    }
+    let values =
+        flow.order().iter().flat_map(|&block| function.insts(block)).map(|(value, _)| value);
+    let plan = plan(Reaching::new(&flow).closing_loops(), values, &uses, &[]);
+    apply(function, plan, ".lcssa");
+    true
+}
+
+/// Restores SSA form after instructions were copied to other blocks.
+///
+/// `copies` holds pairs of an original and a copy. Each use of an original outside its own block
+/// comes to use whichever of them last ran before that block. Unreachable code is then removed.
+pub fn merge_copies(function: &mut Function, flows: &mut FlowCache, copies: &[(Value, Value)]) {
+    let mut is_copied = ValueMap::filled(false, function.value_capacity());
+    let mut originals: Vec<Value> = copies.iter().map(|&(original, _)| original).collect();
+    originals.retain(|&original| !std::mem::replace(&mut is_copied[original], true));
+    let copies: Vec<_> =
+        copies.iter().map(|&(original, copy)| (original.index() as u32, copy)).collect();
+    let flow = flows.flow(function);
+    let uses = find_uses(&flow, |value, home, site| is_copied[value] && site.block != home);
+    let plan = plan(Reaching::new(&flow), originals.into_iter(), &uses, &copies);
+    apply(function, plan, "");
+    remove_unreachable(function, flows);
+}
+
+fn is_record(function: &Function, site: Use) -> bool {
+    matches!(function.inst(site.user), Some(Inst::Record(..)))
+}
+
+/// The uses of instructions that `wanted` accepts, given the instruction and its block.
+fn find_uses(flow: &Flow, wanted: impl Fn(Value, Block, Use) -> bool) -> Vec<(u32, Use)> {
+    let (function, mut uses) = (flow.function(), Vec::new());
+    for &block in flow.order() {
+        for (user, inst) in function.lines(block) {
+            let mut note = |(slot, (block, value)): (usize, (Block, Value))| {
+                let site = Use { user, slot, block };
+                if function.block_of(value).is_some_and(|home| wanted(value, home, site)) {
+                    uses.push((value.index() as u32, site));
+                }
+            };
+            match inst {
+                Inst::Phi(phi) => phi.entries().enumerate().for_each(&mut note),
+                _ => inst
+                    .operands()
+                    .iter()
+                    .map(|&value| (block, value))
+                    .enumerate()
+                    .for_each(&mut note),
+            }
+        }
+    }
+    uses
+}
+
+/// The new phis, and the new operand of each use: none for a record whose value is not at hand.
+type Plan = (PhiPlan, Vec<(Use, Option<Planned>)>);
+
+fn plan(
+    mut reaching: Reaching,
+    values: impl Iterator<Item = Value>,
+    uses: &[(u32, Use)],
+    copies: &[(u32, Value)],
+) -> Plan {
+    let (flow, function) = (reaching.flow, reaching.flow.function());
+    let mut edits = Vec::with_capacity(uses.len());
+    let uses = Groups::new(function.value_capacity(), uses);
+    let copies = Groups::new(function.value_capacity(), copies);
+    for value in values.filter(|value| !uses[value.index() as u32].is_empty()) {
+        let versions = copies[value.index() as u32].iter().chain([&value]);
+        let definitions = versions.filter_map(|&copy| Some((function.block_of(copy)?, copy)));
+        reaching.start(value, function.ty(value), definitions);
+        let mut sites = uses[value.index() as u32].to_vec();
+        sites.sort_by_key(|&site| (is_record(function, site), flow.position(site.block)));
+        for site in sites {
+            let held = match function.phi(site.user) {
+                Some(_) => reaching.at_end(site.block),
+                None => reaching.at_start(site.block),
+            };
+            let planned = match is_record(function, site) {
+                true => reaching.existing(held),
+                false => Some(reaching.require(held)),
+            };
+            edits.push((site, planned));
+        }
+    }
+    (reaching.finish(), edits)
+}
+
+fn apply(function: &mut Function, (phis, edits): Plan, suffix: &str) {
+    let made = phis.apply(function, |_| suffix.into());
+    for (Use { user, slot, .. }, planned) in edits {
+        let value = match planned {
+            Some(planned) => made.value(function, planned),
+            None => function.constant(function.ty(function.operands(user)[slot]), Constant::Poison),
+        };
+        function.inst_mut(user).operands_mut()[slot] = value;
+    }
+}
