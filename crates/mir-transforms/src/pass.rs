@@ -1,0 +1,108 @@
+//! What a pass is, and what it is given.
+
+use mir_ir::{Diagnostic, Function};
+use mir_ssa::{Flow, FlowCache};
+
+use crate::{Options, Outcome, Remark, Subject};
+
+/// A shape of the IR that a pass can ask for. Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Form {
+    /// Whatever the verifier accepts.
+    Any,
+    /// Each loop has a preheader, one latch and exits of its own, unless an edge that cannot be
+    /// split prevents it: ask [`Flow::is_simple`]. A function with a loop has no unreachable code.
+    SimpleLoops,
+    /// Besides, a value that is defined in a loop is used outside it only by the phis of its exits.
+    /// Tokens, which no phi may hold, are the exception.
+    Lcssa,
+}
+
+/// A named transformation or printer.
+#[derive(Clone, Copy, Debug)]
+pub struct Pass {
+    name: &'static str,
+    about: &'static str,
+    needs: Form,
+    pub(crate) run: fn(&mut Function, &mut PassContext) -> bool,
+}
+
+impl Pass {
+    /// A pass that takes any function. `run` returns whether it changed it.
+    pub const fn new(
+        name: &'static str,
+        about: &'static str,
+        run: fn(&mut Function, &mut PassContext) -> bool,
+    ) -> Pass {
+        Pass { name, about, needs: Form::Any, run }
+    }
+
+    /// The same pass, run only once the function is in `form`.
+    pub const fn needing(self, form: Form) -> Pass {
+        Pass { needs: form, ..self }
+    }
+
+    /// Its name in a pipeline.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// What it does, in one line.
+    pub fn about(&self) -> &'static str {
+        self.about
+    }
+
+    /// The form that is established before it runs.
+    pub fn needs(&self) -> Form {
+        self.needs
+    }
+}
+
+/// What a pass can use besides the function.
+#[derive(Debug)]
+pub struct PassContext<'a> {
+    options: &'a Options,
+    pub(crate) flows: FlowCache,
+    pub(crate) pass: &'static str,
+    pub(crate) output: String,
+    pub(crate) remarks: Vec<Remark>,
+    /// Whether any pass has changed the function, which was well formed at the start.
+    pub(crate) changed: bool,
+    pub(crate) errors: Vec<Diagnostic>,
+}
+
+impl<'a> PassContext<'a> {
+    pub(crate) fn new(options: &'a Options) -> Self {
+        let (flows, pass, output, remarks, changed, errors) = Default::default();
+        Self { options, flows, pass, output, remarks, changed, errors }
+    }
+
+    /// The settings of the run.
+    pub fn options(&self) -> &'a Options {
+        self.options
+    }
+
+    /// The flow of `function`. It is computed again only if an edge has changed.
+    pub fn flow<'f>(&mut self, function: &'f Function) -> Flow<'f> {
+        self.flows.flow(function)
+    }
+
+    /// Where a printer writes.
+    pub fn output(&mut self) -> &mut String {
+        &mut self.output
+    }
+
+    /// Records a decision or a refusal, if remarks are wanted. Call it before `subject` is edited.
+    #[inline]
+    pub fn remark(
+        &mut self,
+        function: &Function,
+        subject: impl Into<Subject>,
+        outcome: impl Into<Outcome>,
+    ) {
+        if self.options.remarks {
+            self.remarks.push(Remark::new(self.pass, function, subject.into(), outcome.into()));
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Running a pipeline on a function.
+//!
+//! One loop serves every pass: it establishes the form that the pass needs, runs it, and tells the
+//! observer. It trusts no pass to keep a form. After any change it checks again, which costs a sweep.
+
+use mir_ir::{Diagnostic, Function};
+
+use crate::pipeline::Step;
+use crate::table::{LCSSA, LOOP_SIMPLIFY};
+use crate::{Form, Options, Pass, PassContext, Pipeline, Remark};
+
+/// How often a `loop(...)` group runs at most.
+const MAX_ROUNDS: usize = 4;
+
+/// Watches each pass of a run, those that establish a form included. `()` watches nothing.
+pub trait Observer {
+    /// Called just before `pass` runs.
+    fn before(&mut self, _pass: &Pass, _function: &Function) {}
+
+    /// Called just after `pass` has run. An error ends the run.
+    fn after(
+        &mut self,
+        _pass: &Pass,
+        _function: &Function,
+        _result: &PassResult,
+    ) -> Result<(), Vec<Diagnostic>> {
+        Ok(())
+    }
+}
+
+impl Observer for () {}
+
+/// What one pass did.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct PassResult<'a> {
+    /// Whether it changed the function.
+    pub changed: bool,
+    /// Its remarks, if [`Options::remarks`] asks for them.
+    pub remarks: &'a [Remark],
+}
+
+/// What a whole run did.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// Whether it changed the function.
+    pub changed: bool,
+    /// What the printers wrote.
+    pub output: String,
+    /// The remarks of every pass in turn, if [`Options::remarks`] asks for them.
+    pub remarks: Vec<Remark>,
+}
+
+/// A run that `verify` or the observer ended.
+#[derive(Debug, thiserror::Error)]
+#[error("a check failed at pass `{pass}`")]
+#[non_exhaustive]
+pub struct PassError {
+    /// The last pass that ran.
+    pub pass: &'static str,
+    /// What was found.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Pipeline {
+    /// Runs the passes on `function`, which [`mir_ssa::verify`] must accept.
+    pub fn run(
+        &self,
+        function: &mut Function,
+        options: &Options,
+        observer: &mut dyn Observer,
+    ) -> Result<Report, PassError> {
+        let mut runner =
+            Runner { function, cx: PassContext::new(options), observer, form: Form::Any };
+        runner.steps(&self.steps)?;
+        let PassContext { changed, output, remarks, .. } = runner.cx;
+        Ok(Report { changed, output, remarks })
+    }
+}
+
+struct Runner<'a> {
+    function: &'a mut Function,
+    cx: PassContext<'a>,
+    observer: &'a mut dyn Observer,
+    /// The form that the function is known to be in.
+    form: Form,
+}
+
+impl Runner<'_> {
+    /// Returns whether the steps made progress. Establishing a form is not progress.
+    fn steps(&mut self, steps: &[Step]) -> Result<bool, PassError> {
+        let mut progress = false;
+        for step in steps {
+            match step {
+                Step::Once(pass) => {
+                    self.establish(pass.needs())?;
+                    progress |= self.pass(pass)?;
+                }
+                Step::Repeat(group) => {
+                    for _ in 0..MAX_ROUNDS {
+                        if !self.steps(group)? {
+                            break;
+                        }
+                        progress = true;
+                    }
+                }
+            }
+        }
+        Ok(progress)
+    }
+
+    fn establish(&mut self, wanted: Form) -> Result<(), PassError> {
+        for (form, pass) in [(Form::SimpleLoops, &LOOP_SIMPLIFY), (Form::Lcssa, &LCSSA)] {
+            if self.form < form && form <= wanted {
+                self.pass(pass)?;
+                self.form = form;
+            }
+        }
+        Ok(())
+    }
+
+    fn pass(&mut self, pass: &Pass) -> Result<bool, PassError> {
+        let earlier = self.cx.remarks.len();
+        self.cx.pass = pass.name();
+        self.observer.before(pass, self.function);
+        let changed = (pass.run)(self.function, &mut self.cx);
+        if changed {
+            (self.cx.changed, self.form) = (true, Form::Any);
+        }
+        let result = PassResult { changed, remarks: &self.cx.remarks[earlier..] };
+        let verdict = match std::mem::take(&mut self.cx.errors) {
+            errors if errors.is_empty() => self.observer.after(pass, self.function, &result),
+            errors => Err(errors),
+        };
+        verdict.map_err(|diagnostics| PassError { pass: pass.name(), diagnostics })?;
+        Ok(changed)
+    }
+}

@@ -1,0 +1,53 @@
+//! The one table of passes. It feeds the pipeline parser, the help text and the hints.
+
+use mir_ir::Function;
+
+use crate::{Pass, PassContext};
+
+/// What the name `default` stands for.
+pub const DEFAULT_PIPELINE: &str = "mem2reg";
+
+/// Every built-in pass.
+pub const PASSES: &[Pass] = &[
+    Pass::new("mem2reg", "turn stack slots into SSA values", |function, cx| {
+        mir_ssa::promote_slots(function, &mut cx.flows)
+    }),
+    LOOP_SIMPLIFY,
+    LCSSA,
+    Pass::new("verify", "check that the function is well formed", verify),
+    Pass::new("print<domtree>", "print the dominator tree", |function, cx| {
+        printed(cx.flow(function).write_dominators(cx.output()))
+    }),
+    Pass::new("print<domfrontier>", "print the dominance frontiers", |function, cx| {
+        printed(cx.flow(function).write_frontiers(cx.output()))
+    }),
+    Pass::new("print<loops>", "print the loop forest", |function, cx| {
+        printed(cx.flow(function).write_loops(cx.output()))
+    }),
+];
+
+pub(crate) const LOOP_SIMPLIFY: Pass = Pass::new(
+    "loop-simplify",
+    "give each loop a preheader, one latch and exits of its own",
+    |function, cx| mir_ssa::simplify_loops(function, &mut cx.flows),
+);
+
+pub(crate) const LCSSA: Pass =
+    Pass::new("lcssa", "route values that leave a loop through exit phis", |function, cx| {
+        mir_ssa::close_loops(function, &mut cx.flows)
+    });
+
+/// Other spellings that a pipeline accepts, each with the name in [`PASSES`].
+pub(crate) const ALIASES: &[(&str, &str)] = &[("strength-reduce", "loop-reduce"), ("adce", "dce")];
+
+fn verify(function: &mut Function, cx: &mut PassContext) -> bool {
+    if cx.changed {
+        cx.errors = cx.flow(function).verify();
+    }
+    false
+}
+
+/// A printer changes nothing, and writing to a string cannot fail.
+fn printed(_: std::fmt::Result) -> bool {
+    false
+}
