@@ -21,6 +21,8 @@ pub struct Piece {
     pub span: Span,
     /// Where the braces that end the item open. For a definition, that is its body.
     pub braces: Option<u32>,
+    /// Whether a bracket is never closed, so that the piece has swallowed the rest of the text.
+    pub unclosed: bool,
 }
 
 /// The top-level items of `text`, in order. Faulty text lands in some piece, whose parse reports it.
@@ -51,8 +53,11 @@ pub fn pieces(text: &str) -> Vec<Piece> {
                 piece.span.end = span.end;
                 piece.braces = braces;
             }
-            _ => pieces.push(Piece { first: token, span, braces }),
+            _ => pieces.push(Piece { first: token, span, braces, unclosed: false }),
         }
+    }
+    if let Some(last) = pieces.last_mut() {
+        last.unclosed = brackets.ran_out;
     }
     pieces
 }
@@ -77,11 +82,13 @@ struct Brackets<'t> {
     text: &'t [u8],
     /// The next `/*`, or the end of the text. They are rare, so one search serves many calls.
     block_comment: usize,
+    ran_out: bool,
 }
 
 impl<'t> Brackets<'t> {
     fn new(text: &'t [u8]) -> Self {
-        Brackets { text, block_comment: memmem::find(text, b"/*").unwrap_or(text.len()) }
+        let block_comment = memmem::find(text, b"/*").unwrap_or(text.len());
+        Brackets { text, block_comment, ran_out: false }
     }
 
     /// The place after the bracket that closes one opened just before `at`, or the end of the text.
@@ -97,6 +104,7 @@ impl<'t> Brackets<'t> {
             let found = memchr3(open, close, b'"', &text[at..self.block_comment]);
             let hit = found.map_or(self.block_comment, |n| at + n);
             if hit == text.len() {
+                self.ran_out = true;
                 return hit;
             }
             // No string lies between `at` and `hit`, so a `;` on this line starts a comment.
@@ -148,6 +156,7 @@ mod tests {
     fn an_open_bracket_or_string_takes_the_rest() {
         for text in ["define void @f( @g = global i8 0", "define void @f() { \" }", "!0 = !{ /*"] {
             assert_eq!(cut(text), [text]);
+            assert!(pieces(text)[0].unclosed);
         }
     }
 }

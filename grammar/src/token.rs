@@ -120,7 +120,8 @@ pub enum Token {
 
 fn rest_of_line(lexer: &mut Lexer<Token>) {
     let rest = lexer.remainder();
-    lexer.bump(memchr::memchr(b'\n', rest).unwrap_or(rest.len()));
+    let line = &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())];
+    lexer.bump(line.trim_ascii_end().len());
 }
 
 fn line_comment(lexer: &mut Lexer<Token>) -> Skip {

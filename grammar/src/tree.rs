@@ -36,7 +36,7 @@ pub struct Variable<'a> {
     pub keyword: Span,
     pub ty: &'a Type<'a>,
     /// The initialiser, or what an alias stands for.
-    pub value: Option<&'a Value<'a>>,
+    pub value: Option<Typed<'a>>,
     pub after: &'a [Suffix<'a>],
 }
 

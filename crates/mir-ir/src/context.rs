@@ -167,7 +167,17 @@ impl Context {
         Type::Compound(*ids.entry(key).or_insert_with_key(|(name, shape)| {
             let spelling = name.clone().unwrap_or_else(|| self.spell(shape).into());
             let (size, align, field_offsets) = self.lay_out(shape).unwrap_or((None, 1, [].into()));
-            let compound = Compound { shape: shape.clone(), spelling, size, align, field_offsets };
+            let members = match shape {
+                Shape::Array { element, .. } | Shape::Vector { element, .. } => {
+                    std::slice::from_ref(element)
+                }
+                Shape::Struct { fields, .. } => fields,
+                Shape::Opaque => &[],
+            };
+            let nesting =
+                1 + members.iter().map(|&member| self.nesting_of(member)).max().unwrap_or(0);
+            let compound =
+                Compound { shape: shape.clone(), spelling, size, align, field_offsets, nesting };
             CompoundId(self.compounds.push(compound) as u32)
         }))
     }
@@ -175,6 +185,11 @@ impl Context {
     /// The parts of `ty`, unless it is a scalar.
     pub fn compound(&self, ty: Type) -> Option<&Compound> {
         if let Type::Compound(id) = ty { self.compounds.get(id.0 as usize) } else { None }
+    }
+
+    /// How many compound types lie one inside another in `ty`; zero for a scalar.
+    pub fn nesting_of(&self, ty: Type) -> u32 {
+        self.compound(ty).map_or(0, |compound| compound.nesting)
     }
 
     /// How `ty` is written.

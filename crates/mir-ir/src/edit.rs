@@ -122,6 +122,13 @@ impl Function {
         self.add_value(Definition::Inst(inst), ty)
     }
 
+    /// Fills in an instruction that was created before its operands were.
+    #[inline]
+    pub fn redefine(&mut self, value: Value, inst: Inst, ty: Type) {
+        let data = &mut self.values[value];
+        (data.definition, data.ty) = (Definition::Inst(inst), ty);
+    }
+
     /// Makes an instruction and places it.
     pub fn insert(&mut self, place: Place, inst: Inst, ty: Type, name: &str) -> Value {
         let value = self.create(inst, ty);
@@ -354,6 +361,11 @@ impl Function {
     /// Notes that a `blockaddress` names `block`.
     pub fn mark_address_taken(&mut self, block: Block) {
         self.blocks[block].address_taken = true;
+    }
+
+    /// Makes an unnamed block print as `%number`, because text outside the function calls it that.
+    pub fn fix_block_number(&mut self, block: Block, number: u32) {
+        self.blocks[block].fixed_number = Some(number);
     }
 
     /// Takes a block out with all its instructions. Phis that name it are left as they are.

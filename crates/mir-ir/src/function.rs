@@ -87,6 +87,7 @@ pub(crate) struct BlockData {
     pub links: Links<Block>,
     pub placed: bool,
     pub address_taken: bool,
+    pub fixed_number: Option<u32>,
     pub name: Text,
     pub span: Span,
 }

@@ -16,7 +16,7 @@ use crate::{Text, Type, Value};
 /// A list of operands, inline when it is short.
 pub type Operands = SmallVec<[Value; 4]>;
 
-/// One instruction. Operations on vectors are all [`Inst::Carried`].
+/// One instruction. Arithmetic on vectors is all [`Inst::Carried`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Inst {

@@ -17,6 +17,7 @@ pub struct DataLayout {
     vector_aligns: BTreeMap<u32, u64>,
     aggregate_align: u64,
     native_widths: Vec<u32>,
+    named_spaces: BTreeMap<String, u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +43,7 @@ impl Default for DataLayout {
             vector_aligns: BTreeMap::new(),
             aggregate_align: 1,
             native_widths: vec![8, 16, 32, 64],
+            named_spaces: ["A", "G", "P"].map(|name| (name.into(), 0)).into(),
         }
     }
 }
@@ -82,7 +84,10 @@ impl DataLayout {
                 self.pointers.insert(space, Pointer { width, index_width, align: bytes(align)? });
                 self.non_integral.extend((kind != "p").then_some(space));
             }
-            ("S" | "A" | "P" | "G" | "Fi" | "Fn" | "s" | "ve", _) => {}
+            (name @ ("A" | "G" | "P"), &[space]) => {
+                _ = self.named_spaces.insert(name.into(), space)
+            }
+            ("S" | "Fi" | "Fn" | "s" | "ve", _) => {}
             _ => return None,
         }
         Some(())
@@ -95,6 +100,11 @@ impl DataLayout {
     /// Whether the most significant byte has the lowest address.
     pub fn is_big_endian(&self) -> bool {
         self.big_endian
+    }
+
+    /// The address space of the stack (`A`), of globals (`G`) or of code (`P`).
+    pub fn named_space(&self, name: &str) -> Option<u32> {
+        self.named_spaces.get(name).copied()
     }
 
     /// The bits in a pointer.

@@ -1,7 +1,9 @@
 //! Printing IR in LLVM's syntax.
 //!
-//! Names are kept. Unnamed values and blocks are numbered afresh, in the order of the text.
+//! Names are kept. Unnamed values and blocks are numbered afresh, in the order of the text, except
+//! for a block whose number a `blockaddress` mentions.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
@@ -35,6 +37,8 @@ pub struct Names<'f> {
     blocks: BlockMap<u32>,
     /// How often each edge occurs, for those of blocks that may have one twice.
     edge_counts: FxHashMap<(Block, Block), u32>,
+    /// Whether the count had passed some block's fixed number on reaching that block.
+    crowded: bool,
 }
 
 impl Function {
@@ -45,13 +49,17 @@ impl Function {
             values: ValueMap::filled(0, self.value_capacity()),
             blocks: BlockMap::filled(0, self.block_capacity()),
             edge_counts: FxHashMap::default(),
+            crowded: false,
         };
-        let mut numbers = 0..;
-        let mut number = |name: Text| if name.is_empty() { numbers.next().unwrap_or(0) } else { 0 };
+        let next = Cell::new(0);
+        let number = |name: Text| next.replace(next.get() + u32::from(name.is_empty()));
         for &parameter in &self.parameters {
             names.values[parameter] = number(self.values[parameter].name);
         }
         for block in self.blocks() {
+            if let Some(fixed) = self.blocks[block].fixed_number {
+                names.crowded |= next.replace(fixed) > fixed;
+            }
             names.blocks[block] = number(self.blocks[block].name);
             for (value, _) in self.lines(block).filter(|&(value, _)| self.ty(value) != Type::Void) {
                 names.values[value] = number(self.values[value].name);
@@ -71,7 +79,11 @@ impl Function {
 
     /// Appends the function's text to `out`, and notes the intrinsics that it needs declared.
     pub fn print(&self, out: &mut String, declarations: &mut Declarations) {
-        let mut printer = Printer { names: &self.names(), function: self, out };
+        let names = self.names();
+        if names.crowded {
+            return self.with_room_for_fixed_numbers().print(out, declarations);
+        }
+        let mut printer = Printer { names: &names, function: self, out };
         printer.header();
         for block in self.blocks() {
             printer.label(block);
@@ -85,6 +97,27 @@ impl Function {
             }
         }
         printer.word("}\n");
+    }
+
+    /// A copy in which nothing is numbered but the blocks with fixed numbers, in rising order.
+    fn with_room_for_fixed_numbers(&self) -> Function {
+        let mut copy = self.clone();
+        for value in self.parameters.iter().copied().chain(self.all_insts().map(|(value, _)| value))
+        {
+            if self.ty(value) != Type::Void && self.value_name(value).is_empty() {
+                copy.set_name(value, "tmp");
+            }
+        }
+        let mut unnamed: Vec<_> =
+            self.blocks().filter(|&block| self.block_name(block).is_empty()).collect();
+        unnamed.sort_by_key(|&block| self.blocks[block].fixed_number);
+        for block in unnamed {
+            match self.blocks[block].fixed_number {
+                Some(_) => copy.move_block_before(block, None),
+                None => copy.set_block_name(block, "bb"),
+            }
+        }
+        copy
     }
 
     fn intrinsic_name(&self, intrinsic: Intrinsic, call: Value) -> String {
@@ -351,7 +384,10 @@ impl Printer<'_> {
             Inst::Alloca(element, count, access) => {
                 self.word("alloca ").ty(element);
                 count.map(|count| self.word(", ").typed(count));
-                self.align(access, element);
+                // Unstated, it is the type's preferred alignment, which may exceed the required one.
+                if access.align != 0 {
+                    self.align(access, element);
+                }
                 match ty {
                     Type::Ptr(space @ 1..) => self.word(", addrspace(").number(space).word(")"),
                     _ => self,

@@ -89,6 +89,7 @@ pub struct Compound {
     pub(crate) size: Option<u64>,
     pub(crate) align: u64,
     pub(crate) field_offsets: Box<[u64]>,
+    pub(crate) nesting: u32,
 }
 
 impl Compound {

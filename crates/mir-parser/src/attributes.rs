@@ -1,0 +1,228 @@
+//! Flags and attributes: checks each word, and decodes those that the optimiser acts on.
+
+use mir_grammar::Span;
+use mir_grammar::tree::{Argument, Attribute, TypeKind};
+use mir_ir::{Diagnostic, Effects, Flags, Promises, Type};
+
+use crate::lower::{Lower, Result, error, fail, suggest};
+use crate::typing::Class;
+use crate::words::{self, Place, Takes};
+
+/// What the attributes of a function or call say of running it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Conduct {
+    ruled_out: Effects,
+    pinned: bool,
+    pub must_progress: bool,
+    pub null_is_valid: bool,
+}
+
+impl Conduct {
+    /// What a call may do, given what the `callee` alone may.
+    pub(crate) fn restrict(self, callee: Effects) -> Effects {
+        (callee - self.ruled_out) | if self.pinned { Effects::PINNED } else { Effects::empty() }
+    }
+
+    /// What a call may do, if nothing else is known.
+    pub(crate) fn effects(self) -> Effects {
+        self.restrict(Effects::all() - Effects::PINNED)
+    }
+
+    fn include(&mut self, other: Conduct) {
+        self.ruled_out |= other.ruled_out;
+        self.pinned |= other.pinned;
+        self.must_progress |= other.must_progress;
+        self.null_is_valid |= other.null_is_valid;
+    }
+}
+
+impl Lower<'_> {
+    /// The flags after an opcode, each of which must be in the list `allowed`.
+    #[inline]
+    pub(crate) fn flags(
+        &self,
+        opcode: &str,
+        written: &[Attribute],
+        allowed: &str,
+    ) -> Result<Flags> {
+        written.iter().try_fold(Flags::empty(), |flags, flag| {
+            let word = self.text(flag.span);
+            match words::contains(allowed, word) {
+                true => Ok(flags | Flags::from_keyword(word).unwrap_or_default()),
+                false => Err(self.not_among(flag.span, &format!("flag of `{opcode}`"), allowed)),
+            }
+        })
+    }
+
+    /// The error for a word that is not in the list `allowed`.
+    #[cold]
+    pub(crate) fn not_among(&self, span: Span, noun: &str, allowed: &str) -> Box<Diagnostic> {
+        let mut error = error(span, format!("`{}` is no {noun}", self.text(span)));
+        if !allowed.is_empty() {
+            error = error.with_note(format!("the choices are: {allowed}"));
+        }
+        suggest(error, "", self.text(span), allowed.split(' '))
+    }
+
+    pub(crate) fn find<'a>(
+        &self,
+        attributes: &'a [Attribute<'a>],
+        word: &str,
+    ) -> Option<&'a Attribute<'a>> {
+        attributes.iter().find(|attribute| self.text(attribute.name) == word)
+    }
+
+    #[inline]
+    pub(crate) fn check_word(&self, place: Place, span: Span, word: &str) -> Result<Takes> {
+        place.find(word).ok_or_else(|| {
+            let error = error(span, format!("`{word}` is no {}", place.noun()));
+            suggest(error, "", word, place.words().map(|(word, _)| word))
+        })
+    }
+
+    pub(crate) fn check_attributes(
+        &mut self,
+        place: Place,
+        attributes: &[Attribute],
+    ) -> Result<()> {
+        attributes.iter().try_for_each(|attribute| self.check_attribute(place, attribute))
+    }
+
+    pub(crate) fn check_attribute(&mut self, place: Place, attribute: &Attribute) -> Result<()> {
+        let word = self.text(attribute.name);
+        if word.starts_with(['"', '#']) {
+            return Ok(());
+        }
+        match (self.check_word(place, attribute.name, word)?, attribute.argument) {
+            (Takes::Argument, Argument::None) => {
+                fail(attribute.span, format!("`{word}` needs an argument"))
+            }
+            (_, Argument::None) => Ok(()),
+            (Takes::Nothing, _) => fail(attribute.span, format!("`{word}` takes no argument")),
+            (_, Argument::Type(ty)) if matches!(ty.kind, TypeKind::Function { .. }) => Ok(()),
+            (_, Argument::Type(ty) | Argument::Range(&(ty, ..))) => self.ty(ty).map(drop),
+            (_, Argument::Atoms(atoms)) => {
+                let allowed = words::inside(word);
+                let is_word = |text: &str| text.starts_with(char::is_alphabetic);
+                match atoms.iter().find(|&&atom| {
+                    is_word(self.text(atom)) && !words::contains(allowed, self.text(atom))
+                }) {
+                    Some(&atom) => {
+                        Err(self.not_among(atom, &format!("argument of `{word}`"), allowed))
+                    }
+                    None => Ok(()),
+                }
+            }
+        }
+    }
+
+    fn numeric_argument(&self, attribute: &Attribute) -> Result<u64> {
+        match attribute.argument {
+            Argument::Atoms(&[number]) => self.number(number),
+            _ => fail(attribute.span, format!("`{}` takes one number", self.text(attribute.name))),
+        }
+    }
+
+    pub(crate) fn alignment(&self, attribute: &Attribute) -> Result<u64> {
+        match self.numeric_argument(attribute)? {
+            align if align.is_power_of_two() && align <= 1 << 32 => Ok(align),
+            _ => fail(attribute.span, "an alignment is a power of two, up to 2^32"),
+        }
+    }
+
+    /// Checks the attributes of a value of type `ty`, and adds what they say to `promises`.
+    pub(crate) fn promise(
+        &mut self,
+        place: Place,
+        attributes: &[Attribute],
+        ty: Type,
+        promises: &mut Promises,
+    ) -> Result<()> {
+        for attribute in attributes {
+            let word = self.text(attribute.name);
+            if word == "noundef" && matches!(attribute.argument, Argument::None) {
+                promises.noundef = true;
+                continue;
+            }
+            self.check_attribute(place, attribute)?;
+            match (word, attribute.argument) {
+                ("nonnull", _) => promises.nonnull = true,
+                ("noalias", _) => promises.noalias = true,
+                ("align", _) => promises.align = promises.align.max(self.alignment(attribute)?),
+                ("dereferenceable", _) => {
+                    promises.dereferenceable =
+                        promises.dereferenceable.max(self.numeric_argument(attribute)?);
+                    promises.noundef = true;
+                }
+                ("byval", Argument::Type(copied)) => {
+                    let edits = self.edits.len();
+                    promises.byval = Some(self.sized_type(copied)?);
+                    self.edits.truncate(edits);
+                }
+                ("range", Argument::Range(&(stated, low, high))) => {
+                    let stated_type = self.ty(stated)?;
+                    self.expect_class(stated.span, Class::Integer, stated_type)?;
+                    self.expect_type(stated.span, self.lanes(ty).0, stated_type)?;
+                    if let Type::Int(width) = ty {
+                        let range = (self.integer(width, low)?, self.integer(width, high)?);
+                        // An empty range says that the value is poison, which it is safe not to know.
+                        promises.ranges =
+                            if range.0 == range.1 { [].into() } else { [range].into() };
+                    }
+                    continue;
+                }
+                _ => continue,
+            }
+            self.expect_class(attribute.span, Class::Pointer, ty)?;
+        }
+        Ok(())
+    }
+
+    /// Checks the attributes of a function or call, and decodes them.
+    pub(crate) fn conduct<'a>(
+        &mut self,
+        place: Place,
+        attributes: impl IntoIterator<Item = &'a Attribute<'a>>,
+    ) -> Result<Conduct> {
+        let mut conduct = Conduct::default();
+        for attribute in attributes {
+            self.check_attribute(place, attribute)?;
+            match self.text(attribute.name) {
+                "readnone" => conduct.ruled_out |= Effects::READS | Effects::WRITES,
+                "readonly" => conduct.ruled_out |= Effects::WRITES,
+                "writeonly" => conduct.ruled_out |= Effects::READS,
+                "memory" => conduct.ruled_out |= self.untouched(attribute),
+                "nounwind" => conduct.ruled_out |= Effects::UNWINDS,
+                "speculatable" => conduct.ruled_out |= Effects::TRAPS,
+                "willreturn" => {
+                    conduct.ruled_out |= Effects::DIVERGES;
+                    conduct.must_progress = true;
+                }
+                "mustprogress" => conduct.must_progress = true,
+                "null_pointer_is_valid" => conduct.null_is_valid = true,
+                "convergent" | "noduplicate" | "nomerge" | "returns_twice" | "strictfp" => {
+                    conduct.pinned = true
+                }
+                // As in LLVM, a group that is never defined is empty.
+                group if group.starts_with('#') => {
+                    conduct.include(self.tables.groups.get(group).copied().unwrap_or_default())
+                }
+                _ => {}
+            }
+        }
+        Ok(conduct)
+    }
+
+    /// What `memory(...)` allows in no kind of memory.
+    fn untouched(&self, memory: &Attribute) -> Effects {
+        let Argument::Atoms(atoms) = memory.argument else { return Effects::empty() };
+        atoms.iter().fold(Effects::READS | Effects::WRITES, |untouched, &atom| {
+            match self.text(atom) {
+                "read" => untouched - Effects::READS,
+                "write" => untouched - Effects::WRITES,
+                "readwrite" => Effects::empty(),
+                _ => untouched,
+            }
+        })
+    }
+}

@@ -1,0 +1,309 @@
+//! Calls: which are pure intrinsics or debug records, and what the others promise and may do.
+
+use mir_grammar::Span;
+use mir_grammar::tree::{self, Instruction, TypeKind, ValueKind};
+use mir_ir::{Builtin, Call, Constant, Effects, Flags, GlobalKind, Inst, Intrinsic, Operands};
+use mir_ir::{Promises, Shape, Signature, Text, Type, Value};
+use smallvec::SmallVec;
+
+use crate::body::Body;
+use crate::instructions::Lowered;
+use crate::lower::{Edit, Result, error, fail};
+use crate::words::{self, Place};
+
+/// Intrinsics on floats that only compute.
+const PURE_FLOAT: &str =
+    "ceil copysign fabs floor fma fmuladd maximum maxnum minimum minnum round sqrt trunc";
+
+type Types = SmallVec<[Type; 8]>;
+
+pub(crate) fn result_type<'a>(call: &tree::Call<'a>) -> &'a tree::Type<'a> {
+    if let TypeKind::Function { returns, .. } = call.ty.kind { returns } else { call.ty }
+}
+
+/// The name of an intrinsic without its prefix and types: `smax` for `@llvm.smax.i32`.
+fn stem(callee: &str) -> Option<&str> {
+    let mut stem = callee.strip_prefix("@llvm.")?;
+    while let Some((rest, last)) = stem.rsplit_once('.')
+        && last.contains(|c: char| c.is_ascii_digit())
+    {
+        stem = rest;
+    }
+    Some(stem)
+}
+
+/// What an intrinsic that is known here may do. Its declaration need not say.
+pub(crate) fn intrinsic_effects(callee: &str) -> Option<Effects> {
+    let stem = stem(callee)?;
+    let writes = Effects::WRITES | Effects::TRAPS;
+    Some(match Builtin::from_keyword(stem) {
+        Some(Builtin::Assume | Builtin::LifetimeStart | Builtin::LifetimeEnd) => {
+            writes | Effects::PINNED
+        }
+        Some(Builtin::MemCopy | Builtin::MemMove) => writes | Effects::READS,
+        Some(Builtin::MemSet) => writes,
+        Some(Builtin::Trap) => writes | Effects::DIVERGES,
+        Some(_) => Effects::all(),
+        None if Intrinsic::from_keyword(stem).is_some() || words::contains(PURE_FLOAT, stem) => {
+            Effects::empty()
+        }
+        None => return None,
+    })
+}
+
+impl<'r> Body<'r> {
+    pub(crate) fn call(
+        &mut self,
+        value: Value,
+        written: &Instruction,
+        tail: Option<Span>,
+        call: &tree::Call,
+        successors: &[Span],
+    ) -> Lowered {
+        let (callee, arguments) = (self.lower.text(call.callee.span), call.arguments.items);
+        let (stem, ty) = (stem(callee), self.lower.ty(result_type(call))?);
+        let conduct = self.lower.conduct(Place::AfterCall, call.attributes)?;
+        if stem.is_some_and(|stem| stem.starts_with("dbg."))
+            && successors.is_empty()
+            && ty == Type::Void
+        {
+            let nodes = arguments.iter().filter_map(|argument| match argument.operand.value.kind {
+                ValueKind::Metadata(node) => Some(node),
+                _ => None,
+            });
+            if nodes.clone().count() == arguments.len() && call.bundles.is_none() {
+                return Ok((
+                    Inst::Record(self.metadata_operands(nodes)?, self.spell(written.span)),
+                    ty,
+                ));
+            }
+        }
+
+        let (mut operands, mut types) = (Operands::new(), Types::new());
+        for argument in arguments {
+            let (operand, ty) = self.argument(&argument.operand)?;
+            operands.push(operand);
+            types.push(ty);
+        }
+        let (fixed, variadic) = self.check_stated_type(call, &types)?;
+        let mut promises = Promises::default();
+        let intrinsic = stem
+            .and_then(Intrinsic::from_keyword)
+            .filter(|_| types.iter().all(|&ty| self.lower.lanes(ty).1.is_none()));
+        if let Some(intrinsic) = intrinsic {
+            self.check_intrinsic(intrinsic, call, &operands, &types, ty)?;
+            if arguments.iter().all(|argument| argument.attributes.is_empty())
+                && call.bundles.is_none()
+                && successors.is_empty()
+            {
+                self.lower.promise(Place::BeforeCall, written.flags, ty, &mut promises)?;
+                self.promises = (promises != Promises::default()).then_some(promises);
+                return Ok((Inst::Intrinsic(intrinsic, operands, self.spell(written.span)), ty));
+            }
+        }
+
+        operands.insert(0, self.callee(written, call.callee, stem)?);
+        // A function that is called as if it had another type makes no promises.
+        let signature = self.signature_of(operands[0]).filter(|signature| {
+            (signature.result.0, signature.variadic) == (ty, variadic)
+                && signature.parameters.iter().map(|&(ty, _)| ty).eq(types[..fixed].iter().copied())
+        });
+        let builtin = stem.and_then(Builtin::from_keyword);
+        if let Some(builtin) = builtin
+            && !fits(builtin, &types, ty)
+        {
+            return fail(call.callee.span, format!("`{callee}` does not take these types"));
+        }
+        promises = signature.map_or(promises, |signature| signature.result.1.clone());
+        self.lower.promise(Place::BeforeCall, written.flags, ty, &mut promises)?;
+        self.promises = (promises != Promises::default()).then_some(promises);
+        let mut argument_promises = Vec::with_capacity(arguments.len());
+        for (index, argument) in arguments.iter().enumerate() {
+            let declared = signature.and_then(|signature| signature.parameters.get(index));
+            let mut promises = declared.map(|(_, promises)| promises.clone()).unwrap_or_default();
+            self.lower.promise(
+                Place::Parameter,
+                argument.attributes,
+                types[index],
+                &mut promises,
+            )?;
+            argument_promises.push(promises);
+        }
+        for bundled in
+            call.bundles.iter().flat_map(|bundles| bundles.operands.iter().copied().flatten())
+        {
+            operands.push(self.argument(bundled)?.0);
+        }
+        if !successors.is_empty() {
+            return self.carry_control(written, operands, successors, ty);
+        }
+
+        let flags =
+            written.flags.iter().filter_map(|flag| Flags::from_keyword(self.lower.text(flag.name)));
+        self.function.set_flags(value, flags.collect());
+        let mut lowered = Call::new(self.spell(written.span), operands, argument_promises);
+        let known =
+            signature.map(|signature| signature.effects).or_else(|| intrinsic_effects(callee));
+        lowered.builtin = builtin;
+        lowered.effects = match (builtin, known) {
+            (Some(_), Some(effects)) => effects,
+            _ => known.map_or(conduct.effects(), |effects| conduct.restrict(effects)),
+        };
+        lowered.effects |= self.site_effects(&lowered, tail, call);
+        Ok((Inst::Call(lowered.into()), ty))
+    }
+
+    /// What a call does by the way that it is made, whatever the attributes say.
+    fn site_effects(&self, call: &Call, tail: Option<Span>, written: &tree::Call) -> Effects {
+        let mut effects = Effects::empty();
+        let mut add =
+            |when: bool, more: Effects| effects.insert(if when { more } else { Effects::empty() });
+        let mut promises = call.argument_promises.iter().chain(&self.promises);
+        add(promises.clone().any(|promises| promises.noundef), Effects::TRAPS);
+        add(promises.any(|promises| promises.byval.is_some()), Effects::READS | Effects::TRAPS);
+        add(
+            tail.is_some_and(|tail| self.lower.text(tail) == "musttail"),
+            Effects::PINNED | Effects::WRITES,
+        );
+        add(
+            written.bundles.is_some() && call.builtin != Some(Builtin::Assume),
+            Effects::READS | Effects::WRITES | Effects::PINNED,
+        );
+        if let ValueKind::Assembly(flags) = written.callee.kind {
+            add(true, Effects::PINNED);
+            add(
+                self.lower.find(flags, "sideeffect").is_some(),
+                Effects::READS | Effects::WRITES | Effects::DIVERGES,
+            );
+        }
+        if let Some(Builtin::MemCopy | Builtin::MemMove | Builtin::MemSet) = call.builtin {
+            let is_volatile = call.arguments().last().and_then(|&last| self.function.as_int(last));
+            add(!is_volatile.is_some_and(|flag| flag.is_zero()), Effects::all() - Effects::UNWINDS);
+        }
+        effects
+    }
+
+    fn callee(
+        &mut self,
+        written: &Instruction,
+        callee: &tree::Value,
+        stem: Option<&str>,
+    ) -> Result<Value> {
+        let ty = self.lower.pointer_type(written.flags, self.lower.code_space())?;
+        // An intrinsic needs no declaration.
+        if stem.is_some() && self.lower.context.find_global(&self.lower.name(callee.span)).is_none()
+        {
+            return Ok(self.opaque(ty, callee.span));
+        }
+        self.operand(ty, callee)
+    }
+
+    fn opaque(&mut self, ty: Type, span: Span) -> Value {
+        let spelling = self.lower.spell(span);
+        self.lower.edits.push((span, Edit::Hole(Text::OPERAND)));
+        self.function.add_spelled_constant(ty, Constant::Opaque, &spelling)
+    }
+
+    fn argument(&mut self, written: &tree::Typed) -> Result<(Value, Type)> {
+        let ValueKind::Metadata(node) = written.value.kind else { return self.typed(written) };
+        match self.metadata_operands([node])?[..] {
+            [] => Ok((self.opaque(Type::Metadata, node.span), Type::Metadata)),
+            [wrapped] => Ok((wrapped, Type::Metadata)),
+            _ => fail(node.span, "only debug information may list several values"),
+        }
+    }
+
+    fn signature_of(&self, callee: Value) -> Option<&'r Signature> {
+        match &self.lower.context.global(self.function.as_global(callee)?).kind {
+            GlobalKind::Function(signature) => Some(signature),
+            _ => None,
+        }
+    }
+
+    /// Holds the arguments against the function type, if the call states one. Returns the number
+    /// of fixed parameters, and whether more may follow.
+    fn check_stated_type(&mut self, call: &tree::Call, types: &[Type]) -> Result<(usize, bool)> {
+        let TypeKind::Function { parameters, .. } = call.ty.kind else {
+            return Ok((types.len(), false));
+        };
+        let fixed = parameters.items.len();
+        if types.len() < fixed || (types.len() > fixed && !parameters.variadic) {
+            let error = error(
+                call.arguments.span,
+                format!("the number of arguments is {}, not {fixed}", types.len()),
+            );
+            return Err(error
+                .with_related(crate::lower::place(parameters.span), "as stated here")
+                .into());
+        }
+        for ((parameter, argument), &found) in
+            parameters.items.iter().zip(call.arguments.items).zip(types)
+        {
+            let expected = self.lower.ty(parameter.ty)?;
+            self.lower.expect_type(argument.operand.ty.span, expected, found)?;
+        }
+        Ok((fixed, parameters.variadic))
+    }
+
+    fn check_intrinsic(
+        &self,
+        intrinsic: Intrinsic,
+        call: &tree::Call,
+        operands: &[Value],
+        types: &[Type],
+        result: Type,
+    ) -> Result<()> {
+        let (name, arguments) = (self.lower.text(call.callee.span), call.arguments.items);
+        let (Some(&ty @ Type::Int(width)), true) =
+            (types.first(), types.len() == intrinsic.arity())
+        else {
+            return fail(
+                call.arguments.span,
+                format!("`{name}` takes {} integer arguments", intrinsic.arity()),
+            );
+        };
+        for (index, argument) in arguments.iter().enumerate().skip(1) {
+            let is_switch = intrinsic.has_poison_switch();
+            self.lower.expect_type(
+                argument.operand.ty.span,
+                if is_switch { Type::BOOL } else { ty },
+                types[index],
+            )?;
+            if is_switch && self.function.as_int(operands[index]).is_none() {
+                return fail(argument.operand.value.span, "this must be `true` or `false`");
+            }
+        }
+        let expected = match (intrinsic, result) {
+            (Intrinsic::BSwap, _) if width % 16 != 0 => {
+                return fail(call.arguments.span, "`bswap` needs an even number of bytes");
+            }
+            (Intrinsic::SCmp | Intrinsic::UCmp, Type::Int(2..)) => result,
+            (Intrinsic::SCmp | Intrinsic::UCmp, _) => Type::Int(2),
+            _ if intrinsic.checked_op().is_some() => {
+                let pair = Shape::Struct { fields: [ty, Type::BOOL].into(), packed: false };
+                if self.lower.shape_of(result) == Some(&pair) {
+                    result
+                } else {
+                    self.lower.context.compound_type(pair)
+                }
+            }
+            _ => ty,
+        };
+        self.lower.expect_type(call.ty.span, expected, result)
+    }
+}
+
+/// Whether these are the argument and result types of a builtin, in its present or an older form.
+fn fits(builtin: Builtin, arguments: &[Type], result: Type) -> bool {
+    use Type::{Int, Ptr};
+    result == Type::Void
+        && matches!(
+            (builtin, arguments),
+            (Builtin::Assume, [Int(1)])
+                | (Builtin::Guard, [Int(1), ..])
+                | (Builtin::Trap, [])
+                | (Builtin::LifetimeStart | Builtin::LifetimeEnd, [Ptr(_)] | [Int(_), Ptr(_)])
+                | (Builtin::MemCopy | Builtin::MemMove, [Ptr(_), Ptr(_), Int(_), .., Int(1)])
+                | (Builtin::MemSet, [Ptr(_), Int(8), Int(_), .., Int(1)])
+        )
+}

@@ -1,0 +1,138 @@
+//! Global variables and function headers: what the rest of the module knows of each.
+
+use mir_grammar::Span;
+use mir_grammar::tree::{self, Argument, Attribute, Suffix};
+use mir_ir::{GlobalKind, Promises, Signature, Type, Variable};
+
+use crate::attributes::Conduct;
+use crate::calls::intrinsic_effects;
+use crate::lower::{Lower, Result, fail};
+use crate::words::{self, Place};
+
+/// The linkages under which the linker may pick a definition that behaves differently.
+const REPLACEABLE: &str = "appending common extern_weak linkonce weak";
+
+pub(crate) fn attributes_in<'a>(
+    suffixes: &'a [Suffix<'a>],
+) -> impl Iterator<Item = &'a Attribute<'a>> {
+    suffixes.iter().filter_map(|suffix| {
+        if let Suffix::Attribute(attribute) = suffix { Some(*attribute) } else { None }
+    })
+}
+
+impl Lower<'_> {
+    pub(crate) fn is_replaceable(&self, linkage: &[Attribute]) -> bool {
+        linkage.iter().any(|word| words::contains(REPLACEABLE, self.text(word.name)))
+    }
+
+    /// A pointer into the `addrspace` among `attributes`, or else into the `default` one.
+    pub(crate) fn pointer_type<'a>(
+        &self,
+        attributes: impl IntoIterator<Item = &'a Attribute<'a>>,
+        default: u32,
+    ) -> Result<Type> {
+        let stated =
+            attributes.into_iter().find(|attribute| self.text(attribute.name) == "addrspace");
+        Ok(Type::Ptr(stated.map_or(Ok(default), |stated| self.address_space(stated.span))?))
+    }
+
+    pub(crate) fn code_space(&self) -> u32 {
+        self.context.layout().named_space("P").unwrap_or(0)
+    }
+
+    pub(crate) fn variable(&mut self, written: &tree::Variable) -> Result<GlobalKind> {
+        self.check_attributes(Place::Variable, written.before)?;
+        attributes_in(written.after)
+            .try_for_each(|attribute| self.check_attribute(Place::Variable, attribute))?;
+        self.check_suffixes(written.after)?;
+        let value = written.value.map(|value| self.typed_constant(&value)).transpose()?;
+        let keyword = self.text(written.keyword);
+        if matches!(keyword, "alias" | "ifunc") {
+            return Ok(GlobalKind::Alias);
+        }
+        let is_external = ["external", "extern_weak"]
+            .iter()
+            .any(|word| self.find(written.before, word).is_some());
+        let (ty, initializer) = match (value, written.value) {
+            (Some((ty, initializer)), _) if !is_external => (ty, Some(initializer)),
+            (_, Some(value)) => {
+                return fail(value.value.span, "an external global has no initialiser");
+            }
+            _ if is_external => (self.ty(written.ty)?, None),
+            _ => {
+                return fail(
+                    written.ty.span,
+                    "a global needs an initialiser, or the linkage `external`",
+                );
+            }
+        };
+        let is_certain = !self.is_replaceable(written.before)
+            && self.find(written.before, "externally_initialized").is_none();
+        let mut variable = Variable::new(ty);
+        variable.initializer = initializer.filter(|_| is_certain);
+        variable.constant = keyword == "constant";
+        let align =
+            attributes_in(written.after).find(|attribute| self.text(attribute.name) == "align");
+        variable.align = align.map(|align| self.alignment(align)).transpose()?;
+        Ok(GlobalKind::Variable(variable))
+    }
+
+    /// Lowers a header from left to right. `spelled` is shown each run of attributes at the moment
+    /// when it can be spelled: the result's, then each parameter's, then the function's.
+    pub(crate) fn signature(
+        &mut self,
+        written: &tree::Function,
+        mut spelled: impl FnMut(&mut Self, Option<Span>),
+    ) -> Result<(Signature, Conduct)> {
+        let run = |attributes: &[Attribute]| {
+            Some(Span { start: attributes.first()?.span.start, end: attributes.last()?.span.end })
+        };
+        written
+            .attachments
+            .iter()
+            .try_for_each(|attachment| self.check_metadata(attachment.node))?;
+        let mut signature = Signature::new(self.ty(written.returns)?);
+        self.promise(
+            Place::BeforeFunction,
+            written.before,
+            signature.result.0,
+            &mut signature.result.1,
+        )?;
+        spelled(self, run(written.before));
+
+        signature.variadic = written.parameters.variadic;
+        signature.parameters.reserve_exact(written.parameters.items.len());
+        for parameter in written.parameters.items {
+            let (ty, mut promises) = (self.ty(parameter.ty)?, Promises::default());
+            self.promise(Place::Parameter, parameter.attributes, ty, &mut promises)?;
+            spelled(self, run(parameter.attributes));
+            signature.parameters.push((ty, promises));
+        }
+
+        let conduct = self.conduct(Place::AfterFunction, attributes_in(written.after))?;
+        self.check_suffixes(written.after)?;
+        let end = written.after.last().map(|suffix| match suffix {
+            Suffix::Attribute(attribute) => attribute.span.end,
+            Suffix::Attachment(attachment) => attachment.node.span.end,
+            Suffix::Data(typed) => typed.value.span.end,
+        });
+        spelled(self, end.map(|end| Span { start: written.parameters.span.end, end }));
+        signature.effects = intrinsic_effects(self.text(written.name)).unwrap_or(conduct.effects());
+        Ok((signature, conduct))
+    }
+
+    /// Checks the names that the suffixes of a global or a header mention.
+    fn check_suffixes(&mut self, suffixes: &[Suffix]) -> Result<()> {
+        suffixes.iter().try_for_each(|suffix| match suffix {
+            Suffix::Attachment(attachment) => self.check_metadata(attachment.node),
+            Suffix::Data(typed) => self.typed_constant(typed).map(drop),
+            &Suffix::Attribute(&Attribute { argument: Argument::Atoms(&[name]), .. })
+                if self.text(name).starts_with('$')
+                    && !self.tables.comdats.contains(&self.name(name)) =>
+            {
+                fail(name, format!("there is no comdat `{}`", self.text(name)))
+            }
+            Suffix::Attribute(_) => Ok(()),
+        })
+    }
+}

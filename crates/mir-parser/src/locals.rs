@@ -1,0 +1,147 @@
+//! The names of one function. Values and blocks share them, and those with none are numbered.
+
+use std::borrow::Cow;
+use std::collections::hash_map::Entry;
+
+use mir_grammar::Span;
+use mir_ir::{Block, Diagnostic, Function, Value};
+use rustc_hash::FxHashMap;
+
+use crate::lower::{Result, defined_twice, error, fail, suggest};
+use crate::names::{Numbered, canonical};
+
+/// What a name stands for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Local {
+    Value(Value),
+    Block(Block),
+}
+
+impl Local {
+    pub(crate) fn span(self, function: &Function) -> mir_ir::Span {
+        match self {
+            Local::Value(value) => function.span(value),
+            Local::Block(block) => function.block_span(block),
+        }
+    }
+}
+
+/// A name, without its `%` or colon.
+pub(crate) enum Name<'t> {
+    /// None is written, so it gets the next number.
+    Next,
+    Number(u32),
+    Word(Cow<'t, str>),
+}
+
+impl<'t> Name<'t> {
+    #[inline]
+    pub(crate) fn new(written: &'t str) -> Self {
+        let number = written.bytes().try_fold(0_u32, |number, byte| {
+            number.checked_mul(10)?.checked_add(char::from(byte).to_digit(10)?)
+        });
+        match (number, written) {
+            (Some(number), _) => Name::Number(number),
+            (_, "\"\"") => Name::Next,
+            _ => Name::Word(canonical(written)),
+        }
+    }
+
+    /// As the IR keeps it: without quotes, and empty for a number.
+    pub(crate) fn bare(&self) -> &str {
+        if let Name::Word(word) = self { word.trim_matches('"') } else { "" }
+    }
+}
+
+pub(crate) struct Locals<'t> {
+    numbered: Numbered<Local>,
+    named: FxHashMap<Cow<'t, str>, Local>,
+}
+
+impl<'t> Locals<'t> {
+    pub(crate) fn with_capacity(capacity: usize) -> Self {
+        Self { numbered: Numbered(Vec::with_capacity(capacity)), named: FxHashMap::default() }
+    }
+
+    pub(crate) fn define(
+        &mut self,
+        name: Name<'t>,
+        span: Span,
+        local: Local,
+        function: &Function,
+    ) -> Result<()> {
+        let next = self.numbered.0.last().map_or(0, |&(last, _)| last + 1);
+        match name {
+            Name::Next => self.numbered.0.push((next, local)),
+            Name::Number(number) if number > i32::MAX as u32 => {
+                return fail(span, "this number is out of range");
+            }
+            Name::Number(number) if number >= next => self.numbered.0.push((number, local)),
+            Name::Number(number) => {
+                let error =
+                    error(span, format!("numbers must rise, so this must be `%{next}` or more"));
+                return Err(Box::new(match self.numbered.get(number) {
+                    Some(first) => {
+                        error.with_related(first.span(function), format!("this is `%{number}`"))
+                    }
+                    None => error,
+                }));
+            }
+            Name::Word(word) => match self.named.entry(word) {
+                Entry::Vacant(entry) => _ = entry.insert(local),
+                Entry::Occupied(first) => {
+                    return Err(defined_twice(
+                        &format!("%{}", first.key()),
+                        span,
+                        first.get().span(function),
+                    ));
+                }
+            },
+        }
+        Ok(())
+    }
+
+    /// What `written`, with its `%`, stands for.
+    #[inline]
+    pub(crate) fn get(&self, written: &str) -> Option<Local> {
+        match Name::new(&written[1..]) {
+            Name::Next => None,
+            Name::Number(number) => self.numbered.get(number),
+            Name::Word(word) => self.named.get(&*word).copied(),
+        }
+    }
+
+    pub(crate) fn block(&self, written: &str, span: Span, function: &Function) -> Result<Block> {
+        match self.get(written) {
+            Some(Local::Block(block)) => Ok(block),
+            _ => Err(self.missing("block", written, span, function)),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn value(&self, written: &str, span: Span, function: &Function) -> Result<Value> {
+        match self.get(written) {
+            Some(Local::Value(value)) => Ok(value),
+            _ => Err(self.missing("value", written, span, function)),
+        }
+    }
+
+    #[cold]
+    fn missing(
+        &self,
+        noun: &str,
+        written: &str,
+        span: Span,
+        function: &Function,
+    ) -> Box<Diagnostic> {
+        let noun_of = |local: &Local| if let Local::Value(_) = local { "value" } else { "block" };
+        let error = error(span, format!("`@{}` has no {noun} `{written}`", function.name()));
+        if let Some(other) = self.get(written) {
+            return error
+                .with_related(other.span(function), format!("this is a {}", noun_of(&other)))
+                .into();
+        }
+        let candidates = self.named.iter().filter(|(_, local)| noun_of(local) == noun);
+        suggest(error, "%", &written[1..], candidates.map(|(name, _)| &**name))
+    }
+}

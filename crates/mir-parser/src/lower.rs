@@ -1,0 +1,137 @@
+//! What turning any syntax tree into IR needs: the module's tables, errors, and spellings.
+//!
+//! Much of the IR is printed from its source text. While a tree is lowered, each part that must
+//! not be copied leaves an [`Edit`], and [`Lower::spell`] then copies around them:
+//!
+//! ```text
+//! call void @free(i8* nonnull %p)      the source
+//! call void _(ptr nonnull _)           its spelling, with two holes and a modern type
+//! ```
+
+use std::borrow::Cow;
+use std::str::FromStr;
+
+use mir_grammar::{Bump, Span, Tokens};
+use mir_ir::{Context, Diagnostic, Text, Type};
+
+use crate::names::{canonical, closest};
+use crate::tables::Tables;
+
+/// Errors are boxed because they are rare and large.
+pub(crate) type Result<T> = std::result::Result<T, Box<Diagnostic>>;
+
+pub(crate) fn place(Span { start, end }: Span) -> mir_ir::Span {
+    mir_ir::Span { start, end }
+}
+
+#[cold]
+pub(crate) fn error(span: Span, message: impl Into<String>) -> Diagnostic {
+    Diagnostic::new(place(span), message)
+}
+
+#[cold]
+pub(crate) fn fail<T>(span: Span, message: impl Into<String>) -> Result<T> {
+    Err(error(span, message).into())
+}
+
+/// Adds a guess at what `word` should have been. The candidates are written after `sigil`.
+#[cold]
+pub(crate) fn suggest<'a>(
+    error: Diagnostic,
+    sigil: &str,
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Box<Diagnostic> {
+    Box::new(match closest(word, candidates) {
+        Some(meant) => error.with_help(format!("did you mean `{sigil}{meant}`?")),
+        None => error,
+    })
+}
+
+#[cold]
+pub(crate) fn defined_twice(name: &str, span: Span, first: mir_ir::Span) -> Box<Diagnostic> {
+    error(span, format!("`{name}` is defined twice"))
+        .with_related(first, "first defined here")
+        .into()
+}
+
+/// What stands in a spelling in place of some source text.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Edit {
+    Type(Type),
+    Hole(char),
+}
+
+/// The state of lowering one item. Its methods are spread over the modules, by topic.
+pub(crate) struct Lower<'r> {
+    pub tables: &'r Tables<'r>,
+    pub context: &'r Context,
+    pub bump: &'r Bump,
+    pub edits: Vec<(Span, Edit)>,
+}
+
+impl<'r> Lower<'r> {
+    pub(crate) fn new(tables: &'r Tables<'r>, bump: &'r Bump) -> Self {
+        Self { tables, context: &tables.context, bump, edits: Vec::new() }
+    }
+
+    #[inline]
+    pub(crate) fn text(&self, span: Span) -> &'r str {
+        span.of(self.tables.text)
+    }
+
+    /// The name after a sigil.
+    #[inline]
+    pub(crate) fn name(&self, span: Span) -> Cow<'r, str> {
+        canonical(&self.text(span)[1..])
+    }
+
+    /// A size, index or other number that is not a value.
+    pub(crate) fn number<T: FromStr>(&self, span: Span) -> Result<T> {
+        self.text(span).parse().or_else(|_| fail(span, "this number is out of range"))
+    }
+
+    /// The text of `span` with the edits in it made. Those must be the latest, and are used up.
+    pub(crate) fn spell(&mut self, span: Span) -> Cow<'r, str> {
+        let outside = |(edit, _): &(Span, Edit)| edit.start < span.start || edit.end > span.end;
+        let first = self.edits.iter().rposition(outside).map_or(0, |last| last + 1);
+        let (text, source) = (self.tables.text, self.text(span));
+        let is_tidy = source.bytes().fold(true, |tidy, byte| tidy & (byte >= b' '));
+        if is_tidy && first == self.edits.len() {
+            return source.into();
+        }
+        let (mut spelling, mut start) = (String::with_capacity(source.len()), span.start);
+        let copy = |span: Span, out: &mut String| match is_tidy {
+            true => out.push_str(span.of(text)),
+            false => tidy(text, span, out),
+        };
+        self.edits[first..].sort_unstable_by_key(|(edit, _)| edit.start);
+        for (replaced, edit) in self.edits.drain(first..) {
+            copy(Span { start, end: replaced.start }, &mut spelling);
+            match edit {
+                Edit::Type(ty) => spelling.push_str(&self.context.type_name(ty)),
+                Edit::Hole(hole) => spelling.push(hole),
+            }
+            start = replaced.end;
+        }
+        copy(Span { start, end: span.end }, &mut spelling);
+        spelling.into()
+    }
+}
+
+/// Copies tokens without comments, tabs and carriage returns, and escapes what looks like a hole.
+fn tidy(text: &str, span: Span, out: &mut String) {
+    let mut start = span.start;
+    let last = Span { start: span.end, end: span.end };
+    for token in Tokens::new(text, span).map(|(_, token)| token).chain([last]) {
+        out.push_str(match (Span { start, end: token.start }).of(text) {
+            "" => "",
+            gap if gap.contains('\n') => "\n          ",
+            _ => " ",
+        });
+        out.push_str(
+            &token.of(text).replace(Text::OPERAND, "\\00").replace(Text::SUCCESSOR, "\\01"),
+        );
+        start = token.end;
+    }
+}

@@ -1,0 +1,133 @@
+//! Metadata: checks its words and references, and decodes the few attachments that make promises.
+
+use mir_grammar::Span;
+use mir_grammar::tree::{Attachment, Item, Metadata, MetadataKind, Typed, ValueKind};
+use mir_ir::{Int, Promises, Type};
+
+use crate::lower::{Lower, Result, fail};
+use crate::words::{self, Place};
+
+/// A node is parsed again for each instruction that needs it, so a longer one goes unread. It is
+/// always safe not to know a promise.
+const LONGEST_DECODED_NODE: u32 = 1024;
+
+impl<'r> Lower<'r> {
+    /// Checks metadata in which no value of a function may stand.
+    pub(crate) fn check_metadata(&mut self, node: &Metadata) -> Result<()> {
+        let mut locals = Vec::new();
+        self.check_with_locals(node, &mut locals)?;
+        locals.first().map_or(Ok(()), |local| self.typed_constant(local).map(drop))
+    }
+
+    /// Checks metadata, and leaves the values of the function that it names to the caller.
+    pub(crate) fn check_with_locals<'a>(
+        &mut self,
+        node: &Metadata<'a>,
+        locals: &mut impl Extend<Typed<'a>>,
+    ) -> Result<()> {
+        let members = match node.kind {
+            MetadataKind::Reference => return self.definition_of(node.span).map(drop),
+            MetadataKind::String | MetadataKind::Scalar => return Ok(()),
+            MetadataKind::Word if words::is_debug_constant(self.text(node.span)) => return Ok(()),
+            MetadataKind::Word => {
+                return Err(self.not_among(
+                    node.span,
+                    "constant of debug information",
+                    words::DEBUG_CONSTANTS,
+                ));
+            }
+            MetadataKind::Value(typed) if matches!(typed.value.kind, ValueKind::Local) => {
+                locals.extend([typed]);
+                return Ok(());
+            }
+            MetadataKind::Value(typed) => return self.typed_constant(&typed).map(drop),
+            MetadataKind::Field { name, value } => {
+                self.check_word(Place::Field, name, self.text(name).trim_end_matches(':'))?;
+                return self.check_with_locals(value, locals);
+            }
+            MetadataKind::Tuple(members) => members,
+            MetadataKind::Specialised { name, fields } => {
+                self.check_word(Place::Node, name, &self.text(name)[1..])?;
+                fields
+            }
+        };
+        members.iter().try_for_each(|member| self.check_with_locals(member, locals))
+    }
+
+    /// The item that defines a node like `!7`.
+    fn definition_of(&self, reference: Span) -> Result<Span> {
+        let text = self.text(reference);
+        let found = text[1..].parse().ok().and_then(|number| self.tables.nodes.get(number));
+        found.map_or_else(|| fail(reference, format!("there is no metadata `{text}`")), Ok)
+    }
+
+    /// The members of a tuple, or of the one that `node` refers to.
+    fn members<'a>(&self, node: &'a Metadata<'a>) -> &'a [&'a Metadata<'a>]
+    where
+        'r: 'a,
+    {
+        match node.kind {
+            MetadataKind::Tuple(members) => members,
+            MetadataKind::Reference
+                if let Ok(item) = self.definition_of(node.span)
+                    && item.end - item.start <= LONGEST_DECODED_NODE
+                    && let Ok(Item::Metadata { node, .. }) =
+                        mir_grammar::parse(self.tables.text, item, self.bump)
+                    && let MetadataKind::Tuple(members) = node.kind =>
+            {
+                members
+            }
+            _ => &[],
+        }
+    }
+
+    /// The members of a tuple that holds only integers of this width.
+    fn integers(&self, node: &Metadata, width: u32) -> Option<Vec<Int>> {
+        let integer = |member: &&Metadata| match member.kind {
+            MetadataKind::Value(typed) => {
+                let (ty, constant) =
+                    Lower::new(self.tables, self.bump).typed_constant(&typed).ok()?;
+                constant.as_int().filter(|_| ty == Type::Int(width)).cloned()
+            }
+            _ => None,
+        };
+        self.members(node).iter().map(integer).collect()
+    }
+
+    /// Adds what an attachment says of an instruction whose result has type `ty`.
+    pub(crate) fn decode(
+        &self,
+        attachment: &Attachment,
+        ty: Type,
+        promises: &mut Option<Promises>,
+    ) {
+        let size = || self.integers(attachment.node, 64).and_then(|sizes| sizes.first()?.to_u64());
+        match (self.text(attachment.name), ty) {
+            ("!noundef", _) => promises.get_or_insert_default().noundef = true,
+            ("!nonnull", Type::Ptr(_)) => promises.get_or_insert_default().nonnull = true,
+            ("!align", Type::Ptr(_)) => {
+                promises.get_or_insert_default().align = size().unwrap_or(0)
+            }
+            ("!dereferenceable", Type::Ptr(_)) => {
+                promises.get_or_insert_default().dereferenceable = size().unwrap_or(0)
+            }
+            ("!range", Type::Int(width)) => {
+                if let Some(bounds) = self.integers(attachment.node, width)
+                    && let (pairs, []) = bounds.as_chunks()
+                    && pairs.iter().all(|[low, high]| low != high)
+                {
+                    promises.get_or_insert_default().ranges =
+                        pairs.iter().cloned().map(Into::into).collect();
+                }
+            }
+            ("!llvm.loop", _) => {
+                let mut options =
+                    self.members(attachment.node).iter().skip(1).map(|option| self.members(option));
+                if options.any(|option| matches!(option, [name] if self.text(name.span) == "!\"llvm.loop.mustprogress\"")) {
+                    promises.get_or_insert_default().must_progress = true;
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Names: one spelling for each, tables of numbered things, and guesses at mistyped ones.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+/// The bytes that a string stands for, given the text between its quotes.
+pub(crate) fn unescape(text: &str) -> Vec<u8> {
+    let (mut rest, mut bytes) = (text.as_bytes(), Vec::with_capacity(text.len()));
+    let digit = |byte: u8| char::from(byte).to_digit(16).map(|digit| digit as u8);
+    while let [first, ..] = *rest {
+        let (byte, length) = match *rest {
+            [b'\\', b'\\', ..] => (b'\\', 2),
+            [b'\\', high, low, ..] if let (Some(high), Some(low)) = (digit(high), digit(low)) => {
+                (high << 4 | low, 3)
+            }
+            _ => (first, 1),
+        };
+        bytes.push(byte);
+        rest = &rest[length..];
+    }
+    bytes
+}
+
+/// A name without its sigil, in quotes only if it needs them: `"a"` and `"\61"` are both `a`.
+#[inline]
+pub(crate) fn canonical(written: &str) -> Cow<'_, str> {
+    if written.starts_with('"') { requote(written).into() } else { written.into() }
+}
+
+fn requote(written: &str) -> String {
+    let bytes = unescape(&written[1..written.len() - 1]);
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-$._".contains(byte);
+    let is_bare =
+        bytes.first().is_some_and(|first| !first.is_ascii_digit()) && bytes.iter().all(is_plain);
+    let quote = if is_bare { "" } else { "\"" };
+    let mut name = String::from(quote);
+    for chunk in bytes.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            match character {
+                '"' | '\\' | '\0'..' ' | '\x7f' => _ = write!(name, "\\{:02X}", character as u8),
+                _ => name.push(character),
+            }
+        }
+        chunk.invalid().iter().for_each(|byte| _ = write!(name, "\\{byte:02X}"));
+    }
+    name + quote
+}
+
+/// Things that are known by numbers, which mostly count up from zero but may skip.
+#[derive(Debug)]
+pub(crate) struct Numbered<T>(pub Vec<(u32, T)>);
+
+impl<T: Copy> Numbered<T> {
+    /// The entries must be sorted.
+    #[inline]
+    pub(crate) fn get(&self, number: u32) -> Option<T> {
+        match self.0.get(number as usize) {
+            Some(&(found, thing)) if found == number => Some(thing),
+            _ => Some(self.0[self.0.binary_search_by_key(&number, |entry| entry.0).ok()?].1),
+        }
+    }
+}
+
+/// The candidate that `word` is most likely a slip for, if any is near enough.
+///
+/// ```
+/// assert_eq!(mir_parser::closest("nws", ["nuw", "nsw"]), Some("nsw"));
+/// assert_eq!(mir_parser::closest("exact", ["nuw", "nsw"]), None);
+/// ```
+pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    // Comparing takes time for each pair of characters, and nobody types a longer word by hand.
+    const LONGEST: usize = 80;
+    let limit = (word.len() / 3).clamp(1, 3);
+    let near =
+        |candidate: &&str| word.len() <= LONGEST && candidate.len().abs_diff(word.len()) <= limit;
+    let scored =
+        candidates.into_iter().filter(near).map(|near| (strsim::osa_distance(word, near), near));
+    scored
+        .filter(|&(distance, _)| distance <= limit && distance < word.len())
+        .min()
+        .map(|(_, best)| best)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_has_one_spelling() {
+        for (written, name) in [
+            ("a.b", "a.b"),
+            (r#""\61.b""#, "a.b"),
+            (r#""1""#, r#""1""#),
+            (r#""\C3\A9 \e9""#, r#""é \E9""#),
+            (r#""\\ \x""#, r#""\5C \5Cx""#),
+        ] {
+            assert_eq!(canonical(written), name);
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! A file's text, and diagnostics drawn on it.
+
+use std::borrow::Cow;
+
+use annotate_snippets::{AnnotationKind, Group, Origin, Renderer, Snippet};
+use mir_grammar::Tokens;
+use mir_ir::{Diagnostic, Span};
+
+use crate::lower::error;
+
+/// The text of a module, and the name by which messages call it.
+#[derive(Clone, Debug)]
+pub struct Source<'t> {
+    name: String,
+    text: Cow<'t, str>,
+    /// Whether some bytes were no text, and became U+FFFD.
+    lossy: bool,
+}
+
+/// How grave a diagnostic is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Level {
+    /// The run fails.
+    Error,
+    /// Something is doubtful.
+    Warning,
+    /// Something is worth knowing.
+    Note,
+}
+
+/// Whether to write a terminal's colour codes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Colour {
+    /// Plain text.
+    #[default]
+    Off,
+    /// With colours.
+    On,
+}
+
+/// A place in a text, as an editor counts: from 1, and in characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    /// The line.
+    pub line: usize,
+    /// The column.
+    pub column: usize,
+}
+
+impl<'t> Source<'t> {
+    /// A text that is already decoded.
+    pub fn new(name: &str, text: &'t str) -> Self {
+        Self { name: name.into(), text: text.into(), lossy: false }
+    }
+
+    /// Decodes UTF-8, or what a byte-order mark announces. See [`Source::check_encoding`].
+    pub fn decode(name: &str, bytes: &'t [u8]) -> Self {
+        let (text, _, lossy) = encoding_rs::UTF_8.decode(bytes);
+        Self { name: name.into(), text, lossy }
+    }
+
+    /// Fails if decoding damaged anything but comments.
+    pub fn check_encoding(&self) -> Result<(), Box<Diagnostic>> {
+        let end = if self.lossy { self.text.len() as u32 } else { 0 };
+        let tokens = Tokens::new(&self.text, mir_grammar::Span { start: 0, end });
+        let damaged = |span: &mir_grammar::Span| {
+            let token = self.text.get(span.start as usize..span.end as usize);
+            token.is_some_and(|token| token.contains(char::REPLACEMENT_CHARACTER))
+        };
+        tokens.map(|(_, span)| span).find(damaged).map_or(Ok(()), |span| {
+            let help = "save the file as UTF-8, or write each such byte as an escape like `\\E9`";
+            Err(error(span, "this string holds bytes that are not UTF-8").with_help(help).into())
+        })
+    }
+
+    /// What messages call it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The text, to which spans refer.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Where `span` starts. Takes time in proportion to the text before it.
+    pub fn position(&self, span: Span) -> Position {
+        let at = self.text.floor_char_boundary(span.start as usize);
+        let line = 1 + memchr::memchr_iter(b'\n', &self.text.as_bytes()[..at]).count();
+        Position { line, column: 1 + self.text[self.line_start(at)..at].chars().count() }
+    }
+
+    fn line_start(&self, at: usize) -> usize {
+        self.text[..at].rfind('\n').map_or(0, |newline| newline + 1)
+    }
+
+    /// Draws a diagnostic with its lines of source, and ends with a line break.
+    pub fn render(&self, diagnostic: &Diagnostic, level: Level, colour: Colour) -> String {
+        use annotate_snippets::Level as Kind;
+        let kind = match level {
+            Level::Error => Kind::ERROR,
+            Level::Warning => Kind::WARNING,
+            Level::Note => Kind::NOTE,
+        };
+        let group = Group::with_title(kind.primary_title(&diagnostic.message));
+        let group = match diagnostic.span.is_nowhere() {
+            true => group.element(Origin::path(&self.name)),
+            false => group.element(self.snippet(diagnostic)),
+        };
+        let notes = diagnostic.notes.iter().map(|note| Kind::NOTE.message(note));
+        let group = group
+            .elements(notes.chain(diagnostic.help.iter().map(|help| Kind::HELP.message(help))));
+        let renderer = if colour == Colour::On { Renderer::styled() } else { Renderer::plain() };
+        renderer.term_width(100).render(&[group]) + "\n"
+    }
+
+    /// Only the lines that matter, since drawing takes time for each line that it is given.
+    fn snippet<'a>(
+        &'a self,
+        diagnostic: &'a Diagnostic,
+    ) -> Snippet<'a, annotate_snippets::Annotation<'a>> {
+        let text = self.text();
+        let range = |span: Span| {
+            text.floor_char_boundary(span.start as usize)
+                ..text.ceil_char_boundary(span.end as usize)
+        };
+        let related = diagnostic.related.iter().filter(|(span, _)| !span.is_nowhere());
+        let all = related.clone().fold(range(diagnostic.span), |all, &(span, _)| {
+            all.start.min(range(span).start)..all.end.max(range(span).end)
+        });
+        let start = self.line_start(all.start);
+        let end = text[all.end..].find('\n').map_or(text.len(), |rest| all.end + rest + 1);
+        let local = |span| range(span).start - start..range(span).end - start;
+        Snippet::source(&text[start..end])
+            .path(&self.name)
+            .line_start(self.position(Span { start: start as u32, end: start as u32 }).line)
+            .annotation(AnnotationKind::Primary.span(local(diagnostic.span)))
+            .annotations(
+                related
+                    .map(|(span, label)| AnnotationKind::Context.span(local(*span)).label(label)),
+            )
+    }
+}

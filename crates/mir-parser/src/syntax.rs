@@ -1,0 +1,156 @@
+//! Puts the grammar's refusals into words.
+
+use mir_grammar::{Bump, MAX_NESTING, Span, SyntaxError, Token, Tokens, tree::Item};
+use mir_ir::Diagnostic;
+
+use crate::lower::{Result, error, place, suggest};
+use crate::words::OPCODES;
+
+/// Parses the top-level item at `span`.
+pub(crate) fn parse<'a>(text: &str, span: Span, bump: &'a Bump) -> Result<&'a Item<'a>> {
+    mir_grammar::parse(text, span, bump).map_err(|fault| match fault {
+        SyntaxError::TooDeep(bracket) => too_deep(bracket),
+        SyntaxError::Unexpected { found, span: at, expected } => {
+            let before = Tokens::new(text, Span { start: span.start, end: at.start }).last();
+            unexpected(text, before, found, at, &expected)
+        }
+    })
+}
+
+pub(crate) fn too_deep(span: Span) -> Box<Diagnostic> {
+    error(span, format!("this is nested deeper than the limit of {MAX_NESTING}")).into()
+}
+
+/// Groups of tokens that all start one thing: the token that gives the group away, and its name.
+const PHRASES: [(&str, &str); 6] = [
+    ("\"define\"", "a definition or declaration"),
+    ("\"phi\"", "an instruction"),
+    ("IntegerType", "a type"),
+    ("Float", "a value"),
+    ("MetadataId", "metadata"),
+    ("Numbered", "an attribute"),
+];
+
+/// What the names of token classes are called in a message.
+const CLASSES: [(&str, &str); 7] = [
+    ("Local", "a name like `%x`"),
+    ("Global", "a name like `@x`"),
+    ("Integer", "a number"),
+    ("String", "a string"),
+    ("Word", "a word"),
+    ("Group", "a name like `#0`"),
+    ("Variable", "`global` or `constant`"),
+];
+
+/// What a mistyped word may have been meant as, if this token was expected.
+const MEANINGS: [(&str, &str); 4] = [
+    ("\"phi\"", OPCODES),
+    ("IntegerType", "double float half i1 i16 i32 i64 i8"),
+    ("Literal", "false null poison true undef zeroinitializer"),
+    ("Variable", "constant global"),
+];
+
+fn unexpected(
+    text: &str,
+    before: Option<(Token, Span)>,
+    found: Option<Token>,
+    span: Span,
+    expected: &[String],
+) -> Box<Diagnostic> {
+    let expects = |token: &str| expected.iter().any(|expected| expected == token);
+    let starts_line =
+        |span: Span| text[..span.start as usize].trim_end_matches([' ', '\t']).ends_with('\n');
+    let word = span.of(text);
+    let unknown = |span: Span, what: &str, candidates: &str| {
+        suggest(
+            error(span, format!("unknown {what} `{}`", span.of(text))),
+            "",
+            span.of(text),
+            candidates.split(' '),
+        )
+    };
+    match (before, found) {
+        (_, Some(Token::Invalid)) => return invalid(word, span).into(),
+        (_, Some(Token::Word))
+            if expects("\"phi\"") && (starts_line(span) || !expects("\",\"")) =>
+        {
+            return unknown(span, "instruction", OPCODES);
+        }
+        // The grammar took the word for one more attribute of the line above.
+        (Some((Token::Word, first)), _) if starts_line(first) => {
+            return unknown(first, "word", &format!("{OPCODES} attributes declare define target"));
+        }
+        (Some((Token::Word, last)), Some(Token::Local | Token::Global | Token::Integer))
+            if expects("IntegerType") =>
+        {
+            let message = format!("expected a type before `{word}`");
+            let error = error(span, message).with_related(place(last), "this is no type");
+            return suggest(
+                error,
+                "",
+                last.of(text),
+                MEANINGS[1].1.split(' ').chain(["ptr", "void"]),
+            );
+        }
+        _ => {}
+    }
+    let keywords = expected.iter().filter_map(|token| token.strip_prefix('"')?.strip_suffix('"'));
+    let wanted = describe(expected, keywords.clone());
+    let mut error = match (found, before) {
+        (None, _) => {
+            error(before.map_or(span, |(_, last)| last), format!("expected {wanted} after this"))
+        }
+        _ => error(
+            span,
+            format!("expected {wanted}, found `{}`", &word[..word.floor_char_boundary(40)]),
+        ),
+    };
+    if let Some((_, last)) =
+        before.filter(|_| found.is_some() && starts_line(span) && !expects("\"phi\""))
+    {
+        error = error.with_related(place(last), "something may be missing after this");
+    }
+    let meanings =
+        MEANINGS.iter().filter(|(token, _)| expects(token)).flat_map(|(_, words)| words.split(' '));
+    suggest(error, "", if found == Some(Token::Word) { word } else { "" }, keywords.chain(meanings))
+}
+
+/// A short list of what may come: punctuation that goes on or closes, then the likeliest phrase.
+fn describe<'a>(expected: &[String], keywords: impl Iterator<Item = &'a str>) -> String {
+    let expects = |token: &str| expected.iter().any(|expected| expected == token);
+    let phrase = PHRASES.iter().find(|(token, _)| expects(token));
+    // Old pointer and function types could go on after any type, which is seldom what was meant.
+    let is_likely = |keyword: &&str| match phrase {
+        Some(_) => [",", ")", "]", "}"].contains(keyword),
+        None => !(expects("\"*\"") && ["*", "(", "addrspace"].contains(keyword)),
+    };
+    let mut options: Vec<_> =
+        keywords.filter(is_likely).map(|keyword| format!("`{keyword}`")).collect();
+    let classes = CLASSES.iter().filter(|(token, _)| phrase.is_none() && expects(token));
+    options.extend(phrase.into_iter().chain(classes).map(|&(_, name)| name.to_owned()));
+    match options.split_last() {
+        None => "the end of the item".into(),
+        Some((only, [])) => only.clone(),
+        Some((last, others)) => format!("{} or {last}", others.join(", ")),
+    }
+}
+
+fn invalid(text: &str, span: Span) -> Diagnostic {
+    let opening = |length| Span { start: span.start, end: span.start + length };
+    match text.chars().next().unwrap_or(' ') {
+        _ if text.starts_with("/*") => error(opening(2), "this comment is never closed"),
+        _ if let Some(quote) = text.find('"') => {
+            error(opening(quote as u32 + 1), "this string is never closed")
+        }
+        character => {
+            let error = error(span, format!("unexpected character `{}`", character.escape_debug()));
+            match character {
+                '/' | '#' => error.with_help("a comment starts with `;`"),
+                '\u{80}'.. => {
+                    error.with_help("a name that is not ASCII needs quotes, as in `%\"é\"`")
+                }
+                _ => error,
+            }
+        }
+    }
+}

@@ -1,0 +1,307 @@
+//! The first pass: decodes what functions share, so that each body can then be read alone.
+//!
+//! Anything may be used before it is defined, so the steps follow what depends on what: the target,
+//! types, the names of globals and metadata, attribute groups, and then the globals themselves.
+//! Bodies and metadata, which are most of a module, are not parsed here.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use mir_grammar::tree::{self, Item, TypeKind};
+use mir_grammar::{Bump, Piece, Span, Token, Tokens};
+use mir_ir::{Context, Diagnostic, GlobalKind, Id, Shape, Type};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::attributes::Conduct;
+use crate::globals::attributes_in;
+use crate::lower::{Lower, Result, defined_twice, error, fail, place};
+use crate::names::{Numbered, canonical};
+use crate::words::Place;
+use crate::{MAX_ERRORS, syntax, target, types};
+
+/// What every part of a module can look up.
+#[derive(Debug)]
+pub(crate) struct Tables<'t> {
+    pub text: &'t str,
+    pub context: Arc<Context>,
+    pub types: FxHashMap<Cow<'t, str>, Type>,
+    pub groups: FxHashMap<&'t str, Conduct>,
+    pub comdats: FxHashSet<Cow<'t, str>>,
+    /// The item that defines each numbered node.
+    pub nodes: Numbered<Span>,
+    /// For each function, the names of blocks in the `blockaddress` constants that mention it.
+    pub addressed_blocks: FxHashMap<Cow<'t, str>, Vec<Span>>,
+    /// The items of this pass that print otherwise than they were written, by where they start.
+    pub respelled: FxHashMap<u32, String>,
+}
+
+impl<'t> Tables<'t> {
+    pub(crate) fn new(text: &'t str) -> Self {
+        let (context, types, groups, comdats, addressed_blocks, respelled) = Default::default();
+        Self {
+            text,
+            context,
+            types,
+            groups,
+            comdats,
+            nodes: Numbered(Vec::new()),
+            addressed_blocks,
+            respelled,
+        }
+    }
+
+    fn context_mut(&mut self) -> &mut Context {
+        Arc::get_mut(&mut self.context).expect("the context is shared only after the first pass")
+    }
+
+    fn name(&self, span: Span) -> Cow<'t, str> {
+        canonical(&span.of(self.text)[1..])
+    }
+
+    /// Reads the target and the types. After an error here, other errors would only be echoes.
+    pub(crate) fn read_foundations(&mut self, pieces: &[Piece]) -> Result<()> {
+        let bump = Bump::new();
+        let (mut layout, mut triple) = (None, "");
+        let mut definitions = Vec::new();
+        let is_wanted =
+            |piece: &&Piece| piece.unclosed || matches!(piece.first, Token::Target | Token::Local);
+        for piece in pieces.iter().filter(is_wanted) {
+            match *syntax::parse(self.text, piece.span, &bump)? {
+                Item::Target { key, value } => match key.of(self.text) {
+                    "datalayout" => layout = Some(value),
+                    "triple" => triple = value.of(self.text).trim_matches('"'),
+                    _ => {
+                        return Err(Lower::new(self, &bump).not_among(
+                            key,
+                            "property of a target",
+                            "datalayout triple",
+                        ));
+                    }
+                },
+                Item::Type { name, body } => {
+                    definitions.push(TypeDefinition { span: piece.span, name, body })
+                }
+                _ => {}
+            }
+        }
+        let written = layout.map_or("", |layout| layout.of(self.text).trim_matches('"'));
+        let parsed = target::layout(written, triple).parse();
+        let parsed =
+            parsed.or_else(|fault| fail(layout.unwrap_or(pieces[0].span), format!("{fault}")))?;
+        self.context = Arc::new(Context::new(parsed, triple));
+        self.define_types(&definitions, &bump)
+    }
+
+    /// Defines each type after those that it holds, by a depth-first walk with a stack of its own.
+    fn define_types(&mut self, definitions: &[TypeDefinition], bump: &Bump) -> Result<()> {
+        let mut by_name = FxHashMap::default();
+        for definition in definitions {
+            if let Some(first) = by_name.insert(self.name(definition.name), definition) {
+                return Err(defined_twice(
+                    definition.name.of(self.text),
+                    definition.name,
+                    place(first.name),
+                ));
+            }
+        }
+        let mut entered = FxHashSet::default();
+        let mut stack: Vec<_> =
+            definitions.iter().rev().map(|definition| (definition.name, Visit::Enter)).collect();
+        while let Some((span, visit)) = stack.pop() {
+            let name = self.name(span);
+            let Some(definition) = by_name.get(&name).filter(|_| !self.types.contains_key(&name))
+            else {
+                continue;
+            };
+            match visit {
+                Visit::Enter if !entered.insert(name.clone()) => {
+                    return fail(span, format!("`%{name}` contains itself"));
+                }
+                Visit::Enter => {
+                    let mut members = Vec::new();
+                    definition.body.inspect(|body| types::named_members(body, &mut members));
+                    stack.push((span, Visit::Leave));
+                    stack.extend(members.into_iter().map(|member| (member, Visit::Enter)));
+                }
+                Visit::Leave => {
+                    let ty = self.lower(definition.span, bump, |lower| definition.lower(lower))?;
+                    self.types.insert(name, ty);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Lowers the item at `span`, and remembers how it prints.
+    fn lower<T>(
+        &mut self,
+        span: Span,
+        bump: &Bump,
+        work: impl FnOnce(&mut Lower) -> Result<T>,
+    ) -> Result<T> {
+        let mut lower = Lower::new(self, bump);
+        let result = work(&mut lower)?;
+        if !lower.edits.is_empty() {
+            let spelling = lower.spell(span).into_owned();
+            self.respelled.insert(span.start, spelling);
+        }
+        Ok(result)
+    }
+
+    /// Reads everything else that is shared, and returns the errors in it.
+    pub(crate) fn read_declarations(&mut self, pieces: &[Piece]) -> Vec<Diagnostic> {
+        let (mut bump, mut errors, mut names) = (Bump::new(), Vec::new(), Vec::new());
+        let mut note = |result: Result<()>| {
+            errors.extend(result.err().map(|error| *error));
+            errors.len() < MAX_ERRORS
+        };
+        pieces.iter().all(|piece| note(self.declare(piece, &mut names, &bump)));
+        note(self.sort_nodes());
+        self.find_block_addresses(pieces);
+
+        let groups = pieces.iter().filter(|piece| piece.first == Token::Attributes);
+        let globals = pieces.iter().filter(|piece| is_global(piece));
+        groups.chain(globals).all(|piece| {
+            bump.reset();
+            note(self.define(piece, &bump))
+        });
+        errors
+    }
+
+    /// Makes the name of an item known. `names` holds where each global so far is named.
+    fn declare(&mut self, piece: &Piece, names: &mut Vec<Span>, bump: &Bump) -> Result<()> {
+        let mut tokens = Tokens::new(self.text, piece.span);
+        if piece.first == Token::MetadataId {
+            let digits = piece.span.of(self.text)[1..].split(|c: char| !c.is_ascii_digit()).next();
+            let number = digits.and_then(|digits| digits.parse().ok());
+            self.nodes.0.push((
+                number.ok_or_else(|| error(piece.span, "this number is out of range"))?,
+                piece.span,
+            ));
+        } else if piece.first == Token::Comdat {
+            self.comdats.extend(tokens.next().map(|(_, span)| canonical(&span.of(self.text)[1..])));
+        } else if is_global(piece)
+            && let Some((_, span)) = tokens.find(|&(token, _)| token == Token::Global)
+        {
+            let name = self.name(span);
+            if let Some(first) = self.context.find_global(&name) {
+                return Err(defined_twice(span.of(self.text), span, place(names[first.index()])));
+            }
+            names.push(span);
+            let global = self.context_mut().add_global(&name, GlobalKind::Alias);
+            self.context_mut().global_mut(global).ty =
+                self.address_type(piece, bump).unwrap_or(Type::PTR);
+        }
+        Ok(())
+    }
+
+    /// The type of a global's address, which initialisers need before the global itself is read.
+    fn address_type(&self, piece: &Piece, bump: &Bump) -> Result<Type> {
+        let mut lower = Lower::new(self, bump);
+        let default = if piece.first == Token::Global { 0 } else { lower.code_space() };
+        if !header(piece).of(self.text).contains("addrspace") {
+            return Ok(Type::Ptr(default));
+        }
+        match syntax::parse(self.text, header(piece), bump)? {
+            Item::Variable(tree::Variable { keyword, value: Some(aliasee), .. })
+                if keyword.of(self.text) == "alias" =>
+            {
+                lower.ty(aliasee.ty)
+            }
+            Item::Variable(variable) => lower.pointer_type(variable.before, default),
+            Item::Function(function) => lower.pointer_type(attributes_in(function.after), default),
+            _ => Ok(Type::PTR),
+        }
+    }
+
+    fn sort_nodes(&mut self) -> Result<()> {
+        self.nodes.0.sort_by_key(|&(number, _)| number);
+        match self.nodes.0.array_windows().find(|[a, b]| a.0 == b.0) {
+            Some(&[(number, first), (_, second)]) => {
+                Err(defined_twice(&format!("!{number}"), second, place(first)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn find_block_addresses(&mut self, pieces: &[Piece]) {
+        let mentions = memchr::memmem::find_iter(self.text.as_bytes(), "blockaddress");
+        let mut holders: Vec<_> = mentions
+            .map(|at| pieces.partition_point(|piece| piece.span.end as usize <= at))
+            .collect();
+        holders.dedup();
+        for piece in holders.into_iter().filter_map(|index| pieces.get(index)) {
+            let mut tokens = Tokens::new(self.text, piece.span);
+            while tokens.any(|(token, _)| token == Token::BlockAddress) {
+                if let (Some((Token::Global, function)), Some((Token::Local, block))) =
+                    (tokens.nth(1), tokens.nth(1))
+                {
+                    self.addressed_blocks.entry(self.name(function)).or_default().push(block);
+                }
+            }
+        }
+    }
+
+    fn define(&mut self, piece: &Piece, bump: &Bump) -> Result<()> {
+        let span = header(piece);
+        let (name, linkage, kind) = match syntax::parse(self.text, span, bump)? {
+            Item::AttributeGroup { name, attributes } => {
+                let conduct =
+                    self.lower(span, bump, |lower| lower.conduct(Place::AfterCall, *attributes))?;
+                self.groups.insert(name.of(self.text), conduct);
+                return Ok(());
+            }
+            Item::Variable(variable) => (
+                variable.name,
+                variable.before,
+                self.lower(span, bump, |lower| lower.variable(variable))?,
+            ),
+            Item::Function(function) => {
+                let (signature, _) =
+                    self.lower(span, bump, |lower| lower.signature(function, |_, _| ()))?;
+                (function.name, function.before, GlobalKind::Function(signature))
+            }
+            _ => return Ok(()),
+        };
+        let lower = Lower::new(self, bump);
+        let id = lower.global(name)?;
+        let linking = (lower.find(linkage, "extern_weak").is_some(), lower.is_replaceable(linkage));
+        let global = self.context_mut().global_mut(id);
+        (global.kind, (global.may_be_null, global.replaceable)) = (kind, linking);
+        Ok(())
+    }
+}
+
+fn is_global(piece: &Piece) -> bool {
+    matches!(piece.first, Token::Global | Token::Declare | Token::Define)
+}
+
+/// An item without its body, if it has one.
+fn header(piece: &Piece) -> Span {
+    let body = piece.braces.filter(|_| piece.first == Token::Define);
+    Span { end: body.unwrap_or(piece.span.end), ..piece.span }
+}
+
+enum Visit {
+    Enter,
+    Leave,
+}
+
+struct TypeDefinition<'a> {
+    span: Span,
+    name: Span,
+    body: Option<&'a tree::Type<'a>>,
+}
+
+impl TypeDefinition<'_> {
+    /// A named struct is a type of its own. Any other name is short for its body.
+    fn lower(&self, lower: &mut Lower) -> Result<Type> {
+        let shape = match self.body {
+            Some(body) if matches!(body.kind, TypeKind::Struct { .. }) => lower.shape(body)?,
+            Some(body) => return lower.ty(body),
+            None => Shape::Opaque,
+        };
+        let ty = lower.context.named_type(&format!("%{}", lower.name(self.name)), shape);
+        lower.within_nesting_limit(ty, self.name)
+    }
+}
