@@ -1,0 +1,125 @@
+//! Reading the input, and replacing a file all at once.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
+use std::path::Path;
+
+use mir_parser::MAX_TEXT_BYTES;
+
+use crate::failure::Failure;
+use crate::streams::{Streams, write_all};
+
+/// The contents of a file, and what messages call it.
+pub(crate) struct Input {
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+/// The file that `path` names. None, or `-`, stands for a standard stream.
+pub(crate) fn named(path: Option<&Path>) -> Option<&Path> {
+    path.filter(|path| path.as_os_str() != "-")
+}
+
+/// Reads a file or standard input, and refuses what is plainly not text IR.
+pub(crate) fn read(path: Option<&Path>, streams: &mut Streams) -> Result<Input, Failure> {
+    let path = named(path);
+    let name = path.map_or("<stdin>".into(), |path| path.display().to_string());
+    let bytes = match path {
+        Some(path) => File::open(path)
+            .and_then(|mut file| read_within_limit(file.metadata()?.len(), &mut file)),
+        None => read_within_limit(0, streams.input),
+    };
+    let bytes = bytes.map_err(|error| {
+        let (cause, help) = match error.kind() {
+            ErrorKind::NotFound => {
+                ("there is no such file".into(), "check the name, and the folder that you are in")
+            }
+            ErrorKind::IsADirectory => ("it is a folder".into(), "name one `.ll` file in it"),
+            ErrorKind::FileTooLarge => (
+                format!("it is longer than the limit of {MAX_TEXT_BYTES} bytes"),
+                "split the module with `llvm-split`",
+            ),
+            _ => (error.to_string(), "check that you may read it"),
+        };
+        Failure::new(format!("cannot read `{name}`: {cause}"), help)
+    })?;
+    let (what, help) = match bytes[..] {
+        [b'B', b'C', 0xC0, 0xDE, ..] | [0xDE, 0xC0, 0x17, 0x0B, ..] => {
+            ("LLVM bitcode", "turn it into text with `llvm-dis`, or give clang `-S -emit-llvm`")
+        }
+        [0x7F, b'E', b'L', b'F', ..] => {
+            ("machine code", "give clang `-S -emit-llvm`, or rustc `--emit=llvm-ir`")
+        }
+        _ => return Ok(Input { name, bytes }),
+    };
+    Err(Failure::new(format!("`{name}` is {what}, not text IR"), help))
+}
+
+fn read_within_limit(expected: u64, source: &mut dyn Read) -> io::Result<Vec<u8>> {
+    let limit = MAX_TEXT_BYTES as u64;
+    let mut bytes = Vec::new();
+    if expected <= limit {
+        bytes.try_reserve_exact(expected as usize)?;
+        source.take(limit + 1).read_to_end(&mut bytes)?;
+    }
+    if expected.max(bytes.len() as u64) > limit {
+        Err(ErrorKind::FileTooLarge.into())
+    } else {
+        Ok(bytes)
+    }
+}
+
+/// Advice for a file that failed to parse, if it seems to be a program's source instead.
+pub(crate) fn source_code_advice(name: &str, text: &str) -> Option<Failure> {
+    let looks_like_c = || {
+        !text.contains('@')
+            && (text.contains("#include") || text.contains(") {") || text.contains("){"))
+    };
+    let (language, command) =
+        match Path::new(name).extension().and_then(|extension| extension.to_str()) {
+            Some("rs") => ("Rust", "rustc --emit=llvm-ir"),
+            Some("cc" | "cpp" | "cxx" | "hpp") => ("C++", "clang++ -S -emit-llvm"),
+            extension
+                if matches!(extension, Some("c" | "h"))
+                    || (!text.contains("define ") && looks_like_c()) =>
+            {
+                ("C", "clang -S -emit-llvm")
+            }
+            _ => return None,
+        };
+    Some(Failure::new(
+        format!("`{name}` looks like {language} source, not IR"),
+        format!("compile it first, with `{command}`"),
+    ))
+}
+
+/// Writes `texts` to `path`. A failure leaves what was there.
+pub(crate) fn write(path: &Path, texts: &[impl AsRef<str>]) -> Result<(), Failure> {
+    replace(path, texts).map_err(|error| {
+        let (cause, help) = match error.kind() {
+            ErrorKind::BrokenPipe => return Failure::PipeClosed,
+            ErrorKind::NotFound => ("its folder does not exist".into(), "create the folder first"),
+            ErrorKind::IsADirectory => ("it is a folder".into(), "name a file in it"),
+            kind => (kind.to_string(), "name a place that you may write to, and that has room"),
+        };
+        Failure::new(format!("cannot write `{}`: {cause}", path.display()), help)
+    })
+}
+
+fn replace(path: &Path, texts: &[impl AsRef<str>]) -> io::Result<()> {
+    let (path, permissions) = match File::options().write(true).open(path) {
+        // A device or pipe cannot be replaced, and has nothing to lose.
+        Ok(mut device) if !device.metadata()?.is_file() => return write_all(&mut device, texts),
+        Ok(old) => (fs::canonicalize(path)?, Some(old.metadata()?.permissions())),
+        Err(error) if error.kind() == ErrorKind::NotFound => (std::path::absolute(path)?, None),
+        Err(error) => return Err(error),
+    };
+    let folder = path.parent().ok_or(ErrorKind::IsADirectory)?;
+    let mut draft = tempfile::Builder::new()
+        .prefix(".mir-opt")
+        .make_in(folder, |path| File::create_new(path))?;
+    permissions.map_or(Ok(()), |permissions| draft.as_file().set_permissions(permissions))?;
+    write_all(&mut draft, texts)?;
+    draft.persist(&path)?;
+    Ok(())
+}

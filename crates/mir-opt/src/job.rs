@@ -1,0 +1,144 @@
+//! What every mode of the command builds on: reading functions in parallel, running the pipeline on
+//! one, and writing results.
+//!
+//! Results are gathered in the order of the text, so nothing depends on the number of threads.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use mir_ir::{Context, Diagnostic, Function, Item};
+use mir_parser::{Colour, Level, MAX_ERRORS, Reader, Scratch, Source};
+use mir_transforms::{Observer, Options, Pipeline, Report};
+use rayon::prelude::*;
+
+use crate::arguments::Arguments;
+use crate::failure::Failure;
+use crate::files;
+use crate::streams::{Stream, Streams};
+
+/// How many parts are read between two looks at the number of errors.
+const PARTS_PER_BATCH: usize = 4096;
+
+/// One run of the command on one input.
+pub(crate) struct Job<'a> {
+    pub arguments: &'a Arguments,
+    pub source: &'a Source<'a>,
+    pub pipeline: Pipeline,
+    pub options: Options,
+    /// Where reports go: to standard output, unless the IR does.
+    pub reports: Stream,
+    pub threads: rayon::ThreadPool,
+    error_colour: Colour,
+}
+
+impl<'a> Job<'a> {
+    pub(crate) fn new(
+        arguments: &'a Arguments,
+        pipeline: Pipeline,
+        source: &'a Source,
+        streams: &Streams,
+    ) -> Result<Self, Failure> {
+        let threads = rayon::ThreadPoolBuilder::new()
+            .num_threads(arguments.threads.unwrap_or(0).into())
+            .stack_size(16 << 20);
+        let threads = threads.build().map_err(|error| {
+            Failure::new(format!("cannot start threads: {error}"), "ask for fewer with `-j`")
+        })?;
+        let prints_ir =
+            !arguments.disable_output && files::named(arguments.output.as_deref()).is_none();
+        let reports = if prints_ir { Stream::Errors } else { Stream::Output };
+        let (options, error_colour) = (arguments.options(), streams.colour(Stream::Errors));
+        Ok(Self { arguments, source, pipeline, options, reports, threads, error_colour })
+    }
+
+    /// Reads each part of `source`, verifies it if it is a function, and hands it to `work`, all on
+    /// some thread. Only what `work` returns stays in memory.
+    pub(crate) fn map_items<T: Send>(
+        &self,
+        source: &Source,
+        work: impl Fn(Item) -> Result<T, Vec<Diagnostic>> + Sync,
+    ) -> Result<(Arc<Context>, Vec<T>), Failure> {
+        source.check_encoding().map_err(|error| self.refuse(source, vec![*error]))?;
+        let (reader, mut errors) = Reader::new(source.text());
+        let mut results = Vec::with_capacity(reader.parts().len());
+        for batch in reader.parts().chunks(PARTS_PER_BATCH) {
+            let has_failed = !errors.is_empty();
+            let each = batch.par_iter().map_init(Scratch::default, |scratch, part| {
+                let item = reader.read(part, scratch)?;
+                let errors = if let Item::Function(function) = &item {
+                    mir_ssa::verify(function)
+                } else {
+                    Vec::new()
+                };
+                if has_failed || !errors.is_empty() { Err(errors) } else { work(item) }
+            });
+            for outcome in self.threads.install(|| each.collect::<Vec<_>>()) {
+                match outcome {
+                    Ok(result) => results.push(result),
+                    Err(found) => errors.extend(found),
+                }
+            }
+            if errors.len() >= MAX_ERRORS {
+                break;
+            }
+        }
+        if errors.is_empty() {
+            return Ok((reader.context().clone(), results));
+        }
+        let advice = files::source_code_advice(source.name(), source.text());
+        Err(advice.unwrap_or_else(|| self.refuse(source, errors)))
+    }
+
+    /// Runs the pipeline on one function. A crash becomes an error that names the function.
+    pub(crate) fn run_passes(
+        &self,
+        function: &mut Function,
+        observer: &mut dyn Observer,
+    ) -> Result<Report, Vec<Diagnostic>> {
+        match catch_unwind(AssertUnwindSafe(|| {
+            self.pipeline.run(function, &self.options, observer)
+        })) {
+            Ok(Ok(report)) => Ok(report),
+            Ok(Err(error)) => {
+                let note = format!("found in `@{}` at the pass `{}`", function.name(), error.pass);
+                Err(error
+                    .diagnostics
+                    .into_iter()
+                    .map(|diagnostic| diagnostic.with_note(&note))
+                    .collect())
+            }
+            Err(_) => {
+                let error = Diagnostic::new(
+                    function.header().span,
+                    "internal error: a pass crashed on this function",
+                );
+                Err(vec![
+                    error.with_help("this is a fault in mir-opt; please report it with the input"),
+                ])
+            }
+        }
+    }
+
+    /// Draws errors in `source`.
+    pub(crate) fn refuse(&self, source: &Source, mut errors: Vec<Diagnostic>) -> Failure {
+        Reader::sort_errors(&mut errors);
+        let mut drawn: Vec<_> = errors
+            .iter()
+            .map(|error| source.render(error, Level::Error, self.error_colour))
+            .collect();
+        drawn.extend(
+            (errors.len() == MAX_ERRORS)
+                .then(|| format!("error: stopped after {MAX_ERRORS} errors\n")),
+        );
+        Failure::Drawn(drawn.join("\n"))
+    }
+
+    /// Writes the IR where the command line says, if anywhere.
+    pub(crate) fn write_ir(&self, texts: &[String], streams: &mut Streams) -> Result<(), Failure> {
+        match files::named(self.arguments.output.as_deref()) {
+            _ if self.arguments.disable_output => Ok(()),
+            Some(path) => files::write(path, texts),
+            None => streams.write_all(Stream::Output, texts),
+        }
+    }
+}
