@@ -159,6 +159,8 @@ impl Iterator for Tokens<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<(Token, Span)> {
+        // Most tokens follow one space, which is cheaper to cross here than in the automaton.
+        self.0.bump(usize::from(self.0.remainder().first() == Some(&b' ')));
         let token = self.0.next()?.unwrap_or(Token::Invalid);
         let range = self.0.span();
         Some((token, Span { start: range.start as u32, end: range.end as u32 }))

@@ -2,7 +2,7 @@
 
 #![allow(missing_docs, reason = "each node is documented by the syntax that it stands for")]
 
-use crate::Span;
+use crate::{Bump, Span};
 
 /// A top-level item.
 #[derive(Debug)]
@@ -254,6 +254,17 @@ pub struct Instruction<'a> {
     pub flags: &'a [Attribute<'a>],
     pub shape: Shape<'a>,
     pub suffixes: &'a [Suffix<'a>],
+}
+
+/// An instruction that still lacks its name, its end and its suffixes.
+#[inline]
+pub(crate) fn operation<'a>(
+    bump: &'a Bump,
+    opcode: Span,
+    flags: &'a [Attribute<'a>],
+    shape: Shape<'a>,
+) -> &'a mut Instruction<'a> {
+    bump.alloc(Instruction { result: None, span: opcode, opcode, flags, shape, suffixes: &[] })
 }
 
 /// The operands of an instruction. Opcodes with one syntax share a shape, and blocks are `%name`s.

@@ -49,6 +49,8 @@ impl Function {
     pub fn with_capacity(mut self, values: usize) -> Function {
         if self.values.len() == 0 {
             self.values = id_arena::Arena::with_capacity(values);
+            self.constants.reserve(values / 16);
+            self.pool.reserve(values * 24);
         }
         self
     }

@@ -12,6 +12,7 @@ use crate::{Block, Value};
 pub struct Phi {
     blocks: SmallVec<[Block; 4]>,
     pub(crate) values: SmallVec<[Value; 4]>,
+    pub(crate) written_order: Box<[Block]>,
 }
 
 impl Phi {
@@ -49,6 +50,12 @@ impl Phi {
     /// Keeps the entries for which `keep` holds.
     pub fn retain(&mut self, mut keep: impl FnMut(Block, Value) -> bool) {
         *self = self.entries().filter(|&(from, value)| keep(from, value)).collect();
+    }
+
+    /// Remembers how the text listed the edges. That is only for printing, where the entries for
+    /// several edges from one block need not stand together.
+    pub fn set_written_order(&mut self, edges: Box<[Block]>) {
+        self.written_order = edges;
     }
 
     /// The entries, in an order that no result may depend on.

@@ -8,9 +8,10 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::{Access, Block, BlockMap, Constant, Definition, Function, Inst, Intrinsic, Shape};
-use crate::{Text, Type, Value, ValueMap};
+use crate::{Phi, Text, Type, Value, ValueMap};
 
 /// The `declare` lines that printed functions need and their module lacks, in a fixed order.
 #[derive(Clone, Debug, Default)]
@@ -154,6 +155,23 @@ impl Names<'_> {
         let mut out = String::new();
         print(&mut Printer { names: self, function: self.function, out: &mut out });
         out
+    }
+
+    /// The entries of a phi, once for each edge, and in their written order if that still fits.
+    fn edges(&self, value: Value, phi: &Phi) -> SmallVec<[(Block, Value); 8]> {
+        let (home, mut edges) = (self.function.block_of(value), SmallVec::new());
+        for entry @ (from, _) in phi.entries() {
+            let count = home.and_then(|home| self.edge_counts.get(&(from, home)));
+            (0..*count.unwrap_or(&1)).for_each(|_| edges.push(entry));
+        }
+        if edges.len() == phi.written_order.len() {
+            let mut places = FxHashMap::<_, Vec<_>>::default();
+            for (place, from) in phi.written_order.iter().enumerate() {
+                places.entry(from).or_default().push(place);
+            }
+            edges.sort_by_cached_key(|(from, _)| places.get_mut(from).and_then(Vec::pop));
+        }
+        edges
     }
 
     /// A value as an operand, without its type: `%x`, `%3` or `42`.
@@ -369,11 +387,7 @@ impl Printer<'_> {
             Inst::Select(ref operands) => self.opcode("select", value).typed_list(operands),
             Inst::Freeze(operand) => self.word("freeze ").typed(operand),
             Inst::Phi(ref phi) => {
-                let (counts, home) = (&self.names.edge_counts, self.function.block_of(value));
-                let edges = phi.entries().flat_map(|entry @ (from, _)| {
-                    let count = home.and_then(|home| counts.get(&(from, home)));
-                    std::iter::repeat_n(entry, count.map_or(1, |&count| count as usize))
-                });
+                let edges = self.names.edges(value, phi);
                 self.opcode("phi", value).ty(ty).word(" ").list(edges, |printer, (from, value)| {
                     printer.word("[ ").value(value).word(", ").block(from).word(" ]")
                 })

@@ -36,6 +36,10 @@ impl Pool {
         &self.text[text.start as usize..text.end as usize]
     }
 
+    pub(crate) fn reserve(&mut self, bytes: usize) {
+        self.text.reserve(bytes);
+    }
+
     #[inline]
     pub(crate) fn add(&mut self, parts: &[&str]) -> Text {
         let start = self.text.len() as u32;
@@ -45,8 +49,16 @@ impl Pool {
 
     /// A name is stored as it prints, with its `%` and any quotes.
     pub(crate) fn add_name(&mut self, name: &str) -> Text {
-        let is_plain =
-            |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-');
+        const PLAIN: [bool; 256] = {
+            let (mut table, mut byte) = ([false; 256], 0_u8);
+            while byte < 128 {
+                table[byte as usize] =
+                    byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-');
+                byte += 1;
+            }
+            table
+        };
+        let is_plain = |byte: u8| PLAIN[byte as usize];
         match name.as_bytes() {
             [] => Text::default(),
             [first, ..] if !first.is_ascii_digit() && name.bytes().all(is_plain) => {

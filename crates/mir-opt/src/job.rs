@@ -3,13 +3,14 @@
 //!
 //! Results are gathered in the order of the text, so nothing depends on the number of threads.
 
+use std::cmp::Reverse;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use mir_ir::{Context, Diagnostic, Function, Item};
-use mir_parser::{Colour, Level, MAX_ERRORS, Reader, Scratch, Source};
+use mir_parser::{Colour, Level, MAX_ERRORS, Part, Reader, Scratch, Source};
 use mir_transforms::{Observer, Options, Pipeline, Report};
-use rayon::prelude::*;
 
 use crate::arguments::Arguments;
 use crate::failure::Failure;
@@ -63,16 +64,20 @@ impl<'a> Job<'a> {
         let mut results = Vec::with_capacity(reader.parts().len());
         for batch in reader.parts().chunks(PARTS_PER_BATCH) {
             let has_failed = !errors.is_empty();
-            let each = batch.par_iter().map_init(Scratch::default, |scratch, part| {
-                let item = reader.read(part, scratch)?;
-                let errors = if let Item::Function(function) = &item {
-                    mir_ssa::verify(function)
-                } else {
-                    Vec::new()
-                };
-                if has_failed || !errors.is_empty() { Err(errors) } else { work(item) }
-            });
-            for outcome in self.threads.install(|| each.collect::<Vec<_>>()) {
+            let outcomes = self.largest_first(
+                batch,
+                |part| reader.size(part),
+                |part, scratch| {
+                    let item = reader.read(part, scratch)?;
+                    let errors = if let Item::Function(function) = &item {
+                        mir_ssa::verify(function)
+                    } else {
+                        Vec::new()
+                    };
+                    if has_failed || !errors.is_empty() { Err(errors) } else { work(item) }
+                },
+            );
+            for outcome in outcomes {
                 match outcome {
                     Ok(result) => results.push(result),
                     Err(found) => errors.extend(found),
@@ -87,6 +92,26 @@ impl<'a> Job<'a> {
         }
         let advice = files::source_code_advice(source.name(), source.text());
         Err(advice.unwrap_or_else(|| self.refuse(source, errors)))
+    }
+
+    /// Maps `parts` in parallel. Starting with the largest leaves no thread working alone at the end.
+    fn largest_first<T: Send>(
+        &self,
+        parts: &[Part],
+        size: impl Fn(&Part) -> usize,
+        work: impl Fn(&Part, &mut Scratch) -> T + Sync,
+    ) -> impl Iterator<Item = T> {
+        let mut queue = Vec::from_iter(0..parts.len());
+        queue.sort_by_cached_key(|&index| Reverse(size(&parts[index])));
+        let taken = AtomicUsize::new(0);
+        let shares = self.threads.broadcast(|_| {
+            let mut scratch = Scratch::default();
+            let share = std::iter::from_fn(|| queue.get(taken.fetch_add(1, Ordering::Relaxed)));
+            share.map(|&index| (index, work(&parts[index], &mut scratch))).collect::<Vec<_>>()
+        });
+        let mut results = Vec::from_iter(shares.into_iter().flatten());
+        results.sort_by_cached_key(|&(index, _)| index);
+        results.into_iter().map(|(_, result)| result)
     }
 
     /// Runs the pipeline on one function. A crash becomes an error that names the function.

@@ -44,7 +44,7 @@ pub(crate) fn lower<'r>(
     let (promises, last_entries, repeated_entries, early_uses, errors) = Default::default();
     let constants = FxHashMap::with_capacity_and_hasher(count / 8, Default::default());
     let (function, locals) =
-        (function.with_capacity(count + count / 4), Locals::with_capacity(count));
+        (function.with_capacity(count + count / 4), Locals::with_capacity(count, lower.bump));
     let mut body = Body {
         lower,
         function,
@@ -125,7 +125,8 @@ impl<'r> Body<'r> {
     }
 
     fn name_value(&mut self, value: Value, written: Option<Span>, otherwise: Span) {
-        let name = written.map_or(Name::Next, |span| Name::new(&self.lower.text(span)[1..]));
+        let name = written
+            .map_or(Name::Next, |span| Name::new(&self.lower.text(span)[1..], self.lower.bump));
         if let Name::Word(_) = name {
             self.function.set_unique_name(value, name.bare());
         }
@@ -155,7 +156,10 @@ impl<'r> Body<'r> {
                 Statement::Label(label) => {
                     self.close(open);
                     let label = Span { end: label.end - 1, ..label };
-                    open = Some((self.add_block(Name::new(self.lower.text(label)), label), label));
+                    open = Some((
+                        self.add_block(Name::new(self.lower.text(label), self.lower.bump), label),
+                        label,
+                    ));
                     continue;
                 }
                 Statement::Record(record) => (record.span, None),
@@ -239,7 +243,7 @@ impl<'r> Body<'r> {
                     return fail(span, "the entry block has no address");
                 }
                 self.function.mark_address_taken(block);
-                if let Name::Number(number) = Name::new(&written[1..]) {
+                if let Name::Number(number) = Name::new(&written[1..], self.lower.bump) {
                     self.function.fix_block_number(block, number);
                 }
                 Ok(())
@@ -257,18 +261,18 @@ impl<'r> Body<'r> {
         let may_promise = matches!(inst, Inst::Load(..) | Inst::Call(_) | Inst::Intrinsic(..))
             || inst.is_branch();
         self.function.redefine(value, inst, ty);
-        let mut annotations = String::new();
+        let mut annotations = bumpalo::collections::String::new_in(self.lower.bump);
         for suffix in written.suffixes {
             let Suffix::Attachment(attachment) = suffix else { continue };
             self.lower.check_metadata(attachment.node)?;
             let (name, node) =
                 (self.lower.text(attachment.name), self.lower.spell(attachment.node.span));
             if name == "!dbg" {
-                self.function.set_location(value, &node);
+                self.function.set_location(value, node);
                 continue;
             }
             annotations.reserve(name.len() + node.len() + 3);
-            annotations.extend([", ", name, " ", &node]);
+            [", ", name, " ", node].into_iter().for_each(|part| annotations.push_str(part));
             if may_promise {
                 self.lower.decode(attachment, ty, &mut self.promises);
             }
@@ -302,7 +306,7 @@ impl<'r> Body<'r> {
 
     pub(crate) fn spell(&mut self, span: Span) -> Text {
         let spelling = self.lower.spell(span);
-        self.function.add_text(&spelling)
+        self.function.add_text(spelling)
     }
 
     /// An operand of type `ty`, which leaves a hole in the spelling.
@@ -336,7 +340,7 @@ impl<'r> Body<'r> {
             Constant::Address(_, 0) if !spelling.starts_with("getelementptr") => {
                 self.function.constant(ty, constant)
             }
-            _ => self.function.add_spelled_constant(ty, constant, &spelling),
+            _ => self.function.add_spelled_constant(ty, constant, spelling),
         };
         self.constants.insert((ty, self.lower.text(written.span)), value);
         Ok(value)

@@ -201,7 +201,7 @@ impl<'r> Body<'r> {
     fn opaque(&mut self, ty: Type, span: Span) -> Value {
         let spelling = self.lower.spell(span);
         self.lower.edits.push((span, Edit::Hole(Text::OPERAND)));
-        self.function.add_spelled_constant(ty, Constant::Opaque, &spelling)
+        self.function.add_spelled_constant(ty, Constant::Opaque, spelling)
     }
 
     fn argument(&mut self, written: &tree::Typed) -> Result<(Value, Type)> {

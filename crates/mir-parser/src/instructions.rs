@@ -367,6 +367,10 @@ impl Body<'_> {
                 _ => distinct.extend([(from, value)]),
             }
         }
+        if distinct.entries().len() < entries.len() {
+            let order = entries.iter().map(|&(_, label)| self.block(label));
+            distinct.set_written_order(order.collect::<Result<_>>()?);
+        }
         Ok((Inst::Phi(distinct), ty))
     }
 

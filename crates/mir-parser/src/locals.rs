@@ -1,9 +1,8 @@
 //! The names of one function. Values and blocks share them, and those with none are numbered.
 
-use std::borrow::Cow;
 use std::collections::hash_map::Entry;
 
-use mir_grammar::Span;
+use mir_grammar::{Bump, Span};
 use mir_ir::{Block, Diagnostic, Function, Value};
 use rustc_hash::FxHashMap;
 
@@ -31,36 +30,40 @@ pub(crate) enum Name<'t> {
     /// None is written, so it gets the next number.
     Next,
     Number(u32),
-    Word(Cow<'t, str>),
+    Word(&'t str),
 }
 
 impl<'t> Name<'t> {
     #[inline]
-    pub(crate) fn new(written: &'t str) -> Self {
-        let number = written.bytes().try_fold(0_u32, |number, byte| {
-            number.checked_mul(10)?.checked_add(char::from(byte).to_digit(10)?)
-        });
-        match (number, written) {
-            (Some(number), _) => Name::Number(number),
-            (_, "\"\"") => Name::Next,
-            _ => Name::Word(canonical(written)),
+    pub(crate) fn new(written: &'t str, bump: &'t Bump) -> Self {
+        match written.as_bytes() {
+            [b'0'..=b'9', ..] => written.parse().map_or(Name::Word(written), Name::Number),
+            b"\"\"" => Name::Next,
+            [b'"', ..] => Name::Word(bump.alloc_str(&canonical(written))),
+            _ => Name::Word(written),
         }
     }
 
     /// As the IR keeps it: without quotes, and empty for a number.
     pub(crate) fn bare(&self) -> &str {
-        if let Name::Word(word) = self { word.trim_matches('"') } else { "" }
+        match *self {
+            Name::Word(word) if word.starts_with('"') => &word[1..word.len() - 1],
+            Name::Word(word) => word,
+            _ => "",
+        }
     }
 }
 
 pub(crate) struct Locals<'t> {
     numbered: Numbered<Local>,
-    named: FxHashMap<Cow<'t, str>, Local>,
+    named: FxHashMap<&'t str, Local>,
+    bump: &'t Bump,
 }
 
 impl<'t> Locals<'t> {
-    pub(crate) fn with_capacity(capacity: usize) -> Self {
-        Self { numbered: Numbered(Vec::with_capacity(capacity)), named: FxHashMap::default() }
+    pub(crate) fn with_capacity(capacity: usize, bump: &'t Bump) -> Self {
+        let named = FxHashMap::with_capacity_and_hasher(capacity / 2, Default::default());
+        Self { numbered: Numbered(Vec::with_capacity(capacity)), named, bump }
     }
 
     pub(crate) fn define(
@@ -104,10 +107,10 @@ impl<'t> Locals<'t> {
     /// What `written`, with its `%`, stands for.
     #[inline]
     pub(crate) fn get(&self, written: &str) -> Option<Local> {
-        match Name::new(&written[1..]) {
+        match Name::new(&written[1..], self.bump) {
             Name::Next => None,
             Name::Number(number) => self.numbered.get(number),
-            Name::Word(word) => self.named.get(&*word).copied(),
+            Name::Word(word) => self.named.get(word).copied(),
         }
     }
 
@@ -142,6 +145,6 @@ impl<'t> Locals<'t> {
                 .into();
         }
         let candidates = self.named.iter().filter(|(_, local)| noun_of(local) == noun);
-        suggest(error, "%", &written[1..], candidates.map(|(name, _)| &**name))
+        suggest(error, "%", &written[1..], candidates.map(|(name, _)| *name))
     }
 }

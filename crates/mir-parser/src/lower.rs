@@ -9,8 +9,10 @@
 //! ```
 
 use std::borrow::Cow;
+use std::iter::once;
 use std::str::FromStr;
 
+use bumpalo::collections::String as BumpString;
 use mir_grammar::{Bump, Span, Tokens};
 use mir_ir::{Context, Diagnostic, Text, Type};
 
@@ -92,16 +94,21 @@ impl<'r> Lower<'r> {
     }
 
     /// The text of `span` with the edits in it made. Those must be the latest, and are used up.
-    pub(crate) fn spell(&mut self, span: Span) -> Cow<'r, str> {
+    pub(crate) fn spell(&mut self, span: Span) -> &'r str {
         let outside = |(edit, _): &(Span, Edit)| edit.start < span.start || edit.end > span.end;
         let first = self.edits.iter().rposition(outside).map_or(0, |last| last + 1);
         let (text, source) = (self.tables.text, self.text(span));
-        let is_tidy = source.bytes().fold(true, |tidy, byte| tidy & (byte >= b' '));
+        // Without an early exit, these loops are vectorised.
+        let is_tidy = source.bytes().fold(true, |tidy, byte| tidy & (byte >= b' '))
+            || source
+                .bytes()
+                .fold(true, |tidy, byte| tidy & (byte >= b' ' || byte == b'\n') & (byte != b';'));
         if is_tidy && first == self.edits.len() {
-            return source.into();
+            return source;
         }
-        let (mut spelling, mut start) = (String::with_capacity(source.len()), span.start);
-        let copy = |span: Span, out: &mut String| match is_tidy {
+        let (mut spelling, mut start) =
+            (BumpString::with_capacity_in(source.len(), self.bump), span.start);
+        let copy = |span: Span, out: &mut BumpString| match is_tidy {
             true => out.push_str(span.of(text)),
             false => tidy(text, span, out),
         };
@@ -115,23 +122,27 @@ impl<'r> Lower<'r> {
             start = replaced.end;
         }
         copy(Span { start, end: span.end }, &mut spelling);
-        spelling.into()
+        spelling.into_bump_str()
     }
 }
 
 /// Copies tokens without comments, tabs and carriage returns, and escapes what looks like a hole.
-fn tidy(text: &str, span: Span, out: &mut String) {
+fn tidy(text: &str, span: Span, out: &mut BumpString) {
     let mut start = span.start;
     let last = Span { start: span.end, end: span.end };
     for token in Tokens::new(text, span).map(|(_, token)| token).chain([last]) {
-        out.push_str(match (Span { start, end: token.start }).of(text) {
-            "" => "",
-            gap if gap.contains('\n') => "\n          ",
-            _ => " ",
-        });
-        out.push_str(
-            &token.of(text).replace(Text::OPERAND, "\\00").replace(Text::SUCCESSOR, "\\01"),
-        );
+        let gap = Span { start, end: token.start }.of(text);
+        match gap.rsplit_once('\n') {
+            Some((_, indent)) => out.extend(once('\n').chain(indent.chars().map(|_| ' '))),
+            None => out.extend(gap.chars().map(|_| ' ')),
+        }
+        for character in token.of(text).chars() {
+            match character {
+                Text::OPERAND => out.push_str("\\00"),
+                Text::SUCCESSOR => out.push_str("\\01"),
+                _ => out.push(character),
+            }
+        }
         start = token.end;
     }
 }

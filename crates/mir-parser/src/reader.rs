@@ -69,6 +69,15 @@ impl<'t> Reader<'t> {
         &self.parts
     }
 
+    /// About how many bytes of text a part covers.
+    pub fn size(&self, part: &Part) -> usize {
+        let pieces = &self.pieces[part.0.clone()];
+        pieces
+            .first()
+            .zip(pieces.last())
+            .map_or(0, |(first, last)| last.span.end - first.span.start) as usize
+    }
+
     /// Reads one of [`Reader::parts`].
     pub fn read(
         &self,
@@ -145,7 +154,7 @@ impl<'t> Reader<'t> {
         }
         match self.tables.respelled.get(&piece.span.start) {
             Some(spelling) => out.push_str(spelling),
-            None => out.push_str(&lower.spell(piece.span)),
+            None => out.push_str(lower.spell(piece.span)),
         }
         out.push('\n');
         Ok(())

@@ -142,7 +142,7 @@ impl<'t> Tables<'t> {
         let mut lower = Lower::new(self, bump);
         let result = work(&mut lower)?;
         if !lower.edits.is_empty() {
-            let spelling = lower.spell(span).into_owned();
+            let spelling = lower.spell(span).to_owned();
             self.respelled.insert(span.start, spelling);
         }
         Ok(result)

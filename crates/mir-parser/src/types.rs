@@ -42,7 +42,7 @@ impl Lower<'_> {
                 "token" => Type::Token,
                 "metadata" => Type::Metadata,
                 _ if let Some(kind) = FloatKind::from_keyword(text) => Type::Float(kind),
-                _ => self.context.named_type(&self.spell(ty.span), Shape::Opaque),
+                _ => self.context.named_type(self.spell(ty.span), Shape::Opaque),
             },
             TypeKind::Named => {
                 let (name, types) = (self.name(ty.span), &self.tables.types);

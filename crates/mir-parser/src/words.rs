@@ -138,7 +138,7 @@ pub(crate) const OPCODES: &str = "add addrspacecast alloca and ashr atomicrmw bi
     shufflevector sitofp srem store sub switch trunc udiv uitofp unreachable urem va_arg xor zext";
 
 pub(crate) fn contains(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
+    list.as_bytes().split(|&byte| byte == b' ').any(|listed| listed == word.as_bytes())
 }
 
 impl Place {
