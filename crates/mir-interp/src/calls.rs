@@ -41,6 +41,13 @@ impl Machine<'_> {
         if op.unsupported.is_some() {
             return Ok(Some(Datum::Undef));
         }
+        let arguments = call.arguments().iter().zip(&call.argument_promises);
+        let arguments: Vec<Datum> = arguments
+            .map(|(&argument, promises)| self.keep(self.get(argument).clone(), promises))
+            .collect::<Step<_>>()?;
+        if let Some(builtin) = call.builtin {
+            return self.builtin(builtin, call).map(|()| Some(Datum::Undef));
+        }
         let callee = self.pointer(call.callee())?;
         let region = self.memory.region_of(callee).ok_or(Fault::BadCallee)?;
         let global = self.program.global(region).ok_or(Fault::BadCallee)?;
@@ -49,10 +56,7 @@ impl Machine<'_> {
             GlobalKind::Variable(_) => return Err(Fault::BadCallee.into()),
             _ => return Err(Unsupported::Constant.into()),
         };
-        let arguments = call.arguments().iter().zip(&call.argument_promises);
-        let arguments: Vec<Datum> = arguments
-            .map(|(&argument, promises)| self.keep(self.get(argument).clone(), promises))
-            .collect::<Step<_>>()?;
+        
 
         if let Some(body) = self.program.body(region.index) {
             let given = call.arguments().iter().map(|&argument| self.frame.function.ty(argument));
@@ -63,23 +67,23 @@ impl Machine<'_> {
             }
             return self.enter(region.index, body, &arguments).map(|()| None);
         }
-        let result = match (call.builtin, global.name.strip_prefix("llvm.")) {
-            (Some(builtin), _) => self.builtin(builtin, call, region).map(|()| Datum::Undef)?,
-            (None, Some(_)) if self.is_hint(op) => Datum::Undef,
-            (None, Some(name)) if name.starts_with("stacksave") => {
+        let result = match global.name.strip_prefix("llvm.") {
+            
+            Some(_) if self.is_hint(op) => Datum::Undef,
+            Some(name) if name.starts_with("stacksave") => {
                 self.scalar(op.ty, &false.into())
             }
-            (None, Some(name))
+            Some(name)
                 if name != "sideeffect" && !name.starts_with("experimental.deoptimize") =>
             {
                 self.float_intrinsic(op, name.split('.').next().unwrap_or(name))?
             }
-            (None, _) => self.call_outside(op, call.effects, region, arguments)?,
+            _ => self.call_outside(op, call.effects, region, arguments)?,
         };
         Ok(Some(result))
     }
 
-    fn builtin(&mut self, builtin: Builtin, call: &Call, callee: Region) -> Step<()> {
+    fn builtin(&mut self, builtin: Builtin, call: &Call) -> Step<()> {
         let condition = || {
             let &condition = call.arguments().first().ok_or(Fault::BadCallee)?;
             self.defined(condition, Fault::UndefinedOperand).map(Int::is_one)
@@ -88,7 +92,7 @@ impl Machine<'_> {
             Builtin::Assume | Builtin::Guard if condition()? => Ok(()),
             Builtin::Assume => Err(Fault::FalseAssumption.into()),
             Builtin::Guard | Builtin::Trap => {
-                self.record(EventKind::Call(callee), Vec::new(), Vec::new(), true)?;
+                self.record(EventKind::Trap, Vec::new(), Vec::new(), true)?;
                 Err(Halt::Stopped)
             }
             Builtin::LifetimeStart => self.set_live(call, true),

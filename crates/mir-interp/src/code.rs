@@ -73,8 +73,9 @@ impl Code {
                     Inst::Gep(element, operands) => function.gep_steps(*element, &operands[1..]),
                     _ => Some(Default::default()),
                 };
-                let unsupported =
-                    (inst.operands().iter().try_for_each(|&operand| prepare(operand)))
+                // An intrinsic need not be declared.
+                let mut operands = inst.operands().iter().skip(inst.builtin().is_some().into());
+                let unsupported = (operands.try_for_each(|&operand| prepare(operand)))
                         .and(check_type(function, ty))
                         .and(gep_steps.as_ref().ok_or(Unsupported::Type))
                         .err();

@@ -82,7 +82,7 @@ pub enum Fault {
 }
 
 /// What the interpreter cannot do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum Unsupported {
@@ -94,6 +94,18 @@ pub enum Unsupported {
     Constant,
     #[error("the run needs more than the interpreter's {} MiB of memory", MEMORY_LIMIT >> 20)]
     Memory,
+}
+
+impl Unsupported {
+    /// What it is, in a word or two.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Instruction => "instruction",
+            Self::Type => "type",
+            Self::Constant => "constant",
+            Self::Memory => "amount of memory",
+        }
+    }
 }
 
 /// Something that the outside can see.
@@ -119,6 +131,8 @@ pub struct Event {
 pub enum EventKind {
     /// A call of a declared function that has effects.
     Call(Region),
+    /// `llvm.trap`, or a guard that fails.
+    Trap,
     /// A volatile load.
     Load,
     /// A volatile store.

@@ -97,8 +97,12 @@ impl<'m> Program<'m> {
         (region.area == Area::Global).then(|| self.slots[region.index as usize].global)
     }
 
-    /// The address of a global.
-    pub fn address_of(&self, global: GlobalId) -> Pointer {
+    /// The address of the global that is `region`.
+    pub fn start_of(&self, region: Region) -> u64 {
+        self.slots[region.index as usize].address
+    }
+
+    fn address_of(&self, global: GlobalId) -> Pointer {
         let index = self.slot_of[global.index()];
         let region = Region { area: Area::Global, index };
         Pointer { address: self.slots[index as usize].address, region }
