@@ -2,7 +2,7 @@
 //!
 //! | Syntax | Meaning |
 //! |---|---|
-//! | `mir-opt ARGS` | must exit with 0 |
+//! | `mir-opt ARGS` | must exit with 0, and do so under `-check` too |
 //! | `not mir-opt ARGS` | must fail; the snapshot records the exit code |
 //! | `FileCheck %s` | checks its input; takes `--check-prefix=A` and `--check-prefixes=A,B` |
 //! | `cat FILE` | prints a file |
@@ -90,6 +90,11 @@ impl Shell<'_> {
         merged: bool,
     ) -> Result<Vec<u8>, String> {
         let must_fail = command[0] == "not";
+        if !must_fail
+            && !command.iter().any(|word| word.trim_start_matches('-').starts_with("check"))
+        {
+            check(command, input)?;
+        }
         let (mut output, mut errors) = (Vec::new(), Vec::new());
         let streams = mir_opt::Streams::new(&mut input, &mut output, &mut errors);
         let code = mir_opt::run(&command[usize::from(must_fail)..], streams).code();
@@ -107,6 +112,19 @@ impl Shell<'_> {
             _ = write!(self.transcript, "[stderr]\n{complaints}[stdout]\n");
         }
         Ok(output)
+    }
+}
+
+/// Runs a command under `-check`, so that no snapshot can record a miscompilation or a false fact.
+fn check(command: &[&str], mut input: &[u8]) -> Result<(), String> {
+    let (mut output, mut errors) = (Vec::new(), Vec::new());
+    let streams = mir_opt::Streams::new(&mut input, &mut output, &mut errors);
+    let flags = ["mir-opt", "-check", "-check-effort=quick", "-disable-output"];
+    match mir_opt::run(flags.iter().chain(&command[1..]), streams).code() {
+        0 => Ok(()),
+        code => {
+            Err(format!("mir-opt -check exited with {code}\n{}", String::from_utf8_lossy(&errors)))
+        }
     }
 }
 

@@ -140,10 +140,13 @@ impl<'a> Describe<'a> {
         }
     }
 
-    /// Why the run gave no result, at its place in the source; `None` if it gave one.
+    /// Why the run gave poison or no result, at its place in the source; `None` if all went well.
     pub fn problem(&self, run: &Run) -> Option<Diagnostic> {
         let call = self.call();
         let (span, message) = match run.outcome {
+            Outcome::Returned(Some(Datum::Poison(_))) => {
+                (self.subject.function().header().span, format!("{call} returns poison"))
+            }
             Outcome::Returned(_) | Outcome::Stopped => return None,
             Outcome::Undefined { site, fault, .. } => {
                 (self.span(site), format!("undefined behaviour in {call}: {fault}"))

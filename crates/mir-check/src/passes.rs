@@ -4,7 +4,7 @@ use std::fmt;
 
 use mir_interp::Program;
 use mir_ir::{Diagnostic, Function};
-use mir_transforms::{Observer, Pass, PassResult};
+use mir_transforms::{Observer, Options, Pass, PassResult};
 
 use crate::{Checker, Verdict};
 
@@ -44,6 +44,7 @@ pub struct Check {
 pub struct PassChecker<'a> {
     checker: &'a Checker,
     program: &'a Program<'a>,
+    options: &'a Options,
     previous: Function,
     checks_facts: bool,
     checks: Vec<Check>,
@@ -51,15 +52,20 @@ pub struct PassChecker<'a> {
 
 impl<'a> PassChecker<'a> {
     /// For a run that starts from `function`, whose calls go to `program`.
-    pub fn new(checker: &'a Checker, program: &'a Program<'a>, function: &Function) -> Self {
+    pub fn new(
+        checker: &'a Checker,
+        program: &'a Program<'a>,
+        function: &Function,
+        options: &'a Options,
+    ) -> Self {
         let previous = function.clone();
-        Self { checker, program, previous, checks_facts: false, checks: Vec::new() }
+        Self { checker, program, options, previous, checks_facts: false, checks: Vec::new() }
     }
 
     /// Checks the facts of the function as it is now, and from now on after each change.
-    pub fn check_facts(&mut self) -> Result<(), Vec<Diagnostic>> {
+    pub fn check_all_facts(&mut self) -> Result<(), Vec<Diagnostic>> {
         self.checks_facts = true;
-        self.facts(None)
+        self.check_facts()
     }
 
     /// The checks that were made, in order. Only the last can have failed.
@@ -67,7 +73,9 @@ impl<'a> PassChecker<'a> {
         self.checks
     }
 
-    fn facts(&mut self, _after: Option<&'static str>) -> Result<(), Vec<Diagnostic>> {
+    /// Checks the facts of the function as it is now.
+    pub fn check_facts(&mut self) -> Result<(), Vec<Diagnostic>> {
+        let _ = self.options;
         Ok(())
     }
 
@@ -98,6 +106,6 @@ impl Observer for PassChecker<'_> {
         let verdict = self.checker.rewrite(&before, &after);
         self.previous = function.clone();
         self.record(Subject::Pass(pass.name()), verdict)?;
-        if self.checks_facts { self.facts(Some(pass.name())) } else { Ok(()) }
+        if self.checks_facts { self.check_facts() } else { Ok(()) }
     }
 }

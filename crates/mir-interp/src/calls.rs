@@ -56,7 +56,6 @@ impl Machine<'_> {
             GlobalKind::Variable(_) => return Err(Fault::BadCallee.into()),
             _ => return Err(Unsupported::Constant.into()),
         };
-        
 
         if let Some(body) = self.program.body(region.index) {
             let given = call.arguments().iter().map(|&argument| self.frame.function.ty(argument));
@@ -68,14 +67,9 @@ impl Machine<'_> {
             return self.enter(region.index, body, &arguments).map(|()| None);
         }
         let result = match global.name.strip_prefix("llvm.") {
-            
             Some(_) if self.is_hint(op) => Datum::Undef,
-            Some(name) if name.starts_with("stacksave") => {
-                self.scalar(op.ty, &false.into())
-            }
-            Some(name)
-                if name != "sideeffect" && !name.starts_with("experimental.deoptimize") =>
-            {
+            Some(name) if name.starts_with("stacksave") => self.scalar(op.ty, &false.into()),
+            Some(name) if name != "sideeffect" && !name.starts_with("experimental.deoptimize") => {
                 self.float_intrinsic(op, name.split('.').next().unwrap_or(name))?
             }
             _ => self.call_outside(op, call.effects, region, arguments)?,

@@ -76,9 +76,9 @@ impl Code {
                 // An intrinsic need not be declared.
                 let mut operands = inst.operands().iter().skip(inst.builtin().is_some().into());
                 let unsupported = (operands.try_for_each(|&operand| prepare(operand)))
-                        .and(check_type(function, ty))
-                        .and(gep_steps.as_ref().ok_or(Unsupported::Type))
-                        .err();
+                    .and(check_type(function, ty))
+                    .and(gep_steps.as_ref().ok_or(Unsupported::Type))
+                    .err();
                 ops.push(Op {
                     value,
                     inst: inst.clone(),

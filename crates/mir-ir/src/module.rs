@@ -38,6 +38,11 @@ impl Module {
         self.items.push(item);
     }
 
+    /// The items, in order.
+    pub fn items(&self) -> &[Item] {
+        &self.items
+    }
+
     /// The functions that have a body, in order.
     pub fn functions(&self) -> impl Iterator<Item = &Function> {
         self.items.iter().filter_map(|item| match item {

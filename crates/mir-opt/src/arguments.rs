@@ -68,6 +68,9 @@ pub(crate) struct Arguments {
     /// Print the time that each pass took, on standard error
     #[arg(long, help_heading = "Passes")]
     pub time_passes: bool,
+
+    #[command(flatten)]
+    pub checking: crate::checking::Flags,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -80,16 +83,23 @@ pub(crate) enum ExitValues {
 
 impl Arguments {
     pub(crate) fn pipeline(&self) -> Result<Pipeline, Failure> {
-        if self.passes.is_empty() {
-            return Ok(Pipeline::default());
-        }
-        self.passes.join(",").parse().map_err(|error: PipelineError| {
+        let text = match self.passes.join(",") {
+            text if !self.passes.is_empty() => text,
+            _ if self.checking.replace_output() && !self.checking.check => "verify".into(),
+            _ => "default".into(),
+        };
+        text.parse().map_err(|error: PipelineError| {
             let guess = error.suggestion.map(|name| format!("did you mean `{name}`? "));
             Failure::usage(
                 error.message,
                 guess.unwrap_or_default() + "`-print-passes` lists the passes",
             )
         })
+    }
+
+    /// Whether IR is written at all.
+    pub(crate) fn writes_ir(&self) -> bool {
+        !self.disable_output && (self.output.is_some() || !self.checking.replace_output())
     }
 
     pub(crate) fn options(&self) -> Options {

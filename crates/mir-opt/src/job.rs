@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use mir_ir::{Context, Diagnostic, Function, Item};
+use mir_ir::{Context, Diagnostic, Function, Item, Module};
 use mir_parser::{Colour, Level, MAX_ERRORS, Part, Reader, Scratch, Source};
 use mir_transforms::{Observer, Options, Pipeline, Report};
 
@@ -46,7 +46,7 @@ impl<'a> Job<'a> {
             Failure::new(format!("cannot start threads: {error}"), "ask for fewer with `-j`")
         })?;
         let prints_ir =
-            !arguments.disable_output && files::named(arguments.output.as_deref()).is_none();
+            arguments.writes_ir() && files::named(arguments.output.as_deref()).is_none();
         let reports = if prints_ir { Stream::Errors } else { Stream::Output };
         let (options, error_colour) = (arguments.options(), streams.colour(Stream::Errors));
         Ok(Self { arguments, source, pipeline, options, reports, threads, error_colour })
@@ -114,6 +114,14 @@ impl<'a> Job<'a> {
         results.into_iter().map(|(_, result)| result)
     }
 
+    /// Reads and verifies all of `source`, and keeps it.
+    pub(crate) fn module(&self, source: &Source) -> Result<Module, Failure> {
+        let (context, items) = self.map_items(source, Ok)?;
+        let mut module = Module::new(context);
+        items.into_iter().for_each(|item| module.push(item));
+        Ok(module)
+    }
+
     /// Runs the pipeline on one function. A crash becomes an error that names the function.
     pub(crate) fn run_passes(
         &self,
@@ -161,7 +169,7 @@ impl<'a> Job<'a> {
     /// Writes the IR where the command line says, if anywhere.
     pub(crate) fn write_ir(&self, texts: &[String], streams: &mut Streams) -> Result<(), Failure> {
         match files::named(self.arguments.output.as_deref()) {
-            _ if self.arguments.disable_output => Ok(()),
+            _ if !self.arguments.writes_ir() => Ok(()),
             Some(path) => files::write(path, texts),
             None => streams.write_all(Stream::Output, texts),
         }

@@ -12,10 +12,12 @@
 //! ```
 
 mod arguments;
+mod checking;
 mod failure;
 mod files;
 mod job;
 mod optimise;
+mod running;
 mod spellings;
 mod streams;
 mod timing;
@@ -62,6 +64,9 @@ fn execute(arguments: &Arguments, streams: &mut Streams) -> Result<(), Failure> 
     let job = Job::new(arguments, pipeline, &source, streams)?;
 
     // Each mode is a module with one entry point.
+    if arguments.checking.are_given() {
+        return checking::run(&job, streams);
+    }
     optimise::run(&job, streams)
 }
 

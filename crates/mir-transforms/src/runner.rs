@@ -30,6 +30,24 @@ pub trait Observer {
 
 impl Observer for () {}
 
+/// Two observers, of which the first is closer to the pass.
+impl Observer for (&mut dyn Observer, &mut dyn Observer) {
+    fn before(&mut self, pass: &Pass, function: &Function) {
+        self.1.before(pass, function);
+        self.0.before(pass, function);
+    }
+
+    fn after(
+        &mut self,
+        pass: &Pass,
+        function: &Function,
+        result: &PassResult,
+    ) -> Result<(), Vec<Diagnostic>> {
+        self.0.after(pass, function, result)?;
+        self.1.after(pass, function, result)
+    }
+}
+
 /// What one pass did.
 #[derive(Debug)]
 #[non_exhaustive]

@@ -1,0 +1,216 @@
+//! `-check`, `-check-against` and `-run`: the modes that keep the whole module, to interpret it.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use indicatif::{ParallelProgressIterator, ProgressBar};
+use mir_check::{Check, Checker, Effort, PassChecker, Subject, Tally};
+use mir_interp::Program;
+use mir_ir::{Diagnostic, Function, Item, Module};
+use mir_parser::Source;
+use rayon::prelude::*;
+
+use crate::failure::Failure;
+use crate::job::Job;
+use crate::optimise::{self, Done};
+use crate::streams::Streams;
+use crate::{files, running};
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Running and checking")]
+pub(crate) struct Flags {
+    /// Run a call such as '@sum(10)', after the passes if any are named [default: @main]
+    #[arg(long, value_name = "CALL", num_args = 0..=1, require_equals = true, default_missing_value = "@main")]
+    pub run: Vec<String>,
+
+    /// How many instructions a call of -run may execute
+    #[arg(long, value_name = "N", default_value_t = 100_000_000)]
+    pub fuel: u64,
+
+    /// Hold each pass and each scalar-evolution fact against runs
+    #[arg(long)]
+    pub check: bool,
+
+    /// Check that the functions of FILE refine those of the input; no pass runs
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["check", "passes", "output"])]
+    pub check_against: Option<PathBuf>,
+
+    /// How hard a check tries
+    #[arg(long, value_name = "EFFORT", default_value = "thorough")]
+    check_effort: Level,
+
+    /// Picks the random inputs of a check
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    check_seed: u64,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Level {
+    Quick,
+    Thorough,
+}
+
+impl Flags {
+    /// Whether any of these modes is asked for.
+    pub(crate) fn are_given(&self) -> bool {
+        self.check || self.replace_output()
+    }
+
+    /// Whether their report is the main result, so that IR is written only to a file.
+    pub(crate) fn replace_output(&self) -> bool {
+        !self.run.is_empty() || self.check_against.is_some()
+    }
+}
+
+pub(crate) fn run(job: &Job, streams: &mut Streams) -> Result<(), Failure> {
+    let flags = &job.arguments.checking;
+    let original = job.module(job.source)?;
+    let program = Program::new(&original);
+    let effort = match flags.check_effort {
+        Level::Quick => Effort::QUICK,
+        Level::Thorough => Effort::THOROUGH,
+    };
+    let mut checker = Checker::new(effort).with_seed(flags.check_seed);
+    for call in &flags.run {
+        let (function, input) = running::parse(call, &original, &program)?;
+        checker.add_input(function, input, flags.fuel);
+    }
+    let session = Session { job, original: &original, program, checker };
+    match &flags.check_against {
+        Some(path) => session.compare_with(path, streams),
+        None => running::run(job, &session.optimise(streams)?, streams),
+    }
+}
+
+struct Session<'a> {
+    job: &'a Job<'a>,
+    original: &'a Module,
+    program: Program<'a>,
+    checker: Checker,
+}
+
+/// For one function, what was checked and on how many inputs.
+type Lines = Vec<(String, Tally)>;
+
+impl Session<'_> {
+    /// Does `work` for each item in parallel. Its errors point into `source`.
+    fn each<I: Sync, T: Send>(
+        &self,
+        items: &[I],
+        (source, streams): (&Source, &Streams),
+        work: impl Fn(&I) -> Result<T, Vec<Diagnostic>> + Send + Sync,
+    ) -> Result<Vec<T>, Failure> {
+        let progress = match streams.errors_is_terminal {
+            true => ProgressBar::new(items.len() as u64),
+            false => ProgressBar::hidden(),
+        };
+        let results = items.par_iter().map(work).progress_with(progress.clone());
+        let results: Vec<_> = self.job.threads.install(|| results.collect());
+        progress.finish_and_clear();
+        let errors: Vec<_> =
+            results.iter().filter_map(|result| result.as_ref().err()).flatten().cloned().collect();
+        if errors.is_empty() {
+            Ok(results.into_iter().flatten().collect())
+        } else {
+            Err(self.job.refuse(source, errors))
+        }
+    }
+
+    /// Runs the pipeline, checked if that is asked for, and returns the new module.
+    fn optimise(&self, streams: &mut Streams) -> Result<Module, Failure> {
+        let results = self.each(self.original.items(), (self.job.source, streams), |item| {
+            let mut item = item.clone();
+            let (done, lines) = match &mut item {
+                Item::Function(function) if self.job.arguments.checking.check => {
+                    self.checked(function)?
+                }
+                _ => (optimise::item(self.job, &mut item)?, Lines::new()),
+            };
+            Ok(((item, done), lines))
+        })?;
+        let ((items, parts), lines): ((Vec<_>, Vec<_>), Vec<_>) = results.into_iter().unzip();
+        optimise::finish(self.job, parts, streams)?;
+        if self.job.arguments.checking.check {
+            streams.write(self.job.reports, &report(lines))?;
+        }
+        let mut module = Module::new(self.original.context().clone());
+        items.into_iter().for_each(|item| module.push(item));
+        Ok(module)
+    }
+
+    fn checked(&self, function: &mut Function) -> Result<(Done, Lines), Vec<Diagnostic>> {
+        let mut watcher =
+            PassChecker::new(&self.checker, &self.program, function, &self.job.options);
+        watcher.check_all_facts()?;
+        let done = optimise::function(self.job, function, &mut watcher)?;
+        let (mut lines, mut facts) = (Lines::new(), Tally::default());
+        for Check { subject, verdict, .. } in watcher.into_checks() {
+            match subject {
+                Subject::Pass(pass) => {
+                    lines.push((format!("@{}: {pass}", function.name()), verdict.tally))
+                }
+                _ => facts.add(&verdict.tally),
+            }
+        }
+        if facts.tried() > 0 {
+            lines.push((format!("@{}: scalar evolution", function.name()), facts));
+        }
+        Ok((done, lines))
+    }
+
+    fn compare_with(&self, path: &Path, streams: &mut Streams) -> Result<(), Failure> {
+        let input = files::read(Some(path), streams)?;
+        let source = Source::decode(&input.name, &input.bytes);
+        let other = self.job.module(&source)?;
+        let counterpart = self.program.counterpart(&other);
+        let namesakes: rustc_hash::FxHashMap<_, _> =
+            other.functions().map(|new| (new.name(), new)).collect();
+        let functions: Vec<_> = self.original.functions().collect();
+        if !functions.is_empty() && !functions.iter().any(|old| namesakes.contains_key(old.name()))
+        {
+            let message = format!(
+                "{} defines none of the functions of {}",
+                source.name(),
+                self.job.source.name()
+            );
+            return Err(Failure::new(message, "functions are paired by name"));
+        }
+        let lines = self.each(&functions, (&source, streams), |old| {
+            let Some(new) = namesakes.get(old.name()) else {
+                return Ok(vec![(
+                    format!("@{}: not defined in {}", old.name(), source.name()),
+                    Tally::default(),
+                )]);
+            };
+            let heading = format!("@{} does not refine the original", old.name());
+            if signature(old) != signature(new) {
+                let error =
+                    Diagnostic::new(new.header().span, format!("{heading}: its type differs"));
+                return Err(vec![error.with_note(format!("the original is `{}`", signature(old)))]);
+            }
+            let verdict = self.checker.rewrite(&self.program.load(old), &counterpart.load(new));
+            match verdict.failure {
+                Some(failure) => Err(vec![failure.diagnostic(heading)]),
+                None => Ok(vec![(format!("@{}", old.name()), verdict.tally)]),
+            }
+        })?;
+        streams.write(self.job.reports, &report(lines))
+    }
+}
+
+/// `i32 (ptr, i64)`
+fn signature(function: &Function) -> String {
+    let name = |ty| function.context().type_name(ty);
+    let parameters: Vec<_> =
+        function.parameters().iter().map(|&value| name(function.ty(value))).collect();
+    format!("{} ({})", name(function.header().returns), parameters.join(", "))
+}
+
+fn report(functions: Vec<Lines>) -> String {
+    let (mut text, mut passed, mut unjudged) = (String::new(), 0, 0);
+    for (subject, tally) in functions.into_iter().flatten() {
+        _ = writeln!(text, "{subject}: {tally}");
+        *(if tally.judged > 0 { &mut passed } else { &mut unjudged }) += 1;
+    }
+    text + &format!("checks: {passed} passed, {unjudged} not judged\n")
+}

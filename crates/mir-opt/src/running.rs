@@ -1,0 +1,80 @@
+//! `-run`: interpreting calls, and printing what they did.
+
+use std::fmt::Write;
+
+use mir_check::{CallError, Describe, parse_call};
+use mir_interp::{Input, Options, Outcome, Program};
+use mir_ir::{Function, Module};
+use mir_parser::Level;
+
+use crate::failure::Failure;
+use crate::job::Job;
+use crate::streams::{Stream, Streams};
+
+/// How many events of a run are listed.
+const MAX_EVENTS: usize = 100;
+
+/// Reads a call from the command line.
+pub(crate) fn parse<'m>(
+    call: &str,
+    module: &'m Module,
+    program: &Program,
+) -> Result<(&'m Function, Input), Failure> {
+    parse_call(call, module, program).map_err(|error| {
+        let mut names = module.functions().map(Function::name);
+        let help = match &error {
+            CallError::NoFunction(name) => {
+                match mir_parser::closest(name, module.functions().map(Function::name))
+                    .or(names.next())
+                {
+                    Some(other) => format!("it defines `@{other}`"),
+                    None => "it has no function with a body".into(),
+                }
+            }
+            _ => "a call looks like '@f(10, true, i8 -1, null, @table, buffer0+16)'".into(),
+        };
+        Failure::usage(error.to_string(), help)
+    })
+}
+
+/// Runs each call of `-run`, until one gives no result.
+pub(crate) fn run(job: &Job, module: &Module, streams: &mut Streams) -> Result<(), Failure> {
+    let (flags, program) = (&job.arguments.checking, Program::new(module));
+    for call in &flags.run {
+        let (function, input) = parse(call, module, &program)?;
+        let executable = program.load(function);
+        let run = executable.run(&input, Options::with_fuel(flags.fuel));
+        let describe = Describe::new(&executable, &input);
+
+        let mut text = describe.call();
+        _ = match &run.outcome {
+            Outcome::Returned(Some(result)) => {
+                writeln!(text, " = {}", describe.typed(function.header().returns, result))
+            }
+            Outcome::Returned(None) => writeln!(text, " returns"),
+            _ => writeln!(text, " gives no result"),
+        };
+        for event in run.events.iter().take(MAX_EVENTS) {
+            _ = writeln!(text, "  {}", describe.event(event));
+        }
+        if let Some(more @ 1..) = run.events.len().checked_sub(MAX_EVENTS) {
+            _ = writeln!(text, "  and {more} more events");
+        }
+        _ = writeln!(text, "  instructions executed: {}", run.steps);
+        streams.write(job.reports, &text)?;
+
+        match (describe.problem(&run), &run.outcome) {
+            (None, _) => {}
+            (Some(poison), Outcome::Returned(_)) => {
+                let warning =
+                    job.source.render(&poison, Level::Warning, streams.colour(Stream::Errors));
+                streams.write(Stream::Errors, &warning)?;
+            }
+            (Some(error), Outcome::OutOfFuel) => {
+                return Err(job.refuse(job.source, vec![error.with_help("`-fuel=N` allows more")]));
+            }
+            (Some(error), _) => return Err(job.refuse(job.source, vec![error])),
+        }
+    }
+    Ok(())
+}
