@@ -21,7 +21,7 @@ pub struct Effort {
     pub most_fuel: u64,
     /// The fuel below which it does not fall.
     pub least_fuel: u64,
-    /// No input is started once the function as it was has run this many instructions.
+    /// No input is started once the function as it was has done this much [work](mir_interp::Run::work).
     pub budget: u64,
 }
 
@@ -77,7 +77,7 @@ impl Checker {
         self.given.push((function.name().into(), input, fuel));
     }
 
-    /// Has `judge` try inputs of `subject`, each with some fuel. It also says how many steps it took.
+    /// Has `judge` try inputs of `subject`, each with some fuel. It also says how much work that was.
     pub(crate) fn search(
         &self,
         subject: &Executable,
@@ -103,8 +103,8 @@ impl Checker {
                 is_complete = false;
                 break;
             }
-            let (judgement, steps) = judge(&input, own_fuel.unwrap_or(fuel));
-            spent += if own_fuel.is_none() { steps } else { 0 };
+            let (judgement, work) = judge(&input, own_fuel.unwrap_or(fuel));
+            spent += if own_fuel.is_none() { work } else { 0 };
             match judgement {
                 Judgement::Held => tally.judged += 1,
                 Judgement::Unjudged(cause) => {
@@ -115,7 +115,7 @@ impl Checker {
                     }
                 }
                 Judgement::Broken(failure) => {
-                    let fuel = effort.least_fuel.max(steps * 2);
+                    let fuel = effort.least_fuel.max(work * 2);
                     let failure = shrink(subject, input, failure, |input| judge(input, fuel).0);
                     return Verdict { failure: Some(failure), ..verdict };
                 }

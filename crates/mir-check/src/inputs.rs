@@ -196,11 +196,14 @@ pub(crate) fn simpler(input: &Input) -> Vec<Input> {
     for (index, argument) in input.arguments.iter().enumerate() {
         let Some(int) = argument.as_int() else { continue };
         let number = int.to_big(Sign::Signed);
-        // Zero, a half, three quarters and so on, up to the neighbour on the side of zero.
-        let steps = std::iter::successors(Some(number.clone()), |step| Some(step / 2));
-        for step in steps.take_while(|step| *step != IBig::ZERO).take(64) {
+        // The first few numbers; then a half, three quarters and so on, up to a neighbour.
+        let few = (0..8).map(IBig::from).take_while(|small| *small < number || *small < -&number);
+        let steps = std::iter::successors(Some(&number / 2), |step| Some(step / 2));
+        let nearer =
+            steps.take_while(|step| *step != IBig::ZERO).take(64).map(|step| &number - step);
+        for candidate in few.chain(nearer) {
             let mut smaller = input.clone();
-            smaller.arguments[index] = Int::wrap(int.width(), &(&number - step)).into();
+            smaller.arguments[index] = Int::wrap(int.width(), &candidate).into();
             found.push(smaller);
         }
     }

@@ -26,7 +26,7 @@ impl Checker {
         self.search(before, |input, fuel| {
             let trial = Trial { before, after, input, options: Options::with_fuel(fuel) };
             let old = before.run(input, trial.options);
-            (trial.judge(&old), old.steps)
+            (trial.judge(&old), old.work)
         })
     }
 }
@@ -42,8 +42,8 @@ impl Trial<'_> {
     fn judge(&self, old: &Run) -> Judgement {
         let fuel = match excuse(old) {
             Some(cause) if binding_events(old).is_empty() => return Judgement::Unjudged(cause),
-            None if matches!(old.outcome, Outcome::Returned(_)) => old.steps * SLOWDOWN + ALLOWANCE,
-            _ => old.steps * 4 + 1024,
+            None if matches!(old.outcome, Outcome::Returned(_)) => old.work * SLOWDOWN + ALLOWANCE,
+            _ => old.work * 4 + 1024,
         };
         let mut judgement = Judgement::Held;
         for pattern in PATTERNS {

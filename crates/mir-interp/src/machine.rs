@@ -12,6 +12,8 @@ use crate::outcome::{Halt, Step};
 use crate::{Choices, Datum, Event, Executable, Fault, Freedom, Options, Outcome, Program};
 use crate::{Run, Site, World};
 
+const BYTES_PER_STEP: u64 = 16;
+
 /// Watches one call as it runs. `()` watches nothing.
 #[allow(unused_variables)]
 pub trait Observer {
@@ -78,8 +80,9 @@ pub(crate) struct Machine<'a> {
     pub choices: Choices,
     pub freedom: Freedom,
     pub steps: u64,
-    /// The number of steps at which the run is given up.
-    pub fuel: u64,
+    /// The fuel spent on memory.
+    burnt: u64,
+    fuel: u64,
     pub watch: Watch,
     /// The values of phis, between being read and being set.
     in_flight: Vec<Datum>,
@@ -100,6 +103,7 @@ impl<'a> Machine<'a> {
             choices: options.choices,
             freedom: Freedom::default(),
             steps: 0,
+            burnt: 0,
             fuel: options.fuel,
             watch: Watch::default(),
             in_flight: Vec::new(),
@@ -112,7 +116,9 @@ impl<'a> Machine<'a> {
             Err(halt) => halt.at(self.site()),
         };
         let written = self.memory.written().collect();
-        Run { outcome, steps: self.steps, events: self.events, written, freedom: self.freedom }
+        let Self { steps, events, freedom, .. } = self;
+        let work = steps + self.burnt + self.memory.touched / BYTES_PER_STEP;
+        Run { outcome, steps, work, events, written, freedom }
     }
 
     pub fn site(&self) -> Site {
@@ -217,12 +223,12 @@ impl<'a> Machine<'a> {
 
     #[inline]
     pub fn check_fuel(&self) -> Step<()> {
-        if self.steps > self.fuel { Err(Halt::OutOfFuel) } else { Ok(()) }
+        if self.steps + self.burnt > self.fuel { Err(Halt::OutOfFuel) } else { Ok(()) }
     }
 
     /// Pays for filling or copying `size` bytes.
     pub fn burn(&mut self, size: usize) -> Step<()> {
-        self.fuel = self.fuel.saturating_sub(size as u64 / 16);
+        self.burnt += size as u64 / BYTES_PER_STEP;
         self.check_fuel()
     }
 

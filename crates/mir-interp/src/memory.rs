@@ -55,12 +55,14 @@ pub(crate) struct Memory<'a> {
     pub world: World,
     pub contents: Contents,
     slots_made: u32,
+    /// The size of the globals and buffers in use.
+    pub touched: u64,
     used: u64,
 }
 
 impl<'a> Memory<'a> {
     pub fn new(program: &'a Program<'a>, world: World) -> Self {
-        Self { program, world, contents: Contents::default(), slots_made: 0, used: 0 }
+        Self { program, world, contents: Contents::default(), slots_made: 0, touched: 0, used: 0 }
     }
 
     /// Counts `size` more bytes against the limit.
@@ -156,6 +158,7 @@ impl<'a> Memory<'a> {
         let bounds = self.bounds(region).ok_or(Fault::Dangling)?;
         let size = bounds.end - bounds.start;
         self.reserve(size)?;
+        self.touched += size;
         let (given, writable) = match self.program.global(region).map(|global| &global.kind) {
             None => (None, true),
             Some(GlobalKind::Variable(variable)) => {

@@ -12,6 +12,8 @@ pub struct Run {
     pub outcome: Outcome,
     /// How many instructions ran, phis included.
     pub steps: u64,
+    /// The steps, and one more for each 16 bytes that were set up, filled or copied.
+    pub work: u64,
     /// What the outside saw on the way, in order.
     pub events: Vec<Event>,
     /// The globals and buffers that it wrote, in the order of their regions.

@@ -1,0 +1,133 @@
+//! Pairs of functions at the edge of refinement: each is accepted, refuted or left open.
+
+use mir_check::{Breach, Checker, Effort, Unjudged, Verdict};
+use mir_interp::Program;
+
+/// Compares two bodies of `i32 @f(i8 %n, ptr %p)`, which are in different modules.
+fn compare(before: &str, after: &str) -> Verdict {
+    let [old, new] = [(before, ""), (after, "@extra = global i64 0")].map(|(body, extra)| {
+        let text = format!(
+            "{extra}\n@cell = global i8 0\ndeclare void @put(i8)\ndeclare void @show(ptr)
+             declare i32 @pure(i8) memory(none) nounwind willreturn
+             define i32 @f(i8 %n, ptr noundef nonnull %p) {{\nentry:\n{body}\n}}
+             !0 = distinct !{{!0, !1}}\n!1 = !{{!\"llvm.loop.mustprogress\"}}"
+        );
+        mir_parser::parse(&text).unwrap()
+    });
+    let program = Program::new(&old);
+    let counterpart = program.counterpart(&new);
+    let [before, after] = [(&program, &old), (&counterpart, &new)]
+        .map(|(program, module)| program.load(module.function("f").unwrap()));
+    Checker::new(Effort::QUICK).rewrite(&before, &after)
+}
+
+const EVENS: &str = "br label %loop
+    loop: %i = phi i8 [0, %entry], [%next, %loop]  %next = add i8 %i, 2  %go = icmp ne i8 %i, %n
+          br i1 %go, label %loop, label %done";
+
+#[test]
+fn accepted_one_way_and_refuted_the_other() {
+    for (general, special, breach) in [
+        ("ret i32 poison", "ret i32 undef", Breach::Result),
+        ("ret i32 undef", "ret i32 4", Breach::Result),
+        (
+            "%x = sext i8 %n to i32  ret i32 %x",
+            "%f = freeze i8 %n  %x = sext i8 %f to i32  ret i32 %x",
+            Breach::Result,
+        ),
+        (
+            "%x = zext i8 %n to i32  ret i32 %x",
+            "%x = zext i8 %n to i32  %f = freeze i32 %x  ret i32 %f",
+            Breach::Result,
+        ),
+        ("%f = freeze i4 poison  %x = zext i4 %f to i32  ret i32 %x", "ret i32 11", Breach::Result),
+        ("%q = udiv i8 1, %n  ret i32 0", "ret i32 0", Breach::Undefined),
+        ("store i8 poison, ptr %p  ret i32 0", "ret i32 0", Breach::Memory),
+        (
+            "%q = udiv i8 1, %n  call void @put(i8 1)  ret i32 0",
+            "call void @put(i8 1)  %q = udiv i8 1, %n  ret i32 0",
+            Breach::Undefined,
+        ),
+    ] {
+        let forwards = compare(general, special);
+        assert!(forwards.failure.is_none() && forwards.tally.judged > 0, "{general}: {forwards:?}");
+        let backwards = compare(special, general).failure;
+        assert_eq!(backwards.map(|failure| failure.breach), Some(breach), "{general}");
+    }
+}
+
+#[test]
+fn refuted() {
+    for (before, after, breach) in [
+        ("call void @put(i8 1)  ret i32 0", "ret i32 0", Breach::Calls),
+        ("ret i32 0", "call void @put(i8 1)  ret i32 0", Breach::Calls),
+        ("call void @put(i8 1)  ret i32 0", "call void @put(i8 2)  ret i32 0", Breach::Calls),
+        ("store volatile i8 0, ptr @cell  ret i32 0", "ret i32 0", Breach::Calls),
+        (
+            "store i8 1, ptr @cell  call void @put(i8 1)  ret i32 0",
+            "call void @put(i8 1)  store i8 1, ptr @cell  ret i32 0",
+            Breach::Memory,
+        ),
+        (
+            "%s = alloca i8  store i8 1, ptr %s  call void @show(ptr %s)  ret i32 0",
+            "%s = alloca i8  call void @show(ptr %s)  ret i32 0",
+            Breach::Memory,
+        ),
+        (&format!("{EVENS}\ndone: ret i32 0"), "ret i32 0", Breach::Termination),
+        // An arbitrary value elsewhere is no excuse.
+        ("%x = add i32 undef, 1  ret i32 0", "ret i32 1", Breach::Result),
+        ("%f = freeze i4 poison  %x = zext i4 %f to i32  ret i32 %x", "ret i32 16", Breach::Result),
+    ] {
+        assert_eq!(
+            compare(before, after).failure.map(|failure| failure.breach),
+            Some(breach),
+            "{before}"
+        );
+    }
+}
+
+#[test]
+fn accepted() {
+    for (before, after) in [
+        ("%x = call i32 @pure(i8 %n)  ret i32 0", "ret i32 0"),
+        (
+            "%x = call i32 @pure(i8 1)  %y = call i32 @pure(i8 1)  %d = sub i32 %x, %y  ret i32 %d",
+            "ret i32 0",
+        ),
+        (&format!("{EVENS}, !llvm.loop !0\ndone: ret i32 0"), "ret i32 0"),
+        ("call void @show(ptr @cell)  ret i32 0", "call void @show(ptr @cell)  ret i32 0"),
+        (
+            "%t = alloca i64  %s = alloca i8  call void @show(ptr %s)  ret i32 0",
+            "%s = alloca i8  call void @show(ptr %s)  ret i32 0",
+        ),
+    ] {
+        let verdict = compare(before, after);
+        assert!(verdict.failure.is_none() && verdict.tally.judged > 0, "{before}: {verdict:?}");
+    }
+}
+
+#[test]
+fn left_open() {
+    let long_loop = "br label %loop
+        loop: %i = phi i32 [0, %entry], [%next, %loop]  %next = add i32 %i, 1
+              %go = icmp ne i32 %next, 1000000000  br i1 %go, label %loop, label %done
+        done: ret i32 %next";
+    for (before, after, cause) in [
+        (long_loop, "ret i32 1000000000", Unjudged::OutOfFuel),
+        ("%f = freeze i32 poison  ret i32 %f", "ret i32 12345", Unjudged::Choice),
+        ("%x = add i32 undef, 1  ret i32 %x", "ret i32 undef", Unjudged::Choice),
+        (
+            "%t = alloca i64  %s = alloca i8  %a = ptrtoint ptr %s to i32  ret i32 %a",
+            "%s = alloca i8  %a = ptrtoint ptr %s to i32  ret i32 %a",
+            Unjudged::StackAddress,
+        ),
+    ] {
+        let Verdict { tally, failure, .. } = compare(before, after);
+        assert!(failure.is_none(), "{before}: {failure:?}");
+        assert_eq!(
+            (tally.judged, Vec::from_iter(tally.unjudged.into_keys())),
+            (0, vec![cause]),
+            "{before}"
+        );
+    }
+}
