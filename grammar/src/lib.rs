@@ -14,6 +14,7 @@
 //! assert_eq!(function.body.unwrap().len(), 1);
 //! ```
 
+mod batches;
 mod scan;
 mod token;
 pub mod tree;
@@ -23,8 +24,8 @@ lalrpop_util::lalrpop_mod!(
     ir
 );
 
+use batches::Batches;
 pub use bumpalo::Bump;
-use bumpalo::collections::Vec as BumpVec;
 use lalrpop_util::ParseError;
 pub use scan::{Piece, pieces};
 pub use token::{Token, Tokens};
@@ -71,16 +72,14 @@ pub fn parse<'a>(
     span: Span,
     bump: &'a Bump,
 ) -> Result<&'a tree::Item<'a>, SyntaxError> {
-    let tokens = tokenise(text, span, bump)?
-        .into_iter()
-        .map(|(token, span)| Ok((span.start, token, span.end)));
+    let tokens = Batches::new(text, span, bump);
     let unexpected = |found, start: u32, end: u32, expected| {
         // An invalid token may end inside a character.
         let end = text.ceil_char_boundary(end as usize) as u32;
         SyntaxError::Unexpected { found, span: Span { start, end }, expected }
     };
     ir::ItemParser::new().parse(bump, tokens).map_err(|error| match error {
-        ParseError::User { error } => match error {},
+        ParseError::User { error } => SyntaxError::TooDeep(error),
         ParseError::UnrecognizedToken { token: (start, token, end), expected } => {
             unexpected(Some(token), start, end, expected)
         }
@@ -92,29 +91,4 @@ pub fn parse<'a>(
         }
         ParseError::InvalidToken { location } => unexpected(None, location, location, Vec::new()),
     })
-}
-
-/// Lexing all before parsing any is faster than taking turns: each loop's branches stay predictable.
-fn tokenise<'a>(
-    text: &str,
-    span: Span,
-    bump: &'a Bump,
-) -> Result<BumpVec<'a, (Token, Span)>, SyntaxError> {
-    let mut tokens =
-        BumpVec::with_capacity_in((span.end - span.start).min(1 << 20) as usize / 4, bump);
-    let mut depth = 0_i32;
-    for (token, span) in Tokens::new(text, span) {
-        use Token::*;
-        depth += match token {
-            OpenParen | OpenBracket | OpenBrace | OpenAngle => 1,
-            OpenPacked => 2,
-            CloseParen | CloseBracket | CloseBrace | CloseAngle => -1,
-            _ => 0,
-        };
-        if depth > MAX_NESTING as i32 {
-            return Err(SyntaxError::TooDeep(span));
-        }
-        tokens.push((token, span));
-    }
-    Ok(tokens)
 }

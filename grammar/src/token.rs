@@ -4,14 +4,13 @@
 //! keywords, and those with one shape share a token. Flags, predicates and attributes are all
 //! [`Token::Word`], which the reader checks against lists, so that it can suggest a near miss.
 
-use logos::{FilterResult, Lexer, Logos, Skip};
+use logos::{Lexer, Logos};
 
 use crate::Span;
 
 /// One kind of token.
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
-#[logos(utf8 = false, skip br"[ \t\r\n]+")]
-#[logos(skip(b";", line_comment))]
+#[logos(utf8 = false)]
 #[allow(missing_docs, reason = "the pattern above each variant says what it is")]
 #[rustfmt::skip]
 pub enum Token {
@@ -114,8 +113,10 @@ pub enum Token {
     #[token(b"<{")] OpenPacked,
     #[token(b">")] CloseAngle,
 
+    /// `; ...` or `/* ... */`, which [`Tokens`] leaves out.
+    #[token(b";", rest_of_line)] #[token(b"/*", block_comment)] Comment,
     /// Text that is no token, such as a stray character or a comment that never ends.
-    #[token(b"/*", block_comment)] Invalid,
+    Invalid,
 }
 
 fn rest_of_line(lexer: &mut Lexer<Token>) {
@@ -124,16 +125,11 @@ fn rest_of_line(lexer: &mut Lexer<Token>) {
     lexer.bump(line.trim_ascii_end().len());
 }
 
-fn line_comment(lexer: &mut Lexer<Token>) -> Skip {
-    rest_of_line(lexer);
-    Skip
-}
-
-fn block_comment(lexer: &mut Lexer<Token>) -> FilterResult<(), ()> {
+fn block_comment(lexer: &mut Lexer<Token>) -> bool {
     let rest = lexer.remainder();
     let close = memchr::memmem::find(rest, b"*/");
     lexer.bump(close.map_or(rest.len(), |at| at + 2));
-    if close.is_some() { FilterResult::Skip } else { FilterResult::Emit(()) }
+    close.is_some()
 }
 
 /// The tokens of a part of a text, with their places in the whole.
@@ -159,10 +155,14 @@ impl Iterator for Tokens<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<(Token, Span)> {
-        // Most tokens follow one space, which is cheaper to cross here than in the automaton.
-        self.0.bump(usize::from(self.0.remainder().first() == Some(&b' ')));
-        let token = self.0.next()?.unwrap_or(Token::Invalid);
-        let range = self.0.span();
-        Some((token, Span { start: range.start as u32, end: range.end as u32 }))
+        loop {
+            // Blanks are cheaper to cross here than by restarting the automaton.
+            self.0.bump(self.0.remainder().iter().position(|byte| !byte.is_ascii_whitespace())?);
+            let token = self.0.next()?.unwrap_or(Token::Invalid);
+            if token != Token::Comment {
+                let range = self.0.span();
+                return Some((token, Span { start: range.start as u32, end: range.end as u32 }));
+            }
+        }
     }
 }

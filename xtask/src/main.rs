@@ -2,6 +2,7 @@
 
 mod csmith;
 mod fuzz;
+mod fuzz_text;
 
 use clap::Parser;
 
@@ -10,11 +11,13 @@ use clap::Parser;
 enum Chore {
     Csmith(csmith::Csmith),
     Fuzz(fuzz::Fuzz),
+    FuzzText(fuzz_text::FuzzText),
 }
 
 fn main() -> anyhow::Result<()> {
     match Chore::parse() {
         Chore::Csmith(csmith) => csmith.run(),
         Chore::Fuzz(fuzz) => fuzz.run(),
+        Chore::FuzzText(fuzz) => fuzz.run(),
     }
 }

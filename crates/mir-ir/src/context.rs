@@ -16,10 +16,13 @@ pub struct Context {
     layout: DataLayout,
     triple: String,
     compounds: boxcar::Vec<Compound>,
-    compound_ids: RwLock<FxHashMap<(Option<Box<str>>, Shape), CompoundId>>,
+    compound_ids: RwLock<FxHashMap<CompoundKey, CompoundId>>,
     globals: Vec<Global>,
     global_ids: FxHashMap<Box<str>, GlobalId>,
 }
+
+/// A compound type's name, if it has one, and its shape.
+type CompoundKey = (Option<Box<str>>, Shape);
 
 /// Names a [`Global`] of one context. Ids rise in the order of declaration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -157,7 +160,7 @@ impl Context {
         self.intern((Some(spelling.into()), shape))
     }
 
-    fn intern(&self, key: (Option<Box<str>>, Shape)) -> Type {
+    fn intern(&self, key: CompoundKey) -> Type {
         if let Some(&id) =
             self.compound_ids.read().unwrap_or_else(PoisonError::into_inner).get(&key)
         {

@@ -73,16 +73,14 @@ fn read_within_limit(expected: u64, source: &mut dyn Read) -> io::Result<Vec<u8>
 pub(crate) fn source_code_advice(name: &str, text: &str) -> Option<Failure> {
     let looks_like_c = || {
         !text.contains('@')
+            && !text.lines().any(|line| line.starts_with("define "))
             && (text.contains("#include") || text.contains(") {") || text.contains("){"))
     };
     let (language, command) =
         match Path::new(name).extension().and_then(|extension| extension.to_str()) {
             Some("rs") => ("Rust", "rustc --emit=llvm-ir"),
             Some("cc" | "cpp" | "cxx" | "hpp") => ("C++", "clang++ -S -emit-llvm"),
-            extension
-                if matches!(extension, Some("c" | "h"))
-                    || (!text.contains("define ") && looks_like_c()) =>
-            {
+            extension if matches!(extension, Some("c" | "h")) || looks_like_c() => {
                 ("C", "clang -S -emit-llvm")
             }
             _ => return None,

@@ -3,22 +3,17 @@
 //!
 //! Results are gathered in the order of the text, so nothing depends on the number of threads.
 
-use std::cmp::Reverse;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use mir_ir::{Context, Diagnostic, Function, Item, Module};
-use mir_parser::{Colour, Level, MAX_ERRORS, Part, Reader, Scratch, Source};
+use mir_parser::{Colour, Level, MAX_ERRORS, Source, Threads};
 use mir_transforms::{Observer, Options, Pipeline, Report};
 
 use crate::arguments::Arguments;
 use crate::failure::Failure;
 use crate::files;
 use crate::streams::{Stream, Streams};
-
-/// How many parts are read between two looks at the number of errors.
-const PARTS_PER_BATCH: usize = 4096;
 
 /// One run of the command on one input.
 pub(crate) struct Job<'a> {
@@ -60,58 +55,16 @@ impl<'a> Job<'a> {
         work: impl Fn(Item) -> Result<T, Vec<Diagnostic>> + Sync,
     ) -> Result<(Arc<Context>, Vec<T>), Failure> {
         source.check_encoding().map_err(|error| self.refuse(source, vec![*error]))?;
-        let (reader, mut errors) = Reader::new(source.text());
-        let mut results = Vec::with_capacity(reader.parts().len());
-        for batch in reader.parts().chunks(PARTS_PER_BATCH) {
-            let has_failed = !errors.is_empty();
-            let outcomes = self.largest_first(
-                batch,
-                |part| reader.size(part),
-                |part, scratch| {
-                    let item = reader.read(part, scratch)?;
-                    let errors = if let Item::Function(function) = &item {
-                        mir_ssa::verify(function)
-                    } else {
-                        Vec::new()
-                    };
-                    if has_failed || !errors.is_empty() { Err(errors) } else { work(item) }
-                },
-            );
-            for outcome in outcomes {
-                match outcome {
-                    Ok(result) => results.push(result),
-                    Err(found) => errors.extend(found),
-                }
+        let verified = |item| match &item {
+            Item::Function(function) if let errors @ [_, ..] = &mir_ssa::verify(function)[..] => {
+                Err(errors.into())
             }
-            if errors.len() >= MAX_ERRORS {
-                break;
-            }
-        }
-        if errors.is_empty() {
-            return Ok((reader.context().clone(), results));
-        }
-        let advice = files::source_code_advice(source.name(), source.text());
-        Err(advice.unwrap_or_else(|| self.refuse(source, errors)))
-    }
-
-    /// Maps `parts` in parallel. Starting with the largest leaves no thread working alone at the end.
-    fn largest_first<T: Send>(
-        &self,
-        parts: &[Part],
-        size: impl Fn(&Part) -> usize,
-        work: impl Fn(&Part, &mut Scratch) -> T + Sync,
-    ) -> impl Iterator<Item = T> {
-        let mut queue = Vec::from_iter(0..parts.len());
-        queue.sort_by_cached_key(|&index| Reverse(size(&parts[index])));
-        let taken = AtomicUsize::new(0);
-        let shares = self.threads.broadcast(|_| {
-            let mut scratch = Scratch::default();
-            let share = std::iter::from_fn(|| queue.get(taken.fetch_add(1, Ordering::Relaxed)));
-            share.map(|&index| (index, work(&parts[index], &mut scratch))).collect::<Vec<_>>()
-        });
-        let mut results = Vec::from_iter(shares.into_iter().flatten());
-        results.sort_by_cached_key(|&(index, _)| index);
-        results.into_iter().map(|(_, result)| result)
+            _ => work(item),
+        };
+        mir_parser::parse_each(source.text(), self, verified).map_err(|errors| {
+            files::source_code_advice(source.name(), source.text())
+                .unwrap_or_else(|| self.refuse(source, errors))
+        })
     }
 
     /// Reads and verifies all of `source`, and keeps it.
@@ -153,8 +106,7 @@ impl<'a> Job<'a> {
     }
 
     /// Draws errors in `source`.
-    pub(crate) fn refuse(&self, source: &Source, mut errors: Vec<Diagnostic>) -> Failure {
-        Reader::sort_errors(&mut errors);
+    pub(crate) fn refuse(&self, source: &Source, errors: Vec<Diagnostic>) -> Failure {
         let mut drawn: Vec<_> = errors
             .iter()
             .map(|error| source.render(error, Level::Error, self.error_colour))
@@ -173,5 +125,11 @@ impl<'a> Job<'a> {
             Some(path) => files::write(path, texts),
             None => streams.write_all(Stream::Output, texts),
         }
+    }
+}
+
+impl Threads for Job<'_> {
+    fn broadcast<T: Send>(&self, work: impl Fn() -> T + Sync) -> Vec<T> {
+        self.threads.broadcast(|_| work())
     }
 }

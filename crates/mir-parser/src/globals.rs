@@ -2,7 +2,7 @@
 
 use mir_grammar::Span;
 use mir_grammar::tree::{self, Argument, Attribute, Suffix};
-use mir_ir::{GlobalKind, Promises, Signature, Type, Variable};
+use mir_ir::{Global, GlobalId, GlobalKind, Promises, Signature, Type, Variable};
 
 use crate::attributes::Conduct;
 use crate::calls::intrinsic_effects;
@@ -21,7 +21,28 @@ pub(crate) fn attributes_in<'a>(
 }
 
 impl Lower<'_> {
-    pub(crate) fn is_replaceable(&self, linkage: &[Attribute]) -> bool {
+    /// Decodes a variable, an alias or a function's header.
+    pub(crate) fn global_item(&mut self, item: &tree::Item) -> Result<(GlobalId, Global)> {
+        let (name, linkage, kind) = match item {
+            tree::Item::Variable(variable) => {
+                (variable.name, variable.before, self.variable(variable)?)
+            }
+            tree::Item::Function(function) => (
+                function.name,
+                function.before,
+                GlobalKind::Function(self.signature(function, |_, _| ())?.0),
+            ),
+            _ => unreachable!("the first token shows the item to be a global"),
+        };
+        let id = self.global(name)?;
+        let mut global = self.context.global(id).clone();
+        global.kind = kind;
+        global.may_be_null = self.find(linkage, "extern_weak").is_some();
+        global.replaceable = self.is_replaceable(linkage);
+        Ok((id, global))
+    }
+
+    fn is_replaceable(&self, linkage: &[Attribute]) -> bool {
         linkage.iter().any(|word| words::contains(REPLACEABLE, self.text(word.name)))
     }
 
@@ -40,7 +61,7 @@ impl Lower<'_> {
         self.context.layout().named_space("P").unwrap_or(0)
     }
 
-    pub(crate) fn variable(&mut self, written: &tree::Variable) -> Result<GlobalKind> {
+    fn variable(&mut self, written: &tree::Variable) -> Result<GlobalKind> {
         self.check_attributes(Place::Variable, written.before)?;
         attributes_in(written.after)
             .try_for_each(|attribute| self.check_attribute(Place::Variable, attribute))?;

@@ -1,6 +1,6 @@
 //! Reads LLVM's text IR into [`mir_ir`].
 //!
-//! [`parse`] reads a whole module. A [`Reader`] reads one function at a time, on any thread. Both
+//! [`parse`] reads a whole module. [`parse_each`] reads one function at a time, in parallel. Both
 //! check syntax, names and the types that the text states, and leave dominance and the rest of SSA
 //! form to the verifier in `mir-ssa`. A [`Source`] draws their diagnostics.
 //!
@@ -31,14 +31,19 @@ mod source;
 mod syntax;
 mod tables;
 mod target;
+mod threads;
 mod types;
 mod typing;
 mod words;
 
-use mir_ir::{Diagnostic, Module};
+use std::sync::Arc;
+
+use mir_ir::{Context, Diagnostic, Item, Module, Span};
 pub use names::closest;
-pub use reader::{Part, Reader, Scratch};
+use reader::Reader;
 pub use source::{Colour, Level, Position, Source};
+use tables::Tables;
+pub use threads::Threads;
 
 /// The most bytes in a module's text.
 pub const MAX_TEXT_BYTES: usize = 1 << 30;
@@ -49,17 +54,46 @@ pub const MAX_NESTING: u32 = mir_grammar::MAX_NESTING;
 /// Reading stops once it has found this many errors.
 pub const MAX_ERRORS: usize = 50;
 
-/// Reads a module, or returns the errors of all its parts in the order of the text.
+/// Reads a module, or returns its first errors in the order of the text.
 pub fn parse(text: &str) -> Result<Module, Vec<Diagnostic>> {
-    let (reader, mut errors) = Reader::new(text);
-    let (mut module, mut scratch) = (Module::new(reader.context().clone()), Scratch::default());
-    for part in reader.parts() {
-        match reader.read(part, &mut scratch) {
-            Ok(item) => module.push(item),
-            Err(found) if errors.len() < MAX_ERRORS => errors.extend(found),
-            Err(_) => break,
-        }
+    let (context, items) = parse_each(text, &(), Ok)?;
+    let mut module = Module::new(context);
+    items.into_iter().for_each(|item| module.push(item));
+    Ok(module)
+}
+
+/// Reads a module on several threads. Each function, and each stretch of text between functions,
+/// is handed to `work` by the thread that read it, so only what `work` returns stays in memory.
+/// Results and errors, those of `work` included, come in the order of the text.
+///
+/// ```
+/// use mir_ir::Item;
+///
+/// let text = "define void @f() { ret void }  define void @g() { br label %1  ret void }";
+/// let blocks = |item| Ok(if let Item::Function(function) = item { function.blocks().count() } else { 0 });
+/// let (_, counts) = mir_parser::parse_each(text, &(), blocks).unwrap();
+/// assert_eq!(counts.iter().sum::<usize>(), 3);
+/// ```
+pub fn parse_each<T: Send>(
+    text: &str,
+    threads: &impl Threads,
+    work: impl Fn(Item) -> Result<T, Vec<Diagnostic>> + Sync,
+) -> Result<(Arc<Context>, Vec<T>), Vec<Diagnostic>> {
+    if text.len() > MAX_TEXT_BYTES {
+        let message = format!("the module is longer than the limit of {MAX_TEXT_BYTES} bytes");
+        return Err(vec![Diagnostic::new(Span::default(), message)]);
     }
-    Reader::sort_errors(&mut errors);
-    if errors.is_empty() { Ok(module) } else { Err(errors) }
+    let (pieces, mut tables) = (mir_grammar::pieces(text), Tables::new(text));
+    tables.read_foundations(&pieces).map_err(|error| vec![*error])?;
+    let mut errors = tables.read_declarations(&pieces, threads);
+    let reader = Reader { tables: &tables, pieces: &pieces };
+    let read = |part: &_, bump: &_| reader.read(part, bump).and_then(&work);
+    let results =
+        threads::map(threads, &reader.parts(), |part| reader.size(part), &mut errors, read);
+
+    // A header is read in both passes, so its errors come twice.
+    errors.sort_by(|a, b| (a.span, &a.message).cmp(&(b.span, &b.message)));
+    errors.dedup();
+    errors.truncate(MAX_ERRORS);
+    if errors.is_empty() { Ok((tables.context, results)) } else { Err(errors) }
 }

@@ -93,6 +93,11 @@ impl<'r> Lower<'r> {
         self.text(span).parse().or_else(|_| fail(span, "this number is out of range"))
     }
 
+    /// An entry for [`Tables::respelled`], if the item at `span` needs one.
+    pub(crate) fn respelling(&mut self, span: Span) -> Option<(u32, String)> {
+        (!self.edits.is_empty()).then(|| (span.start, self.spell(span).into()))
+    }
+
     /// The text of `span` with the edits in it made. Those must be the latest, and are used up.
     pub(crate) fn spell(&mut self, span: Span) -> &'r str {
         let outside = |(edit, _): &(Span, Edit)| edit.start < span.start || edit.end > span.end;

@@ -17,7 +17,7 @@ use crate::globals::attributes_in;
 use crate::lower::{Lower, Result, defined_twice, error, fail, place};
 use crate::names::{Numbered, canonical};
 use crate::words::Place;
-use crate::{MAX_ERRORS, syntax, target, types};
+use crate::{MAX_ERRORS, Threads, syntax, target, threads, types};
 
 /// What every part of a module can look up.
 #[derive(Debug)]
@@ -124,7 +124,10 @@ impl<'t> Tables<'t> {
                     stack.extend(members.into_iter().map(|member| (member, Visit::Enter)));
                 }
                 Visit::Leave => {
-                    let ty = self.lower(definition.span, bump, |lower| definition.lower(lower))?;
+                    let mut lower = Lower::new(self, bump);
+                    let (ty, respelling) =
+                        (definition.lower(&mut lower)?, lower.respelling(definition.span));
+                    self.respelled.extend(respelling);
                     self.types.insert(name, ty);
                 }
             }
@@ -132,40 +135,45 @@ impl<'t> Tables<'t> {
         Ok(())
     }
 
-    /// Lowers the item at `span`, and remembers how it prints.
-    fn lower<T>(
-        &mut self,
-        span: Span,
-        bump: &Bump,
-        work: impl FnOnce(&mut Lower) -> Result<T>,
-    ) -> Result<T> {
-        let mut lower = Lower::new(self, bump);
-        let result = work(&mut lower)?;
-        if !lower.edits.is_empty() {
-            let spelling = lower.spell(span).to_owned();
-            self.respelled.insert(span.start, spelling);
-        }
-        Ok(result)
-    }
-
     /// Reads everything else that is shared, and returns the errors in it.
-    pub(crate) fn read_declarations(&mut self, pieces: &[Piece]) -> Vec<Diagnostic> {
-        let (mut bump, mut errors, mut names) = (Bump::new(), Vec::new(), Vec::new());
+    pub(crate) fn read_declarations(
+        &mut self,
+        pieces: &[Piece],
+        threads: &impl Threads,
+    ) -> Vec<Diagnostic> {
+        let (bump, mut errors, mut names) = (Bump::new(), Vec::new(), Vec::new());
         let mut note = |result: Result<()>| {
             errors.extend(result.err().map(|error| *error));
             errors.len() < MAX_ERRORS
         };
         pieces.iter().all(|piece| note(self.declare(piece, &mut names, &bump)));
         note(self.sort_nodes());
+        let mut groups = pieces.iter().filter(|piece| piece.first == Token::Attributes);
+        groups.all(|piece| note(self.define_group(piece.span, &bump)));
         self.find_block_addresses(pieces);
 
-        let groups = pieces.iter().filter(|piece| piece.first == Token::Attributes);
-        let globals = pieces.iter().filter(|piece| is_global(piece));
-        groups.chain(globals).all(|piece| {
-            bump.reset();
-            note(self.define(piece, &bump))
-        });
+        let headers = Vec::from_iter(pieces.iter().filter(|piece| is_global(piece)).map(header));
+        let decode = |&span: &Span, bump: &Bump| {
+            let mut lower = Lower::new(self, bump);
+            let global =
+                syntax::parse(self.text, span, bump).and_then(|item| lower.global_item(item));
+            Ok((global.map_err(|error| vec![*error])?, lower.respelling(span)))
+        };
+        let size = |span: &Span| span.end - span.start;
+        for ((id, global), respelling) in threads::map(threads, &headers, size, &mut errors, decode)
+        {
+            *self.context_mut().global_mut(id) = global;
+            self.respelled.extend(respelling);
+        }
         errors
+    }
+
+    fn define_group(&mut self, span: Span, bump: &Bump) -> Result<()> {
+        if let Item::AttributeGroup { name, attributes } = *syntax::parse(self.text, span, bump)? {
+            let conduct = Lower::new(self, bump).conduct(Place::AfterCall, attributes)?;
+            self.groups.insert(name.of(self.text), conduct);
+        }
+        Ok(())
     }
 
     /// Makes the name of an item known. `names` holds where each global so far is named.
@@ -240,35 +248,6 @@ impl<'t> Tables<'t> {
                 }
             }
         }
-    }
-
-    fn define(&mut self, piece: &Piece, bump: &Bump) -> Result<()> {
-        let span = header(piece);
-        let (name, linkage, kind) = match syntax::parse(self.text, span, bump)? {
-            Item::AttributeGroup { name, attributes } => {
-                let conduct =
-                    self.lower(span, bump, |lower| lower.conduct(Place::AfterCall, *attributes))?;
-                self.groups.insert(name.of(self.text), conduct);
-                return Ok(());
-            }
-            Item::Variable(variable) => (
-                variable.name,
-                variable.before,
-                self.lower(span, bump, |lower| lower.variable(variable))?,
-            ),
-            Item::Function(function) => {
-                let (signature, _) =
-                    self.lower(span, bump, |lower| lower.signature(function, |_, _| ()))?;
-                (function.name, function.before, GlobalKind::Function(signature))
-            }
-            _ => return Ok(()),
-        };
-        let lower = Lower::new(self, bump);
-        let id = lower.global(name)?;
-        let linking = (lower.find(linkage, "extern_weak").is_some(), lower.is_replaceable(linkage));
-        let global = self.context_mut().global_mut(id);
-        (global.kind, (global.may_be_null, global.replaceable)) = (kind, linking);
-        Ok(())
     }
 }
 

@@ -1,0 +1,62 @@
+//! Input at a limit is read, and input past it is refused by name.
+
+use mir_parser::{MAX_ERRORS, MAX_INT_WIDTH, MAX_NESTING, parse};
+
+fn refusal(text: &str) -> String {
+    parse(text).map(drop).unwrap_err().remove(0).message
+}
+
+fn nest(open: &str, core: &str, close: &str, depth: u32) -> String {
+    open.repeat(depth as usize) + core + &close.repeat(depth as usize)
+}
+
+#[test]
+fn nesting() {
+    let shapes: [fn(u32) -> String; 4] = [
+        |depth| format!("@g = external global {}", nest("[1 x ", "i8", "]", depth)),
+        |depth| format!("@g = global ptr {}", nest("bitcast (ptr ", "@g", " to ptr)", depth)),
+        |depth| format!("!0 = {}", nest("!{", "", "}", depth)),
+        |depth| {
+            (0..depth).map(|n| format!("%{n} = type {{ %{} }}\n", n + 1)).collect::<String>()
+                + &format!("%{depth} = type i8")
+        },
+    ];
+    for shape in shapes {
+        parse(&shape(MAX_NESTING)).unwrap();
+        for depth in [MAX_NESTING + 1, 20_000] {
+            assert_eq!(refusal(&shape(depth)), "this is nested deeper than the limit of 256");
+        }
+    }
+}
+
+#[test]
+fn long_flat_input_needs_no_stack() {
+    parse(&format!("@g = external global i8{}", "*".repeat(200_000))).unwrap();
+    parse(&"; a comment\n".repeat(200_000)).unwrap();
+}
+
+#[test]
+fn integers() {
+    let widest = format!("@g = global i{MAX_INT_WIDTH} {}", "9".repeat(19_700));
+    assert_eq!(parse(&widest).unwrap().to_string().trim_end(), widest);
+    assert!(
+        refusal(&format!("@g = global i8 {}", "9".repeat(1 << 20))).contains("limit of 65536 bits")
+    );
+    assert!(refusal("@g = external global [99999999999999999999 x i8]").contains("out of range"));
+}
+
+#[test]
+fn only_the_first_errors_are_reported() {
+    let line = |n| format!("define i8 @f{n}() {{ ret i8 %missing{} }}\n", "g".repeat(n));
+    let errors = parse(&(0..500).map(line).collect::<String>()).map(drop).unwrap_err();
+    assert_eq!(errors.len(), MAX_ERRORS);
+    assert!(
+        errors.iter().enumerate().all(|(n, error)| error.message.starts_with(&format!("`@f{n}`")))
+    );
+}
+
+#[test]
+fn a_raw_control_byte_in_a_string_is_not_taken_for_an_operand() {
+    let text = "define void @f() { call void asm \"\0\", \"\"() \"\u{1}\" ret void }";
+    assert!(parse(text).unwrap().to_string().contains(r#"call void asm "\00", ""() "\01""#));
+}

@@ -1,0 +1,133 @@
+//! What the optimiser is told by attributes, metadata, initialisers and the target.
+
+use mir_ir::{Constant, Effects, GlobalKind, Inst, Int, Module, Promises, Type};
+use mir_parser::parse;
+
+/// The effects and promises of the first instruction of a function with this `line`.
+fn first(line: &str, rest: &str) -> (Effects, Promises) {
+    let text =
+        format!("define void @f(ptr %p, i8 %n, <2 x i8> %v) {{ {line} unreachable }} {rest}");
+    let module = parse(&text).unwrap();
+    let function = module.function("f").unwrap();
+    let (value, _) = function.all_insts().next().unwrap();
+    (function.effects(value), function.promises(value).clone())
+}
+
+#[test]
+fn a_call_may_do_what_neither_its_own_attributes_nor_the_callees_rule_out() {
+    let pure =
+        "declare void @g(i8) #0  attributes #0 = { nounwind willreturn memory(none) speculatable }";
+    for (line, rest, expected) in [
+        ("call void %p()", "", "READS | WRITES | UNWINDS | DIVERGES | TRAPS"),
+        ("call void @g() nounwind", "declare void @g() readonly", "READS | DIVERGES | TRAPS"),
+        (
+            "call void %p() memory(read, argmem: write) willreturn",
+            "",
+            "READS | WRITES | UNWINDS | TRAPS",
+        ),
+        ("call void @g(i8 %n)", pure, ""),
+        ("call void @g(i8 noundef %n)", pure, "TRAPS"),
+        ("call void @g(i8 %n) convergent", pure, "PINNED"),
+        ("call void @g(i8 %n) [ \"deopt\"() ]", pure, "READS | WRITES | PINNED"),
+        ("call void @g(ptr %p)", pure, "READS | WRITES | UNWINDS | DIVERGES | TRAPS"),
+        (
+            "call void asm sideeffect \"\", \"\"() nounwind readnone",
+            "",
+            "READS | WRITES | DIVERGES | TRAPS | PINNED",
+        ),
+        ("call void @llvm.assume(i1 true) readnone", "", "WRITES | TRAPS | PINNED"),
+        ("call void @llvm.memset.p0.i8(ptr %p, i8 0, i8 %n, i1 false)", "", "WRITES | TRAPS"),
+        (
+            "call void @llvm.memset.p0.i8(ptr %p, i8 0, i8 %n, i1 true)",
+            "",
+            "READS | WRITES | DIVERGES | TRAPS | PINNED",
+        ),
+        ("call float @llvm.fabs.f32(float 1.0)", "", ""),
+        ("udiv <2 x i8> %v, %v", "", "TRAPS"),
+        ("fdiv float 1.0, 0.0", "", ""),
+        ("load atomic i8, ptr %p acquire, align 1", "", "READS | WRITES | TRAPS | PINNED"),
+    ] {
+        let names: Vec<_> = first(line, rest).0.iter_names().map(|(name, _)| name).collect();
+        assert_eq!(names.join(" | "), expected, "{line}");
+    }
+}
+
+#[test]
+fn promises_come_from_metadata_and_from_the_callee() {
+    let (_, load) =
+        first("load i8, ptr %p, !range !0, !noundef !{}", "!0 = !{i8 1, i8 3, i8 -2, i8 0}");
+    let allowed: Vec<_> = (-4..4).filter(|&n| load.allows(&Int::new(8, n))).collect();
+    assert_eq!((load.noundef, allowed), (true, vec![-2, -1, 1, 2]));
+
+    let (_, call) = first("call align 4 ptr @g()", "declare nonnull dereferenceable(8) ptr @g()");
+    assert_eq!((call.nonnull, call.noundef, call.align, call.dereferenceable), (true, true, 4, 8));
+}
+
+#[test]
+fn a_loop_must_progress_only_if_its_own_node_says_so() {
+    let must = |option: &str| {
+        let rest = format!("!0 = distinct !{{!0, !1}}  !1 = !{{!\"llvm.loop.{option}\"}}");
+        first("br label %next, !llvm.loop !0  next:", &rest).1.must_progress
+    };
+    assert!(must("mustprogress") && !must("unroll.disable"));
+}
+
+#[test]
+fn only_a_plain_call_of_an_intrinsic_is_pure() {
+    let is_pure = |argument: &str| {
+        let text =
+            format!("define i8 @f() {{ %r = call i8 @llvm.ctpop.i8({argument}) ret i8 %r }}");
+        let module = parse(&text).unwrap();
+        matches!(module.function("f").unwrap().all_insts().next(), Some((_, Inst::Intrinsic(..))))
+    };
+    assert!(is_pure("i8 1") && !is_pure("i8 range(i8 2, 4) 1"));
+}
+
+fn variable(module: &Module) -> (Type, Option<Constant>) {
+    let context = module.context();
+    match &context.global(context.find_global("g").unwrap()).kind {
+        GlobalKind::Variable(variable) => (variable.ty, variable.initializer.clone()),
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn an_initialiser_is_known_only_if_nothing_can_replace_it() {
+    for (linkage, known) in
+        [("", true), ("linkonce_odr", true), ("weak", false), ("externally_initialized", false)]
+    {
+        let module = parse(&format!("@g = {linkage} constant i8 7")).unwrap();
+        assert_eq!(variable(&module).1, known.then(|| Int::new(8, 7).into()), "{linkage}");
+    }
+}
+
+#[test]
+fn offsets_follow_the_layout_that_the_target_implies() {
+    let x86 = "triple = \"x86_64-pc-linux-gnu\"";
+    for (target, expected) in [
+        ("datalayout = \"\"", 24),
+        (x86, 48),
+        ("triple = \"i686-pc-linux-gnu\"", 48),
+        (&format!("{x86} target datalayout = \"e-m:e-i64:64-n8:16:32:64\""), 48),
+        ("datalayout = \"E-p:32:32-i64:64\"", 32),
+    ] {
+        let address = "getelementptr ({ i8, i128 }, ptr @g, i32 1, i32 1)";
+        let module = parse(&format!("target {target} @g = global ptr {address}")).unwrap();
+        let Some(Constant::Address(_, offset)) = variable(&module).1 else { panic!("{target}") };
+        assert_eq!(offset, expected, "{target}");
+    }
+}
+
+#[test]
+fn new_values_make_way_for_the_number_of_an_addressed_block() {
+    let text = "@g = global ptr blockaddress(@f, %1)  define void @f() { br label %1  ret void }";
+    let mut module = parse(text).unwrap();
+    let function = module.functions_mut().next().unwrap();
+    let (entry, zero) = (function.entry(), function.int(Int::new(8, 0)));
+    function.insert(mir_ir::Place::Start(entry), Inst::Freeze(zero), Type::Int(8), "");
+    let printed = module.to_string();
+    assert!(
+        printed.ends_with("%tmp = freeze i8 0\n  br label %1\n\n1:\n  ret void\n}\n"),
+        "{printed}"
+    );
+}
