@@ -1,1 +1,147 @@
-//! Scalar evolution for mir-ir: recurrences, ranges and trip counts, each with its reason.
+//! Scalar evolution: how the integers and addresses of a function change as its loops go round.
+//!
+//! ```
+//! use mir_scev::Scev;
+//! use mir_ssa::Flow;
+//!
+//! let module = mir_parser::parse(
+//!     "define void @f(i32 %n) {
+//!      entry:
+//!        br label %loop
+//!      loop:
+//!        %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+//!        %next = add i32 %i, 1
+//!        %more = icmp ne i32 %next, %n
+//!        br i1 %more, label %loop, label %exit
+//!      exit:
+//!        ret void
+//!      }",
+//! )
+//! .unwrap();
+//! let function = module.functions().next().unwrap();
+//! let flow = Flow::new(function);
+//! let scev = Scev::new(&flow);
+//!
+//! let l = flow.loops().next().unwrap();
+//! let back_edges = scev.counts(l).exact().unwrap();
+//! assert_eq!(scev.display(back_edges, &function.names()).to_string(), "(-1 + %n)");
+//! ```
+//!
+//! | To learn | Ask |
+//! |---|---|
+//! | what a value is | [`Scev::expr`], [`Scev::why_opaque`] |
+//! | how often a loop goes round, or why that is unknown | [`Scev::counts`] |
+//! | a value on some iteration, or at the end | [`Scev::at_iteration`], [`Scev::exit_value`] |
+//! | its range, and whether it wraps | [`Scev::range`], [`Scev::no_wrap`] |
+//! | whether a comparison holds | [`Scev::prove`] |
+//!
+//! Every fact holds on each run without undefined behaviour. A leaf that is poison counts as some
+//! number in its range. A fact about a recurrence holds on each iteration that starts.
+//!
+//! The analysis borrows the function, so an answer cannot outlive an edit:
+//!
+//! ```compile_fail,E0502
+//! fn stale(function: &mut mir_ir::Function, value: mir_ir::Value) {
+//!     let flow = mir_ssa::Flow::new(function);
+//!     let scev = mir_scev::Scev::new(&flow);
+//!     function.remove(value);
+//!     scev.expr(value);
+//! }
+//! ```
+
+mod algebra;
+mod facts;
+mod loops;
+mod print;
+mod reason;
+mod values;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use mir_ir::{Block, Function, Value, ValueMap};
+use mir_ssa::{Flow, LoopMap};
+use rustc_hash::FxHashMap;
+
+pub use algebra::{BitCount, Expr, Kind, Valuation};
+pub use facts::{NoWrap, Point, Range};
+pub use loops::{ExitCount, LoopCounts};
+pub use reason::{Evidence, NoCount, NoExitValue, Opaque, Proof, Rule, WhyNoWrap};
+
+use crate::facts::{Guard, Wraps};
+use crate::loops::{LoopState, Stage};
+use crate::values::Info;
+
+/// The guards of one edge, with the stage in which they were read.
+type EdgeGuards = (Stage, Rc<[Rc<Guard>]>);
+
+/// The scalar evolution of one function.
+///
+/// Making it sweeps over the loops and records what it finds. A query takes `&self`, so it can
+/// record nothing: it only fills caches with what follows from those records, and no answer depends
+/// on what was asked before.
+pub struct Scev<'f> {
+    flow: &'f Flow<'f>,
+    function: &'f Function,
+    arith_depth: u32,
+    has_assumptions: bool,
+
+    // What the sweep records.
+    is_sweeping: bool,
+    loops: LoopMap<LoopState>,
+    header_phis: FxHashMap<Value, Result<Info, Opaque>>,
+    phi_ranges: FxHashMap<Value, Range>,
+    recorded_wraps: FxHashMap<Expr, Wraps>,
+
+    // Caches.
+    terms: algebra::Terms,
+    infos: boxcar::Vec<Info>,
+    values: RefCell<ValueMap<Option<(Stage, u32)>>>,
+    /// The place of each instruction in its block, from one.
+    lines: RefCell<ValueMap<u32>>,
+    guards: RefCell<FxHashMap<(Block, Option<Block>), EdgeGuards>>,
+}
+
+impl<'f> Scev<'f> {
+    /// The depth to which [`Scev::new`] multiplies out sums and recurrences.
+    pub const DEFAULT_ARITH_DEPTH: u32 = 32;
+
+    /// Analyses the function of `flow`.
+    pub fn new(flow: &'f Flow<'f>) -> Self {
+        Self::with_arith_depth(flow, Self::DEFAULT_ARITH_DEPTH)
+    }
+
+    /// The same, but a sum or recurrence nested deeper than `arith_depth` is not multiplied out.
+    pub fn with_arith_depth(flow: &'f Flow<'f>, arith_depth: u32) -> Self {
+        let function = flow.function();
+        let is_declared = |name| function.context().find_global(name).is_some();
+        let mut scev = Self {
+            flow,
+            function,
+            arith_depth,
+            has_assumptions: is_declared("llvm.assume") || is_declared("llvm.experimental.guard"),
+            is_sweeping: true,
+            loops: LoopMap::filled(LoopState::default(), flow.loops().len()),
+            header_phis: Default::default(),
+            phi_ranges: Default::default(),
+            recorded_wraps: Default::default(),
+            terms: Default::default(),
+            infos: Default::default(),
+            values: Default::default(),
+            lines: Default::default(),
+            guards: Default::default(),
+        };
+        scev.sweep();
+        scev
+    }
+
+    /// The control flow that this was made from.
+    pub fn flow(&self) -> &'f Flow<'f> {
+        self.flow
+    }
+
+    /// The function that this describes.
+    pub fn function(&self) -> &'f Function {
+        self.function
+    }
+}

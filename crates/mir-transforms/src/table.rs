@@ -1,6 +1,7 @@
 //! The one table of passes. It feeds the pipeline parser, the help text and the hints.
 
 use mir_ir::Function;
+use mir_scev::Scev;
 
 use crate::{Pass, PassContext};
 
@@ -23,6 +24,12 @@ pub const PASSES: &[Pass] = &[
     }),
     Pass::new("print<loops>", "print the loop forest", |function, cx| {
         printed(cx.flow(function).write_loops(cx.output()))
+    }),
+    Pass::new("print<scalar-evolution>", "print recurrences and trip counts", |function, cx| {
+        let report =
+            Scev::with_arith_depth(&cx.flow(function), cx.options().max_arith_depth).report();
+        cx.output().push_str(&report);
+        false
     }),
 ];
 

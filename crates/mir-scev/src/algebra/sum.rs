@@ -1,0 +1,110 @@
+//! Sums.
+//!
+//! `%a + {1,+,2} + 3*%a + {0,+,1}` becomes `{(1 + (4 * %a)),+,3}`: like terms are collected,
+//! recurrences of one loop add column by column, and what does not vary in the innermost loop moves
+//! into its recurrence's start. These are laws of any commutative ring, so wrapping cannot break them.
+
+use mir_ir::Int;
+use mir_ssa::Loop;
+use smallvec::SmallVec;
+
+use super::Exprs;
+use crate::{Expr, Kind, Scev};
+
+impl Scev<'_> {
+    /// `a + b`
+    pub fn add(&self, a: Expr, b: Expr) -> Expr {
+        self.sum(&[a, b])
+    }
+
+    /// `a - b`
+    pub fn sub(&self, a: Expr, b: Expr) -> Expr {
+        self.add(a, self.neg(b))
+    }
+
+    /// `-a`
+    pub fn neg(&self, a: Expr) -> Expr {
+        self.mul(self.int(self.width(a), -1), a)
+    }
+
+    /// `a` with every bit flipped, which is `-1 - a`.
+    pub fn not(&self, a: Expr) -> Expr {
+        self.sub(self.int(self.width(a), -1), a)
+    }
+
+    pub(crate) fn offset(&self, a: Expr, by: i128) -> Expr {
+        if by == 0 { a } else { self.add(a, self.int(self.width(a), by)) }
+    }
+
+    /// The sum of one or more `terms` of one width.
+    pub fn sum(&self, terms: &[Expr]) -> Expr {
+        if let [only] = *terms {
+            return only;
+        }
+        let mut constant = Int::new(self.width(terms[0]), 0);
+        let mut scaled = SmallVec::<[(Int, Expr); 4]>::new();
+        let (mut parts, mut innermost) = (Exprs::new(), None);
+        for term in self.flatten(terms, &Kind::Add) {
+            match self.kind(term) {
+                Kind::Constant(int) => constant = &constant + int,
+                &Kind::Recurrence(l) => {
+                    innermost = innermost.max(Some(l));
+                    parts.push(term);
+                }
+                _ => scaled.push(self.split_factor(term)),
+            }
+        }
+        scaled.sort_unstable_by(|a, b| self.order(a.1, b.1));
+        for like in scaled.chunk_by(|a, b| a.1 == b.1) {
+            let factor = like[1..].iter().fold(like[0].0.clone(), |sum, (next, _)| &sum + next);
+            if !factor.is_zero() {
+                parts.push(self.scale(factor, like[0].1));
+            }
+        }
+        if !constant.is_zero() || parts.is_empty() {
+            parts.push(self.constant(constant));
+        }
+        if let Some(l) = innermost {
+            let recurrence = self.gather(&mut parts, l);
+            parts.push(recurrence);
+            if self.as_recurrence(recurrence, l).is_none() {
+                return self.sum(&parts);
+            }
+        }
+        if parts.len() > 1 && parts.iter().any(|&part| *self.kind(part) == Kind::Add) {
+            return self.sum(&parts);
+        }
+        self.join(Kind::Add, parts)
+    }
+
+    /// Takes the recurrences and invariants of `l` out of `parts`, and adds them up.
+    fn gather(&self, parts: &mut Exprs, l: Loop) -> Expr {
+        let mut columns = SmallVec::<[Exprs; 3]>::new();
+        parts.retain(|part| {
+            let Some(operands) = self.as_polynomial(part, l) else { return true };
+            columns.resize(columns.len().max(operands.len()), Exprs::new());
+            columns.iter_mut().zip(operands).for_each(|(column, &operand)| column.push(operand));
+            false
+        });
+        self.recurrence(l, &columns.iter().map(|column| self.sum(column)).collect::<Exprs>())
+    }
+
+    /// `e` as something plus a constant, which may come from the start of a recurrence.
+    pub fn split_constant(&self, e: Expr) -> (Expr, Int) {
+        let constant = self.constant_part(e);
+        if constant.is_zero() {
+            return (e, constant);
+        }
+        (self.add(e, self.constant(-&constant)), constant)
+    }
+
+    fn constant_part(&self, e: Expr) -> Int {
+        match self.kind(e) {
+            Kind::Constant(int) => int.clone(),
+            Kind::Recurrence(_) => self.constant_part(self.operands(e)[0]),
+            Kind::Add => (self.operands(e).iter())
+                .fold(Int::new(self.width(e), 0), |sum, &term| &sum + &self.constant_part(term)),
+            _ => Int::new(self.width(e), 0),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Ranges of expressions, from those of their operands.
+//!
+//! If a loop takes at most 99 back edges, `{0,+,2}` is between `0` and `0 + 2*99`. That interval is
+//! one of true integers. Since it fits in a byte, it also shows that the recurrence does not wrap.
+
+use mir_ir::Sign::{Signed, Unsigned};
+use mir_ir::{IBig, Sign};
+use mir_ssa::Loop;
+
+use super::{Guards, Interval, Wraps};
+use crate::{Expr, Kind, NoWrap, Point, Range, Scev, WhyNoWrap};
+
+/// What intervals show of an expression.
+#[derive(Clone, Debug)]
+pub(crate) struct Bounds {
+    pub range: Range,
+    pub wraps: Wraps,
+}
+
+impl Scev<'_> {
+    /// The values that `e` can have anywhere, if none of its leaves is poison.
+    ///
+    /// ```
+    #[doc = include_str!("../doc_setup.txt")]
+    /// // %i counts 0, 3, 6, 9.
+    /// let range = scev.range(scev.expr(value("i")).unwrap());
+    /// assert_eq!(*range.max(mir_ir::Sign::Unsigned), 9.into());
+    /// ```
+    pub fn range(&self, e: Expr) -> Range {
+        match self.kind(e) {
+            Kind::Constant(int) => Range::exactly(int),
+            Kind::Value(_) | Kind::Global(_) => {
+                let known = self.term(e).memo.leaf_range.borrow().clone();
+                known.unwrap_or_else(|| Range::full(self.width(e)))
+            }
+            _ => self.with_bounds(e, |bounds| bounds.range.clone()),
+        }
+    }
+
+    /// The values that `e` can have at `point`, given the conditions on the way there.
+    pub fn range_at(&self, e: Expr, point: Point) -> Range {
+        self.range_under(e, &self.guards_at(point))
+    }
+
+    pub(crate) fn range_under(&self, e: Expr, guards: &Guards) -> Range {
+        let mut range = self.range(e);
+        if !guards.may_concern(self, e) {
+            return range;
+        }
+        if !self.operands(e).is_empty() && !matches!(self.kind(e), Kind::Recurrence(_)) {
+            let inside = self.operation_bounds(e, |operand| self.range_under(operand, guards));
+            range = range.meet(&inside.range);
+        }
+        guards.restrict(self, e, range)
+    }
+
+    /// Looks at the bounds of `e`, which has operands.
+    pub(crate) fn with_bounds<T>(&self, e: Expr, look: impl FnOnce(&Bounds) -> T) -> T {
+        let (memo, stage) = (&self.term(e).memo.bounds, self.stage(self.term(e).home));
+        if let Some((_, bounds)) = memo.borrow().as_ref().filter(|(then, _)| *then == stage) {
+            return look(bounds);
+        }
+        let bounds = match *self.kind(e) {
+            Kind::Recurrence(l) => self.recurrence_bounds(e, l, Wraps::default()),
+            _ => self.operation_bounds(e, |operand| self.range(operand)),
+        };
+        let answer = look(&bounds);
+        memo.replace(Some((stage, bounds)));
+        answer
+    }
+
+    fn operation_bounds(&self, e: Expr, range_of: impl Fn(Expr) -> Range) -> Bounds {
+        let width = self.width(e);
+        let ranges: smallvec::SmallVec<[Range; 3]> =
+            self.operands(e).iter().map(|&operand| range_of(operand)).collect();
+        let fold = |sign: Sign, combine: fn(&Interval, &Interval) -> Interval| {
+            let first = ranges[0].reading(sign).clone();
+            ranges[1..].iter().fold(first, |total, next| combine(&total, next.reading(sign)))
+        };
+        let zeros = ranges.iter().map(Range::trailing_zeros);
+        let (mut range, mut wraps) = (Range::full(width), Wraps::default());
+        let first = ranges[0].reading(Unsigned);
+        let zeros = match *self.kind(e) {
+            Kind::Add | Kind::Mul => {
+                let is_sum = *self.kind(e) == Kind::Add;
+                for sign in Sign::BOTH {
+                    let total = fold(sign, if is_sum { Interval::plus } else { Interval::times });
+                    wraps.add_if(total.fits(width, sign), sign.into(), WhyNoWrap::Ranges);
+                    range.restrict(&total);
+                }
+                if is_sum { zeros.min() } else { zeros.reduce(u32::saturating_add) }
+            }
+            Kind::Trunc => {
+                Sign::BOTH.iter().for_each(|&sign| range.restrict(ranges[0].reading(sign)));
+                zeros.min()
+            }
+            Kind::Extend(sign) => {
+                range.restrict(ranges[0].reading(sign));
+                zeros.min()
+            }
+            Kind::UDiv | Kind::URem => {
+                let Interval { low: least, high: most } = ranges[1].as_divisor();
+                range.restrict(&match self.kind(e) {
+                    Kind::UDiv => Interval::new(&first.low / most, &first.high / least),
+                    _ => Interval::new(0, (most - IBig::ONE).min(first.high.clone())),
+                });
+                None
+            }
+            Kind::Max(_) | Kind::Min(_) | Kind::MinSeq => {
+                range = ranges[1..].iter().fold(ranges[0].clone(), |all, next| all.join(next));
+                range.restrict(&match *self.kind(e) {
+                    Kind::Max(sign) => fold(sign, greater),
+                    Kind::Min(sign) => fold(sign, lesser),
+                    _ => fold(Unsigned, lesser),
+                });
+                None
+            }
+            Kind::CountBits(count) => {
+                let is_zero_count = count != crate::BitCount::Ones;
+                let most = width - u32::from(is_zero_count && ranges[0].is_non_zero());
+                range.restrict(&Interval::new(0, most));
+                None
+            }
+            _ => None,
+        };
+        Bounds { range: range.aligned(zeros.unwrap_or(0)), wraps }
+    }
+
+    /// The bounds of the recurrence `e`, if it is `given` not to wrap in some more ways.
+    pub(crate) fn recurrence_bounds(&self, e: Expr, l: Loop, given: Wraps) -> Bounds {
+        let (width, operands, state) = (self.width(e), self.operands(e), &self.loops[l]);
+        let start = self.range_under(operands[0], &state.entry);
+        let step = self.range_under(self.recurrence(l, &operands[1..]), &state.entry);
+        let mut wraps = given.or(self.recorded_wraps.get(&e).copied().unwrap_or_default());
+        let mut range = Range::full(width);
+        // Without wrapping, 2^width steps that are not zero lead past any end.
+        let most = state.counts.constant_max().map(|most| most.to_big(Unsigned));
+        let trips = Interval::new(0, most.clone().unwrap_or_else(|| IBig::ONE << width as usize));
+        for kind in NoWrap::ALL {
+            let (sign, is_known) = (kind.value_sign(), wraps.get(kind).is_some());
+            if most.is_some() || is_known {
+                let reach = start.reading(sign).plus(&step.reading(kind.step_sign()).times(&trips));
+                wraps.add_if(reach.fits(width, sign), kind, WhyNoWrap::Ranges);
+                let clipped = is_known.then(|| reach.overlap(&Interval::full(width, sign)));
+                range.restrict(&clipped.flatten().unwrap_or(reach));
+            }
+        }
+        // Where the two readings agree, so do their ways of wrapping.
+        let (values_agree, steps_agree) = (range.is_non_negative(), step.is_non_negative());
+        let stays_negative = *range.max(Signed) < IBig::ZERO;
+        for _ in 0..2 {
+            wraps.share_if(values_agree || stays_negative, NoWrap::Signed, NoWrap::Offset);
+            wraps.share_if(steps_agree, NoWrap::Offset, NoWrap::Unsigned);
+        }
+        Bounds { range: range.aligned(start.trailing_zeros().min(step.trailing_zeros())), wraps }
+    }
+}
+
+fn greater(a: &Interval, b: &Interval) -> Interval {
+    Interval::new((&a.low).max(&b.low).clone(), (&a.high).max(&b.high).clone())
+}
+
+fn lesser(a: &Interval, b: &Interval) -> Interval {
+    greater(&a.negated(), &b.negated()).negated()
+}

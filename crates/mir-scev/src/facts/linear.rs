@@ -1,0 +1,236 @@
+//! Expressions as sums of true integers, where nothing wraps.
+//!
+//! The signed reading of `{%a,+,2}<nsw>` is exactly `%a + 2k`, with `k` the loop's iteration number.
+//! That of `1 + %n` is `%n + 1` only if `%n` is not the greatest number; until that is shown, the
+//! whole sum is one unknown, an *atom*.
+
+use mir_ir::Sign::{Signed, Unsigned};
+use mir_ir::{IBig, Predicate, Sign};
+use mir_ssa::Loop;
+use smallvec::{SmallVec, smallvec};
+
+use super::{Comparison, Guards, Interval, Side};
+use crate::{Expr, Kind, NoWrap, Scev};
+
+/// An expression with more nodes than this is an atom.
+const MAX_SIZE: u32 = 32;
+/// Flags are followed through this many instructions.
+const MAX_FLAGGED: u32 = 3;
+
+/// An integer that a linear form does not look into.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Atom {
+    /// The number that an expression's bits stand for.
+    Read(Expr, Sign),
+    /// How many back edges a loop has taken.
+    Iteration(Loop),
+}
+
+/// A constant plus multiples of distinct atoms.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Linear {
+    pub constant: IBig,
+    pub terms: SmallVec<[(Atom, IBig); 3]>,
+}
+
+impl From<Atom> for Linear {
+    fn from(atom: Atom) -> Self {
+        Self { constant: IBig::ZERO, terms: smallvec![(atom, IBig::ONE)] }
+    }
+}
+
+impl Linear {
+    pub fn number(constant: impl Into<IBig>) -> Self {
+        Self { constant: constant.into(), terms: SmallVec::new() }
+    }
+
+    pub fn factor_of(&self, atom: Atom) -> Option<&IBig> {
+        self.terms.iter().find(|term| term.0 == atom).map(|term| &term.1)
+    }
+
+    pub fn offset(mut self, by: impl Into<IBig>) -> Self {
+        self.constant += by.into();
+        self
+    }
+
+    pub fn plus_times(mut self, factor: &IBig, other: &Linear) -> Self {
+        self.constant += factor * &other.constant;
+        for (atom, own) in &other.terms {
+            match self.terms.iter_mut().find(|term| term.0 == *atom) {
+                Some(term) => term.1 += factor * own,
+                None => self.terms.push((*atom, factor * own)),
+            }
+        }
+        self.terms.retain(|term| term.1 != IBig::ZERO);
+        self
+    }
+
+    pub fn plus(self, other: &Linear) -> Self {
+        self.plus_times(&IBig::ONE, other)
+    }
+
+    pub fn minus(self, other: &Linear) -> Self {
+        self.plus_times(&IBig::NEG_ONE, other)
+    }
+
+    pub fn times(&self, factor: &IBig) -> Self {
+        Self::default().plus_times(factor, self)
+    }
+
+    /// The form with `atom` set to zero.
+    pub fn without(mut self, atom: Atom) -> Self {
+        self.terms.retain(|term| term.0 != atom);
+        self
+    }
+}
+
+impl Scev<'_> {
+    /// The number that `e` stands for.
+    pub(crate) fn read(&self, e: Expr, sign: Sign) -> Linear {
+        match *self.kind(e) {
+            Kind::Constant(ref int) => return Linear::number(int.to_big(sign)),
+            Kind::Extend(inner) if inner == sign || inner == Unsigned => {
+                return self.read(self.operands(e)[0], inner);
+            }
+            _ if self.size(e) > MAX_SIZE => {}
+            Kind::Recurrence(l) => {
+                let wraps = self.with_bounds(e, |bounds| bounds.wraps);
+                let exact = wraps.under(sign).and_then(|kind| self.read_steps(e, l, kind));
+                if let Some(form) = exact {
+                    return form;
+                }
+            }
+            Kind::Add | Kind::Mul | Kind::Trunc => {
+                let form = self.congruent(e, sign);
+                let interval = self.interval(&form, &Guards::default());
+                let offset = interval.wrap_offset(self.width(e), sign);
+                if interval.plus(&Interval::point(offset.clone())).fits(self.width(e), sign) {
+                    return form.offset(offset);
+                }
+            }
+            _ => {}
+        }
+        self.atom(e, sign).into()
+    }
+
+    /// `start + step * k`, if the step of `e` is a constant.
+    pub(crate) fn read_steps(&self, e: Expr, l: Loop, kind: NoWrap) -> Option<Linear> {
+        // Even with no bound on the loop, `k` then fits in 128 bits for as long as `e` does not wrap.
+        let is_bounded =
+            self.width(e) <= u128::BITS || self.loops[l].counts.constant_max().is_some();
+        let [start, step] = self.as_affine(e, l).filter(|_| is_bounded)?;
+        let step = self.as_constant(step)?.to_big(kind.step_sign());
+        Some(self.read(start, kind.value_sign()).plus_times(&step, &Atom::Iteration(l).into()))
+    }
+
+    pub(crate) fn atom(&self, e: Expr, sign: Sign) -> Atom {
+        Atom::Read(
+            e,
+            if sign == Signed && self.range(e).is_non_negative() { Unsigned } else { sign },
+        )
+    }
+
+    /// A form that differs from `e` by a multiple of 2^w.
+    pub(crate) fn congruent(&self, e: Expr, sign: Sign) -> Linear {
+        let operands = self.operands(e);
+        match *self.kind(e) {
+            Kind::Constant(ref int) => return Linear::number(int.to_big(Signed)),
+            Kind::Extend(inner) => return self.read(operands[0], inner),
+            _ if self.size(e) > MAX_SIZE => {}
+            Kind::Trunc => return self.congruent(operands[0], sign),
+            Kind::Add => {
+                let terms = operands.iter().map(|&term| self.congruent(term, sign));
+                return terms.fold(Linear::default(), |sum, term| sum.plus(&term));
+            }
+            Kind::Mul if self.as_constant(operands[0]).is_some() => {
+                let (factor, rest) = self.split_factor(e);
+                return self.congruent(rest, sign).times(&factor.to_big(Signed));
+            }
+            Kind::Recurrence(l) if let Some(step) = self.as_constant(operands[1]) => {
+                if operands.len() == 2 && self.loops[l].counts.constant_max().is_some() {
+                    let start = self.congruent(operands[0], sign);
+                    return start.plus_times(&step.to_big(Signed), &Atom::Iteration(l).into());
+                }
+            }
+            _ => {}
+        }
+        self.atom(e, sign).into()
+    }
+
+    /// The number that a side stands for, taking the flags of its instructions at their word.
+    pub(crate) fn read_flagged(&self, side: Side, sign: Sign) -> Linear {
+        self.read_through(side, sign, MAX_FLAGGED)
+    }
+
+    fn read_through(&self, side: Side, sign: Sign, depth: u32) -> Linear {
+        let plain = self.read(side.expr, sign);
+        let hides_nothing = |(atom, _): &(Atom, IBig)| match *atom {
+            Atom::Read(e, _) => self.operands(e).is_empty(),
+            Atom::Iteration(_) => true,
+        };
+        let Some(value) =
+            side.value.filter(|_| depth > 0 && !plain.terms.iter().all(hides_nothing))
+        else {
+            return plain;
+        };
+        let Some(block) = self.function.block_of(value) else { return plain };
+        if let Some(l) =
+            self.flow.loop_headed_by(block).filter(|_| self.function.phi(value).is_some())
+            && let Some(kind) = self.info(value).steady.under(sign)
+        {
+            return self.read_steps(side.expr, l, kind).unwrap_or(plain);
+        }
+        let Some(sum) = self.flagged_sum(value, sign) else { return plain };
+        sum.terms.iter().fold(Linear::number(sum.constant), |form, (factor, operand, sign)| {
+            let side = Side { expr: self.seen_from(*operand, block).expr, value: Some(*operand) };
+            form.plus_times(factor, &self.read_through(side, *sign, depth - 1))
+        })
+    }
+
+    /// The distinct ways to read `b - a`: plainly, and by the flags of either side or of both.
+    pub(crate) fn differences(&self, [a, b]: [Side; 2], sign: Sign) -> Vec<Linear> {
+        let readings = |side: Side| [self.read(side.expr, sign), self.read_flagged(side, sign)];
+        let (from, mut forms) = (readings(a), Vec::new());
+        for to in readings(b) {
+            for form in from.iter().map(|from| to.clone().minus(from)) {
+                if !forms.contains(&form) {
+                    forms.push(form);
+                }
+            }
+        }
+        forms
+    }
+
+    /// Forms that are at least zero if `known` holds.
+    pub(super) fn inequalities(&self, known: Comparison) -> Vec<Linear> {
+        let known = known.ascending();
+        let gap = -i32::from(!known.predicate.truth_table()[1]);
+        let directions = match (known.predicate, known.predicate.sign()) {
+            (_, Some(sign)) => vec![(known.sides, sign)],
+            (Predicate::Eq, _) => {
+                let ways = [known.sides, known.swapped().sides];
+                ways.iter().flat_map(|&sides| Sign::BOTH.map(|sign| (sides, sign))).collect()
+            }
+            _ => Vec::new(),
+        };
+        let forms = directions.into_iter().flat_map(|(sides, sign)| self.differences(sides, sign));
+        forms.map(|form| form.offset(gap)).collect()
+    }
+
+    /// The values of `form` if its atoms were independent.
+    pub(crate) fn interval(&self, form: &Linear, guards: &Guards) -> Interval {
+        form.terms.iter().fold(Interval::point(form.constant.clone()), |sum, (atom, factor)| {
+            sum.plus(&self.atom_interval(*atom, guards).scaled(factor))
+        })
+    }
+
+    pub(super) fn atom_interval(&self, atom: Atom, guards: &Guards) -> Interval {
+        match atom {
+            Atom::Read(e, sign) => self.range_under(e, guards).reading(sign).clone(),
+            Atom::Iteration(l) => {
+                let most = self.loops[l].counts.constant_max().map(|most| most.to_big(Unsigned));
+                Interval::new(0, most.unwrap_or_else(|| u128::MAX.into()))
+            }
+        }
+    }
+}

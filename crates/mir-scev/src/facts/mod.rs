@@ -1,0 +1,47 @@
+//! What is known of an expression, in three layers that each use only those before them.
+//!
+//! 1. [`bounds`]: intervals, from the operands upwards, sharpened by [`guards`].
+//! 2. [`linear`] and [`prover`]: inequalities between expressions, as true integers.
+//! 3. [`no_wrap`] and [`compare`]: the questions that passes ask.
+//!
+//! No layer calls a later one, so no fact can wait for itself, and none depends on who asked first.
+
+mod bounds;
+mod compare;
+mod condition;
+mod guards;
+mod linear;
+mod no_wrap;
+mod prover;
+mod range;
+
+use std::cell::{Cell, RefCell};
+
+pub(crate) use bounds::Bounds;
+pub(crate) use condition::{Comparison, Condition, Side};
+pub use guards::Point;
+pub(crate) use guards::{Guard, Guards};
+pub(crate) use linear::{Atom, Linear};
+pub use no_wrap::NoWrap;
+pub(crate) use no_wrap::Wraps;
+pub(crate) use range::Interval;
+pub use range::Range;
+
+use crate::WhyNoWrap;
+use crate::loops::Stage;
+
+/// The answers that were worked out for one term, each with the stage that its loop was in.
+#[derive(Default)]
+pub(crate) struct TermMemo {
+    /// What its instruction shows of a leaf.
+    pub leaf_range: RefCell<Option<Range>>,
+    bounds: RefCell<Option<(Stage, Bounds)>>,
+    proofs: [Cell<Option<(Stage, Option<WhyNoWrap>)>>; 3],
+}
+
+impl TermMemo {
+    /// Lets a fact that was just recorded show before the stage is over.
+    pub fn forget_bounds(&self) {
+        self.bounds.take();
+    }
+}

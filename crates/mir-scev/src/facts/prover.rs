@@ -1,0 +1,267 @@
+//! Bounding a linear form by eliminating its atoms one at a time.
+//!
+//! Is `%i + 1 <= %len`, given the guards `%i < %n` and `%n <= %len`? The form `%len - %i - 1` loses
+//! `%i` to the first guard and becomes `%len - %n`, which loses both to the second and becomes 0.
+//!
+//! Each step subtracts a multiple of a form that is known to be at least zero, so what is left is
+//! never greater than what was there: any bound that the search finds is true. The search is cut off
+//! by a fixed amount of work, which makes it incomplete but not unsound.
+
+use dashu_int::ops::{Abs, DivEuclid};
+use mir_ir::Sign::{Signed, Unsigned};
+use mir_ir::{IBig, Sign, Value};
+use smallvec::{SmallVec, smallvec};
+
+use super::{Atom, Guards, Interval, Linear};
+use crate::algebra::signature_bit;
+use crate::{Expr, Kind, Proof, Scev};
+
+/// A proof chains at most this many facts, and tries at most this many.
+const MAX_CHAIN: u32 = 5;
+const MAX_TRIES: u32 = 40;
+
+/// One way to get rid of an atom.
+struct Step {
+    /// At least one of these is at least zero.
+    cases: SmallVec<[Linear; 2]>,
+    /// That is so if this is at least zero.
+    provided: Option<Linear>,
+    source: Option<Value>,
+}
+
+impl From<Linear> for Step {
+    fn from(fact: Linear) -> Self {
+        Self { cases: smallvec![fact], provided: None, source: None }
+    }
+}
+
+struct Search<'a, 'f> {
+    scev: &'a Scev<'f>,
+    guards: &'a Guards,
+    tries: u32,
+    /// The atoms that were eliminated on the way here. Bringing one back would go round in circles.
+    gone: SmallVec<[Atom; MAX_CHAIN as usize]>,
+    intervals: SmallVec<[(Atom, Interval); 8]>,
+    used: Option<Value>,
+}
+
+impl Scev<'_> {
+    fn search<'a>(&'a self, guards: &'a Guards) -> Search<'a, 'a> {
+        let (gone, intervals) = Default::default();
+        Search { scev: self, guards, tries: MAX_TRIES, gone, intervals, used: None }
+    }
+
+    /// Shows that `form` is at least zero wherever `guards` hold.
+    pub(crate) fn prove_non_negative(&self, form: &Linear, guards: &Guards) -> Option<Proof> {
+        let mut search = self.search(guards);
+        let holds = search.least(form, Some(&IBig::ZERO), MAX_CHAIN) >= IBig::ZERO;
+        holds.then(|| search.used.map_or(Proof::Arithmetic, Proof::Guard))
+    }
+
+    /// Shows that `form` is a number of this width.
+    pub(crate) fn prove_fits(
+        &self,
+        form: &Linear,
+        (width, sign): (u32, Sign),
+        guards: &Guards,
+    ) -> Option<Proof> {
+        let all = Interval::full(width, sign);
+        let below_top = self.prove_non_negative(&Linear::number(all.high).minus(form), guards)?;
+        let above_bottom = self.prove_non_negative(&form.clone().offset(-all.low), guards)?;
+        Some(if below_top == Proof::Arithmetic { above_bottom } else { below_top })
+    }
+
+    /// A number that `form` does not exceed wherever `guards` hold.
+    pub(crate) fn upper_bound(&self, form: &Linear, guards: &Guards) -> IBig {
+        -self.search(guards).least(&form.times(&IBig::NEG_ONE), None, MAX_CHAIN)
+    }
+}
+
+impl Search<'_, '_> {
+    /// A lower bound on `form`: the best that is found, or the first that is `enough`.
+    fn least(&mut self, form: &Linear, enough: Option<&IBig>, chain: u32) -> IBig {
+        let mut best = form.constant.clone();
+        for (atom, factor) in &form.terms {
+            best += self.least_of_term(*atom, factor);
+        }
+        let is_enough = |bound: &IBig| enough.is_some_and(|enough| bound >= enough);
+        if chain == 0 || is_enough(&best) {
+            return best;
+        }
+        let mut rest = form.clone();
+        rest.terms.sort_by(|a, b| self.age(a.0, b.0));
+        // The youngest atom goes first, as what is known of it is stated in terms of older ones.
+        while let Some((atom, factor)) = rest.terms.last().cloned() {
+            for step in self.steps(atom, &factor) {
+                if self.tries == 0 {
+                    return best;
+                }
+                self.tries -= 1;
+                if let Some(bound) = self.take(&step, &rest, atom, enough, chain, &best) {
+                    best = bound;
+                    self.used = step.source.or(self.used);
+                    if is_enough(&best) {
+                        return best;
+                    }
+                }
+            }
+            rest.terms.pop();
+            rest.constant += self.least_of_term(atom, &factor);
+        }
+        best
+    }
+
+    /// The bound that `step` leads to, if it is better than `best`.
+    fn take(
+        &mut self,
+        step: &Step,
+        form: &Linear,
+        atom: Atom,
+        enough: Option<&IBig>,
+        chain: u32,
+        best: &IBig,
+    ) -> Option<IBig> {
+        let weight = form.factor_of(atom)?.abs();
+        let mut worst: Option<IBig> = None;
+        for fact in &step.cases {
+            let scale = fact.factor_of(atom)?.abs();
+            let reduced = form.times(&scale).plus_times(&-&weight, fact);
+            // The form is a whole number, so a fraction rounds up.
+            let scaled_enough = enough.map(|enough| (enough - IBig::ONE) * &scale + IBig::ONE);
+            self.gone.push(atom);
+            let bound = self.least(&reduced, scaled_enough.as_ref(), chain - 1);
+            self.gone.pop();
+            let bound = -(-bound).div_euclid(scale);
+            if bound <= *best || enough.is_some_and(|enough| bound < *enough) {
+                return None;
+            }
+            worst = Some(worst.map_or(bound.clone(), |worst| worst.min(bound)));
+        }
+        if let Some(condition) = &step.provided {
+            let gone = std::mem::replace(&mut self.gone, smallvec![atom]);
+            let holds = self.least(condition, Some(&IBig::ZERO), chain - 1) >= IBig::ZERO;
+            self.gone = gone;
+            return worst.filter(|_| holds);
+        }
+        worst
+    }
+
+    fn least_of_term(&mut self, atom: Atom, factor: &IBig) -> IBig {
+        let index = self.intervals.iter().position(|known| known.0 == atom).unwrap_or_else(|| {
+            self.intervals.push((atom, self.scev.atom_interval(atom, self.guards)));
+            self.intervals.len() - 1
+        });
+        let Interval { low, high } = &self.intervals[index].1;
+        factor * if *factor > IBig::ZERO { low } else { high }
+    }
+
+    fn age(&self, a: Atom, b: Atom) -> std::cmp::Ordering {
+        let scev = self.scev;
+        let birth = |atom| match atom {
+            Atom::Read(e, _) => (scev.flow.position(scev.scope(e)), scev.size(e)),
+            Atom::Iteration(l) => (scev.flow.position(scev.flow.header(l)), 0),
+        };
+        birth(a).cmp(&birth(b))
+    }
+
+    /// The steps that bound `atom` from below if `factor` is positive, and else from above.
+    fn steps(&self, atom: Atom, factor: &IBig) -> Vec<Step> {
+        let scev = self.scev;
+        let (mut steps, mut is_read_otherwise) = (Vec::new(), false);
+        let signature = match atom {
+            Atom::Read(e, _) => scev.term(e).signature,
+            Atom::Iteration(l) => signature_bit(l),
+        };
+        let helps =
+            |fact: &Linear| fact.factor_of(atom).is_some_and(|own| own.sign() == factor.sign());
+        for guard in self.guards.iter().filter(|guard| guard.signature & signature != 0) {
+            for fact in guard.inequalities(scev) {
+                if helps(fact) {
+                    steps.push(Step { source: guard.source, ..fact.clone().into() });
+                } else if let Atom::Read(e, sign) = atom {
+                    is_read_otherwise |= fact.factor_of(Atom::Read(e, sign.other())).is_some();
+                }
+            }
+        }
+        match atom {
+            Atom::Iteration(l) => steps.extend(scev.loops[l].progress.iter().map(|passed| {
+                let is_first = Linear::default().minus(&atom.into());
+                Step { cases: smallvec![passed.clone(), is_first], provided: None, source: None }
+            })),
+            Atom::Read(e, sign) => {
+                self.operation_steps(e, sign, &mut steps);
+                let is_compound = !scev.operands(e).is_empty();
+                for reading in [sign, sign.other()] {
+                    if is_compound || is_read_otherwise {
+                        steps.extend(self.unwrapping_step(e, sign, reading, factor));
+                    }
+                }
+            }
+        }
+        let is_fresh = |fact: &Linear| fact.terms.iter().all(|term| !self.gone.contains(&term.0));
+        steps.retain(|step| step.cases.iter().all(|fact| helps(fact) && is_fresh(fact)));
+        steps.dedup_by(|a, b| a.cases == b.cases);
+        steps
+    }
+
+    /// Wrapping round the top makes a number smaller. So `e` is at least its unwrapped form if that
+    /// is not above the top, and at most that form if it is not below the bottom.
+    fn unwrapping_step(&self, e: Expr, sign: Sign, reading: Sign, factor: &IBig) -> Option<Step> {
+        let (form, own) = (self.scev.congruent(e, reading), Linear::from(Atom::Read(e, sign)));
+        let all = Interval::full(self.scev.width(e), sign);
+        let (fact, provided) = match *factor > IBig::ZERO {
+            true => (own.minus(&form), Linear::number(all.high).minus(&form)),
+            false => (form.clone().minus(&own), form.offset(-all.low)),
+        };
+        (!fact.terms.is_empty()).then(|| Step { provided: Some(provided), ..fact.into() })
+    }
+
+    /// What the operation at the root of `e` says of its size.
+    fn operation_steps(&self, e: Expr, sign: Sign, steps: &mut Vec<Step>) {
+        let (scev, own) = (self.scev, Linear::from(Atom::Read(e, sign)));
+        let operands = scev.operands(e);
+        let reads_as = |other: Sign| other == sign || scev.range(e).is_non_negative();
+        let mut extreme = |order: Sign, direction: IBig| {
+            if reads_as(order) {
+                let gaps = operands.iter().map(|&operand| {
+                    own.clone().minus(&scev.read(operand, order)).times(&direction)
+                });
+                steps.extend(gaps.clone().take(4).map(Step::from));
+                if operands.len() <= 4 {
+                    let cases = gaps.map(|gap| gap.times(&IBig::NEG_ONE)).collect();
+                    steps.push(Step { cases, provided: None, source: None });
+                }
+            }
+        };
+        match *scev.kind(e) {
+            Kind::Max(order) => extreme(order, IBig::ONE),
+            Kind::Min(order) => extreme(order, IBig::NEG_ONE),
+            Kind::MinSeq => extreme(Unsigned, IBig::NEG_ONE),
+            Kind::UDiv | Kind::URem if reads_as(Unsigned) => {
+                let [dividend, divisor] = [0, 1].map(|index| scev.read(operands[index], Unsigned));
+                let by = scev.range_under(operands[1], self.guards);
+                if *scev.kind(e) == Kind::URem {
+                    steps.push(dividend.minus(&own).into());
+                    steps.extend(by.is_non_zero().then(|| divisor.minus(&own).offset(-1).into()));
+                } else {
+                    let Interval { low: least, high: most } = &by.as_divisor();
+                    steps.push(dividend.clone().minus(&own.times(least)).into());
+                    steps.push(own.offset(1).times(most).offset(-1).minus(&dividend).into());
+                }
+            }
+            Kind::Recurrence(l) => {
+                let Some(kind) = scev.with_bounds(e, |bounds| bounds.wraps.under(sign)) else {
+                    return;
+                };
+                let step = scev.range_under(scev.recurrence(l, &operands[1..]), self.guards);
+                let travelled = own.minus(&scev.read(operands[0], sign));
+                if *step.min(kind.step_sign()) >= IBig::ZERO {
+                    steps.push(travelled.into());
+                } else if *step.max(Signed) <= IBig::ZERO {
+                    steps.push(travelled.times(&IBig::NEG_ONE).into());
+                }
+            }
+            _ => {}
+        }
+    }
+}

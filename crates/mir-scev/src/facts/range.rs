@@ -1,0 +1,217 @@
+//! The values that an expression can take.
+//!
+//! The bytes 250 to 255 and 0 to 3 are any unsigned byte, but only the signed ones from -6 to 3. So a
+//! range keeps an interval for each reading. Arithmetic is done on true integers, which cannot wrap,
+//! and [`Range::restrict`] then folds the result back into the width.
+
+use dashu_int::ops::RemEuclid;
+use mir_ir::Sign::{Signed, Unsigned};
+use mir_ir::{IBig, Int, Sign};
+
+/// The integers from `low` to `high`, both included.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Interval {
+    pub low: IBig,
+    pub high: IBig,
+}
+
+impl Interval {
+    pub fn new(low: impl Into<IBig>, high: impl Into<IBig>) -> Self {
+        Self { low: low.into(), high: high.into() }
+    }
+
+    pub fn point(number: impl Into<IBig>) -> Self {
+        let number = number.into();
+        Self { low: number.clone(), high: number }
+    }
+
+    /// Every number of this width.
+    pub fn full(width: u32, sign: Sign) -> Self {
+        Self::new(Int::min(width, sign).to_big(sign), Int::max(width, sign).to_big(sign))
+    }
+
+    pub fn fits(&self, width: u32, sign: Sign) -> bool {
+        Int::fits(&self.low, width, sign) && Int::fits(&self.high, width, sign)
+    }
+
+    pub fn contains(&self, number: &IBig) -> bool {
+        self.low <= *number && *number <= self.high
+    }
+
+    pub fn plus(&self, other: &Self) -> Self {
+        Self::new(&self.low + &other.low, &self.high + &other.high)
+    }
+
+    pub fn negated(&self) -> Self {
+        Self::new(-&self.high, -&self.low)
+    }
+
+    pub fn scaled(&self, factor: &IBig) -> Self {
+        let (a, b) = (&self.low * factor, &self.high * factor);
+        if a <= b { Self::new(a, b) } else { Self::new(b, a) }
+    }
+
+    pub fn times(&self, other: &Self) -> Self {
+        if self.low == self.high {
+            return other.scaled(&self.low);
+        }
+        other.scaled(&self.low).hull(&other.scaled(&self.high))
+    }
+
+    pub fn hull(&self, other: &Self) -> Self {
+        Self::new((&self.low).min(&other.low).clone(), (&self.high).max(&other.high).clone())
+    }
+
+    pub fn overlap(&self, other: &Self) -> Option<Self> {
+        let (low, high) = ((&self.low).max(&other.low), (&self.high).min(&other.high));
+        (low <= high).then(|| Self::new(low.clone(), high.clone()))
+    }
+
+    /// The multiple of 2^width that, when added, brings `low` among the numbers of that width.
+    pub fn wrap_offset(&self, width: u32, sign: Sign) -> IBig {
+        Int::wrap(width, &self.low).to_big(sign) - &self.low
+    }
+}
+
+/// A set that holds every value of an expression: an interval under each reading, and a power of two
+/// that divides them all.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Range {
+    width: u32,
+    zeros: u32,
+    readings: [Interval; 2],
+}
+
+impl Range {
+    pub(crate) fn full(width: u32) -> Self {
+        Self { width, zeros: 0, readings: Sign::BOTH.map(|sign| Interval::full(width, sign)) }
+    }
+
+    pub(crate) fn exactly(int: &Int) -> Self {
+        let readings = Sign::BOTH.map(|sign| Interval::point(int.to_big(sign)));
+        Self { width: int.width(), zeros: int.trailing_zeros(), readings }
+    }
+
+    /// What the numbers in `interval` become modulo 2^width.
+    pub(crate) fn wrapping(width: u32, interval: &Interval) -> Self {
+        let mut range = Self::full(width);
+        range.restrict(interval);
+        range
+    }
+
+    /// The number of bits.
+    pub fn width(&self) -> u32 {
+        self.width
+    }
+
+    pub(crate) fn reading(&self, sign: Sign) -> &Interval {
+        &self.readings[sign as usize]
+    }
+
+    /// No value is less than this.
+    pub fn min(&self, sign: Sign) -> &IBig {
+        &self.reading(sign).low
+    }
+
+    /// No value is greater than this.
+    pub fn max(&self, sign: Sign) -> &IBig {
+        &self.reading(sign).high
+    }
+
+    /// This many of the lowest bits are zero in every value.
+    pub fn trailing_zeros(&self) -> u32 {
+        self.zeros
+    }
+
+    /// Whether the top bit is never set.
+    pub fn is_non_negative(&self) -> bool {
+        *self.min(Signed) >= IBig::ZERO
+    }
+
+    pub(crate) fn is_non_zero(&self) -> bool {
+        *self.min(Unsigned) > IBig::ZERO
+    }
+
+    /// The unsigned values, with zero counted as one.
+    pub(crate) fn as_divisor(&self) -> Interval {
+        let [low, high] =
+            [self.min(Unsigned), self.max(Unsigned)].map(|end| end.clone().max(IBig::ONE));
+        Interval { low, high }
+    }
+
+    /// Whether `int` is in the set.
+    pub fn contains(&self, int: &Int) -> bool {
+        int.trailing_zeros() >= self.zeros
+            && Sign::BOTH.iter().all(|&sign| self.reading(sign).contains(&int.to_big(sign)))
+    }
+
+    /// The only value, if there is just one.
+    pub fn as_constant(&self) -> Option<Int> {
+        (self.min(Unsigned) == self.max(Unsigned))
+            .then(|| Int::wrap(self.width, self.min(Unsigned)))
+    }
+
+    /// Keeps the values that equal a number in `arc` modulo 2^width.
+    ///
+    /// If there are none, no run gets here. Any range is then right, and this one stays.
+    pub(crate) fn restrict(&mut self, arc: &Interval) {
+        if !Int::fits(&(&arc.high - &arc.low + 1), self.width, Unsigned) {
+            return;
+        }
+        let changed = Sign::BOTH.map(|sign| self.restrict_reading(sign, arc));
+        if changed != [false; 2] {
+            self.settle();
+        }
+    }
+
+    fn restrict_reading(&mut self, sign: Sign, arc: &Interval) -> bool {
+        let old = self.reading(sign);
+        let new = if arc.fits(self.width, sign) {
+            old.overlap(arc)
+        } else {
+            // The arc may run over the top and come in again at the bottom.
+            let upper = arc.plus(&Interval::point(arc.wrap_offset(self.width, sign)));
+            let lower = upper.plus(&Interval::point(IBig::NEG_ONE << self.width as usize));
+            [upper, lower].iter().filter_map(|piece| old.overlap(piece)).reduce(|a, b| a.hull(&b))
+        };
+        let new = new.filter(|new| new != old);
+        new.map(|new| self.readings[sign as usize] = new).is_some()
+    }
+
+    /// Lets each of the three parts sharpen the others.
+    fn settle(&mut self) {
+        for sign in Sign::BOTH {
+            if self.zeros > 0 {
+                let unit = IBig::ONE << self.zeros as usize;
+                let Interval { low, high } = self.reading(sign);
+                let low = low + (-low).rem_euclid(&unit);
+                let high = high - high.rem_euclid(&unit);
+                if low <= high {
+                    self.readings[sign as usize] = Interval { low, high };
+                }
+            }
+            self.restrict_reading(sign.other(), &self.reading(sign).clone());
+        }
+    }
+
+    /// Keeps the multiples of 2^zeros.
+    pub(crate) fn aligned(mut self, zeros: u32) -> Self {
+        if zeros > self.zeros {
+            self.zeros = zeros.min(self.width);
+            self.settle();
+        }
+        self
+    }
+
+    /// The values that are in both.
+    pub(crate) fn meet(mut self, other: &Self) -> Self {
+        other.readings.iter().for_each(|reading| self.restrict(reading));
+        self.aligned(other.zeros)
+    }
+
+    /// The values that are in either.
+    pub(crate) fn join(&self, other: &Self) -> Self {
+        let readings = Sign::BOTH.map(|sign| self.reading(sign).hull(other.reading(sign)));
+        Self { width: self.width, zeros: self.zeros.min(other.zeros), readings }
+    }
+}

@@ -1,0 +1,87 @@
+//! Whether a loop can be left other than by an edge, and whether it must end.
+//!
+//! `while (i != n) i += 2;` in C must end, because it does nothing observable and is marked
+//! `mustprogress`. With a call of `puts` in the body it may run for ever, or stop inside the call.
+
+use mir_ir::{Builtin, Effects, Inst, Value};
+use mir_ssa::Loop;
+
+use crate::Scev;
+
+/// A summary of a loop with all that is inside it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct LoopEffects {
+    /// An instruction that may throw or never return.
+    pub abnormal: Option<Value>,
+    is_observable: bool,
+    /// Whether running for ever is undefined behaviour.
+    pub must_end: bool,
+    /// Whether every cycle inside it is known to end.
+    pub inside_ends: bool,
+}
+
+impl Scev<'_> {
+    /// Whether a call in `l` may throw or never return, so that it stops without taking an exit.
+    pub fn has_abnormal_exit(&self, l: Loop) -> bool {
+        self.loops[l].effects.abnormal.is_some()
+    }
+
+    /// Whether `l` takes its own back edges only finitely often on a run without undefined
+    /// behaviour. The loops inside it have their own answers.
+    pub fn is_finite(&self, l: Loop) -> bool {
+        self.loops[l].effects.must_end || self.loops[l].counts.constant_max().is_some()
+    }
+
+    pub(super) fn nest_ends(&self, l: Loop) -> bool {
+        self.is_finite(l) && self.loops[l].effects.inside_ends
+    }
+
+    /// Summarises `l`, after the loops inside it.
+    pub(super) fn summarise_effects(&mut self, l: Loop) {
+        let (flow, function) = (self.flow, self.function);
+        let mut summary = LoopEffects::default();
+        let mut rest = flow.blocks(l);
+        while let Some(&block) = rest.first() {
+            let inner = flow.loop_headed_by(block).filter(|&inner| inner != l);
+            rest = &rest[inner.map_or(1, |inner| flow.blocks(inner).len())..];
+            if let Some(inner) = inner.map(|inner| self.loops[inner].effects) {
+                summary.abnormal = summary.abnormal.or(inner.abnormal);
+                summary.is_observable |= inner.is_observable;
+                continue;
+            }
+            for (value, inst) in function.insts(block) {
+                let effects = function.effects(value);
+                summary.abnormal = summary.abnormal.or((!effects.falls_through()).then_some(value));
+                summary.is_observable |=
+                    !effects.is_removable() && !is_private_write(inst, effects);
+            }
+        }
+        let is_marked = |&latch| {
+            function
+                .terminator(latch)
+                .is_some_and(|(branch, _)| function.promises(branch).must_progress)
+        };
+        let must_progress =
+            function.header().must_progress || flow.latches(l).iter().all(is_marked);
+        let must_return = !function.header().effects.contains(Effects::DIVERGES);
+        summary.must_end = must_return || must_progress && !summary.is_observable;
+        self.loops[l].effects = summary;
+        self.note_end(l);
+    }
+
+    pub(super) fn note_end(&mut self, l: Loop) {
+        let children_end = self.flow.children(l).iter().all(|&inner| self.nest_ends(inner));
+        let effects = &mut self.loops[l].effects;
+        effects.inside_ends =
+            effects.must_end || children_end && !self.flow.has_irreducible_cycle(l);
+    }
+}
+
+/// Whether a write does not count as progress, since nothing outside the program sees it.
+fn is_private_write(inst: &Inst, effects: Effects) -> bool {
+    let is_hint = matches!(
+        inst.builtin(),
+        Some(Builtin::Assume | Builtin::LifetimeStart | Builtin::LifetimeEnd)
+    );
+    effects.falls_through() && (is_hint || matches!(inst, Inst::Store(..)))
+}

@@ -1,0 +1,124 @@
+//! The sweep over the loops, which is the only code that records facts.
+//!
+//! Trip counts need no-wrap facts, and no-wrap facts need trip counts. The sweep breaks that cycle
+//! by taking each loop through a few *stages*, outer and earlier loops first:
+//!
+//! 1. Note the guards on the way in.
+//! 2. Solve the header's phis from their increments.
+//! 3. Record the no-wrap facts that follow from poison.
+//! 4. Count the exits. If that or a solved phi may help another phi or exit, go back to 2.
+//! 5. After the inner loops, try 3 and 4 again if they were waiting for one.
+//!
+//! An answer is stamped with the stage of its loop, and worked out afresh in a later one. The old
+//! answer was true, only weaker, so nothing is ever wrong for being stale. There are at most
+//! [`MAX_ROUNDS`] rounds, so nothing is worked out more than a fixed number of times.
+
+mod brute_force;
+mod counts;
+mod effects;
+mod exit;
+mod exit_value;
+mod phi;
+mod poison;
+mod search;
+mod until_bound;
+mod until_equal;
+
+use std::rc::Rc;
+
+use mir_ir::Value;
+use mir_ssa::Loop;
+use rustc_hash::FxHashMap;
+
+pub use counts::{ExitCount, LoopCounts};
+
+use crate::facts::{Guards, Linear};
+use crate::{Point, Scev};
+
+/// Each round can solve phis of one more degree.
+const MAX_ROUNDS: u32 = 10;
+
+/// How much has been recorded of a loop. It only grows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Stage(u32);
+
+/// What is recorded of one loop.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct LoopState {
+    stage: Stage,
+    effects: effects::LoopEffects,
+    /// The guards on the way in, and on the way round.
+    pub entry: Rc<Guards>,
+    pub latch: Rc<Guards>,
+    /// Values that are not poison on any iteration that starts, each with a user that forbids it.
+    pub never_poison: FxHashMap<Value, Value>,
+    pub counts: LoopCounts,
+    /// Forms that are at least zero on every iteration but the first.
+    pub progress: Vec<Linear>,
+}
+
+impl Scev<'_> {
+    pub(crate) fn stage(&self, l: Option<Loop>) -> Stage {
+        l.map_or(Stage::default(), |l| self.loops[l].stage)
+    }
+
+    pub(crate) fn is_entered(&self, l: Loop) -> bool {
+        self.loops[l].stage != Stage::default()
+    }
+
+    fn advance(&mut self, l: Loop) {
+        self.loops[l].stage.0 += 1;
+    }
+
+    pub(crate) fn sweep(&mut self) {
+        let flow = self.flow;
+        flow.loops().rev().for_each(|l| self.summarise_effects(l));
+        let mut open: Vec<Loop> = Vec::new();
+        for l in flow.loops() {
+            while let Some(done) = open.pop_if(|&mut last| !flow.encloses(last, l)) {
+                self.leave(done);
+            }
+            self.enter(l);
+            open.push(l);
+        }
+        open.into_iter().rev().for_each(|l| self.leave(l));
+        self.is_sweeping = false;
+    }
+
+    fn enter(&mut self, l: Loop) {
+        let entry = self.guards_at(Point::In(self.flow.header(l)));
+        (self.loops[l].entry, self.loops[l].latch) = (entry.clone(), entry);
+        self.advance(l);
+        let mut waiting: Vec<Value> =
+            self.function.phis(self.flow.header(l)).map(|(phi, _)| phi).collect();
+        for round in 0..MAX_ROUNDS {
+            let solved_any = self.solve_phis(l, &mut waiting);
+            if round > 0 && !solved_any {
+                break;
+            }
+            self.learn(l);
+        }
+        self.bound_unsolved_phis(l);
+    }
+
+    fn leave(&mut self, l: Loop) {
+        if !self.flow.children(l).is_empty() {
+            self.advance(l);
+            self.learn(l);
+        }
+        self.note_end(l);
+    }
+
+    /// Records what follows from the phis that are solved so far.
+    fn learn(&mut self, l: Loop) {
+        self.record_poison_facts(l);
+        if let Some(latch) = self.flow.latch(l) {
+            self.loops[l].latch = self.guards_at(Point::Edge(latch, self.flow.header(l)));
+        }
+        self.count_exits(l);
+        if self.loops[l].counts.may_improve() {
+            self.count_exits(l);
+        }
+        self.record_proofs(l);
+    }
+}

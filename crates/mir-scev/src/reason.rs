@@ -1,0 +1,162 @@
+//! Why a fact holds, and why one is missing. These are plain data; putting them in words is left to
+//! whoever shows them.
+
+use mir_ir::{Predicate, Sign, Value};
+use mir_ssa::Loop;
+
+use crate::Expr;
+
+/// Why a value is a leaf.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Opaque {
+    /// It is a parameter, or a constant that is no number.
+    Input,
+    /// It is loaded from memory.
+    Memory,
+    /// It is the result of a call.
+    Call,
+    /// Its operation is not arithmetic that the algebra has, at least on these operands.
+    Operation,
+    /// It is one of several different values.
+    Choice,
+    /// It comes out of a loop, and its exit value is unknown or large.
+    LoopResult,
+    /// It is a phi of a loop's header whose step depends on this value, which may be the phi itself.
+    StepVaries(Value),
+    /// It is a phi of a loop's header that follows something known, but starts out of step with it.
+    Lags,
+    /// It is a phi of a loop's header whose step is no polynomial in the iteration number.
+    Unsolved,
+    /// It is a phi in a cycle that is no loop.
+    Irreducible,
+    /// It uses `undef`, which may differ at each use.
+    Undef,
+    /// No path reaches it.
+    Unreachable,
+    /// Its expression would be over the size limit.
+    TooLarge,
+}
+
+/// Why a comparison holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Proof {
+    /// Both sides are the same expression.
+    Identical,
+    /// The ranges of the two sides decide it.
+    Ranges,
+    /// It follows from the form of the two sides, and from ranges and trip counts.
+    Arithmetic,
+    /// It follows from the condition of this branch or assumption, maybe with others.
+    Guard(Value),
+    /// It holds when this loop is entered, and each back edge keeps it.
+    Induction(Loop),
+}
+
+/// Why arithmetic does not wrap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WhyNoWrap {
+    /// The ranges of the operands, and the most trips that the loop can make, leave room.
+    Ranges,
+    /// The loop's count stops it in time.
+    TripCount,
+    /// The back edge is taken only while there is room for another step.
+    Room(Proof),
+    /// A wrap would make a value poison, and that would be undefined behaviour on the same trip.
+    Poison {
+        /// The value that would be poison.
+        value: Value,
+        /// The instruction that would be undefined.
+        user: Value,
+    },
+    /// A flag of this instruction makes it poison instead. That says nothing of other values.
+    Flag(Value),
+}
+
+/// Why a counter cannot miss the bound that ends its loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Evidence {
+    /// It moves by one, and so takes every value.
+    UnitStep,
+    /// Every power of two in its step divides the distance.
+    Divides,
+    /// The bound is far enough from the end of the range.
+    Room,
+    /// It does not wrap.
+    NoWrap(WhyNoWrap),
+    /// Missing it would mean running for ever, which is undefined behaviour here.
+    MustEnd,
+}
+
+/// How an exit was counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's sentence names its fields")]
+pub enum Rule {
+    /// The exit is taken the first time that it is tested.
+    AtOnce,
+    /// The loop goes on until `counter` equals `bound`.
+    ReachesValue { counter: Expr, bound: Expr, evidence: Evidence },
+    /// The loop goes on while `counter` equals `bound`.
+    LeavesValue { counter: Expr, bound: Expr },
+    /// The loop goes on while `counter predicate bound`.
+    PassesBound { counter: Expr, bound: Expr, predicate: Predicate, evidence: Evidence },
+    /// `counter` is made of constants, and bisection found the first trip that fails.
+    Bisection { counter: Expr },
+    /// This phi is shifted until no bit of it is left.
+    ShiftsOut(Value),
+    /// The loop was run on its constants.
+    BruteForce,
+    /// It is the earliest of several tests.
+    Earliest,
+    /// It needs two tests to fail, and they first do so on the same trip.
+    Together,
+}
+
+/// Why an exit or a loop has no exact count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's sentence names its fields")]
+pub enum NoCount {
+    /// No edge leaves the loop.
+    NoExit,
+    /// The exit is never taken.
+    NeverTaken,
+    /// Some ways round the loop do not pass the exit's test.
+    NotEveryTrip,
+    /// The exit is not decided by a few comparisons: it is an exception's edge, or a wide `switch`.
+    NotAComparison,
+    /// The exit needs two tests to fail on the same trip.
+    NeedsBoth,
+    /// The test does not change, so the loop ends at once or never.
+    Invariant,
+    /// The test depends on this value, which changes in a way that is not known.
+    Varies(Value),
+    /// The test depends on how far this inner loop has come.
+    InInnerLoop(Loop),
+    /// The test is on this expression, which does not move by a fixed step.
+    NotAffine(Expr),
+    /// The step of `counter` may be zero, or may not bring it nearer to the bound.
+    MayStall { counter: Expr },
+    /// `counter`, read as `sign`, may wrap before it passes `bound`.
+    MayWrap { counter: Expr, bound: Expr, sign: Sign },
+    /// `counter` may step over `bound` without ever equalling it.
+    MayMiss { counter: Expr, bound: Expr },
+}
+
+/// Why a value has no exit value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NoExitValue {
+    /// It is neither an integer nor a pointer.
+    NotANumber,
+    /// This loop has no count, for this cause.
+    NoCount(Loop, NoCount),
+    /// It depends on this value, which changes in a way that is not known.
+    Varies(Value),
+    /// The expression would be over the size limit.
+    TooLarge,
+}

@@ -1,0 +1,266 @@
+//! The expression of each value, worked out when it is first asked for.
+//!
+//! ```text
+//! %twice = shl i32 %i, 1            ; %i is {0,+,1}, so this is {0,+,2}
+//! %p     = getelementptr i32, ptr %a, i32 %twice    ; the address {%a,+,8}, with the base %a
+//! ```
+//!
+//! An expression is what a value equals whenever it is not poison. It never mentions a recurrence of
+//! a loop that has been left: seen from outside, such a value is its exit value or a leaf.
+
+mod flagged;
+mod instruction;
+mod opaque;
+mod select;
+
+use mir_ir::{Block, Constant, Inst, Type, Value};
+use smallvec::{SmallVec, smallvec};
+
+use crate::facts::Wraps;
+use crate::{Expr, Kind, NoWrap, Opaque, Range, Scev, WhyNoWrap};
+
+/// A value whose expression would have more nodes than this is a leaf.
+pub(crate) const MAX_SIZE: u32 = 160;
+/// An exit value with more nodes than this is hidden from the code after the loop.
+const MAX_EXIT_SIZE: u32 = 16;
+
+/// What is known of an integer or a pointer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Info {
+    pub expr: Expr,
+    /// The pointer that this one is derived from.
+    pub base: Option<Value>,
+    /// Whether the expression is right only because of some poison flag.
+    pub relies_on_flags: bool,
+    /// The ways in which its recurrence has not wrapped if the value has never been poison so far.
+    pub steady: Wraps,
+    /// Whether it stays poison once it is, so that `steady` holds whenever it is not.
+    pub remembers_poison: bool,
+    pub opaque: Option<Opaque>,
+}
+
+impl From<Expr> for Info {
+    fn from(expr: Expr) -> Self {
+        let (base, steady, opaque) = Default::default();
+        Self { expr, base, relies_on_flags: false, steady, remembers_poison: false, opaque }
+    }
+}
+
+impl Scev<'_> {
+    /// What `value` equals whenever it is not poison; for a pointer, its address. `None` for a value
+    /// of any other type.
+    ///
+    /// ```
+    #[doc = include_str!("../doc_setup.txt")]
+    /// let next = scev.expr(value("next")).unwrap();
+    /// assert_eq!(scev.as_affine(next, l), Some([scev.int(32, 3), scev.int(32, 3)]));
+    /// ```
+    pub fn expr(&self, value: Value) -> Option<Expr> {
+        self.try_info(value).map(|info| info.expr)
+    }
+
+    /// The pointer from which `value` is derived by `getelementptr`, which may be itself.
+    pub fn base(&self, value: Value) -> Option<Value> {
+        self.try_info(value)?.base
+    }
+
+    /// Whether `value` could differ from its expression if the poison flags of the instructions under
+    /// it were dropped, as the `sext` of a counter with an `nsw` increment could.
+    pub fn relies_on_flags(&self, value: Value) -> bool {
+        self.try_info(value).is_some_and(|info| info.relies_on_flags)
+    }
+
+    /// Why the expression of `value` is just that value, if it is.
+    pub fn why_opaque(&self, value: Value) -> Option<Opaque> {
+        self.try_info(value)?.opaque
+    }
+
+    /// The values that `value` can have besides poison.
+    pub fn value_range(&self, value: Value) -> Option<Range> {
+        let expr = self.expr(value)?;
+        Some(self.own_bounds(value).map_or_else(|| self.range(expr), |bounds| bounds.range))
+    }
+
+    /// Why the expression of `value` has not wrapped whenever `value` is not poison. That may be said
+    /// of a counter and not of its twin, so it justifies rewriting the uses of this value alone.
+    pub fn value_no_wrap(&self, value: Value, kind: NoWrap) -> Option<WhyNoWrap> {
+        let shared = self.no_wrap(self.expr(value)?, kind);
+        shared.or_else(|| self.own_bounds(value)?.wraps.get(kind))
+    }
+
+    fn own_bounds(&self, value: Value) -> Option<crate::facts::Bounds> {
+        let info = self.info(value);
+        let Kind::Recurrence(l) = *self.kind(info.expr) else { return None };
+        info.steady.any()?;
+        let own = match self.loops[l].never_poison.get(&value) {
+            Some(&user) => info.steady.because(WhyNoWrap::Poison { value, user }),
+            None => info.remembers_poison.then_some(info.steady)?,
+        };
+        Some(self.recurrence_bounds(info.expr, l, own))
+    }
+
+    /// The width of the expressions of this type.
+    pub(crate) fn width_of(&self, ty: Type) -> Option<u32> {
+        match ty {
+            Type::Ptr(space) => Some(self.function.context().layout().index_width(space)),
+            _ => ty.int_width(),
+        }
+    }
+
+    fn try_info(&self, value: Value) -> Option<Info> {
+        self.width_of(self.function.ty(value)).map(|_| self.info(value))
+    }
+
+    fn known_info(&self, value: Value) -> Option<Info> {
+        let (then, info) = (*self.values.borrow())[value]
+            .map(|(then, index)| (then, self.infos[index as usize]))?;
+        (then == self.stage_of(value)).then_some(info)
+    }
+
+    /// What is known of `value`, an integer or pointer, where it is defined.
+    pub(crate) fn info(&self, value: Value) -> Info {
+        // Operands come first, on a stack of our own: a chain may be as long as the function.
+        let mut stack: SmallVec<[(Value, bool); 16]> = smallvec![(value, false)];
+        loop {
+            let (next, is_ready) = stack.pop().unwrap_or((value, true));
+            let info = match self.known_info(next) {
+                Some(info) => info,
+                None if is_ready => {
+                    let info = self.analyse(next);
+                    let index = self.infos.push(info) as u32;
+                    self.values.borrow_mut()[next] = Some((self.stage_of(next), index));
+                    info
+                }
+                None => {
+                    stack.push((next, true));
+                    let inputs = self.inputs(next).into_iter().rev();
+                    let ready = inputs.filter(|&input| self.is_reached(input));
+                    stack.extend(ready.map(|input| (input, false)));
+                    continue;
+                }
+            };
+            if stack.is_empty() {
+                return info;
+            }
+        }
+    }
+
+    /// The integers and pointers that [`Scev::analyse`] may ask about.
+    fn inputs(&self, value: Value) -> SmallVec<[Value; 4]> {
+        let function = self.function;
+        let Some(block) = function.block_of(value).filter(|&block| self.flow.is_reachable(block))
+        else {
+            return SmallVec::new();
+        };
+        let mut inputs: SmallVec<[Value; 4]> = match function.inst(value) {
+            Some(Inst::Phi(phi)) => self.merge_inputs(phi, block),
+            Some(&Inst::ExtractValue(pair, 0))
+                if function.inst(pair).and_then(Inst::checked_op).is_some() =>
+            {
+                function.operands(pair).into()
+            }
+            Some(&Inst::Select([test, a, b])) => {
+                self.compared_by(test).into_iter().flatten().chain([test, a, b]).collect()
+            }
+            Some(
+                inst @ (Inst::Binary(..) | Inst::Cast(..) | Inst::Gep(..) | Inst::Intrinsic(..)),
+            ) => inst.operands().into(),
+            _ => SmallVec::new(),
+        };
+        inputs.retain(|&mut input| self.width_of(function.ty(input)).is_some());
+        inputs
+    }
+
+    /// Whether the sweep has come to the loop of `value`.
+    pub(crate) fn is_reached(&self, value: Value) -> bool {
+        self.loop_of(value).is_none_or(|l| self.is_entered(l))
+    }
+
+    fn analyse(&self, value: Value) -> Info {
+        let function = self.function;
+        let width = self.width_of(function.ty(value)).unwrap_or(1);
+        let pointer = |expr: Expr| Info { base: Some(value), ..expr.into() };
+        let translated = match (function.as_constant(value), function.block_of(value)) {
+            (Some(Constant::Int(int)), _) => Ok(self.constant(int.clone()).into()),
+            (Some(Constant::Zero), _) => Ok(pointer(self.int(width, 0))),
+            (Some(&Constant::Address(global, offset)), _) => {
+                Ok(pointer(self.offset(self.global_address(global, width), offset.into())))
+            }
+            (_, None) => Err(Opaque::Input),
+            (_, Some(block)) if !self.flow.is_reachable(block) => Err(Opaque::Unreachable),
+            _ if self.has_undef_operand(value) => Err(Opaque::Undef),
+            (_, Some(block)) => self.translate(value, block, width),
+        };
+        match translated {
+            Ok(info) if self.size(info.expr) <= MAX_SIZE => info,
+            Ok(info) => self.opaque(value, Opaque::TooLarge, || self.range(info.expr)),
+            Err(why) => self.opaque(value, why, || self.opaque_range(value, why, width)),
+        }
+    }
+
+    pub(crate) fn has_undef_operand(&self, value: Value) -> bool {
+        let is_undef =
+            |&operand: &Value| matches!(self.function.as_constant(operand), Some(Constant::Undef));
+        self.function.operands(value).iter().any(is_undef)
+    }
+
+    /// What is known of `value` where `block` uses it.
+    pub(crate) fn seen_from(&self, value: Value, block: Block) -> Info {
+        self.seen_via(value, block, None)
+    }
+
+    /// The same for a phi in `block` that takes `value` `via` a predecessor.
+    pub(crate) fn seen_via(&self, value: Value, block: Block, via: Option<Block>) -> Info {
+        if !self.is_reached(value) {
+            return self.opaque(value, Opaque::LoopResult, || self.declared_range(value));
+        }
+        let mut info = self.known_info(value).unwrap_or_else(|| self.info(value));
+        let is_left = |l: &mir_ssa::Loop| !self.flow.contains(*l, block);
+        if self.loop_of(value).filter(is_left).is_none() {
+            return info;
+        }
+        let hidden = || match self.why_opaque(value) {
+            Some(_) => self.info(value),
+            None => self.opaque(value, Opaque::LoopResult, || self.value_range_or_full(value)),
+        };
+        if info.base.and_then(|base| self.loop_of(base)).filter(is_left).is_some() {
+            return hidden();
+        }
+        while let Some(l) = self.term(info.expr).home.filter(is_left) {
+            // With a symbolic step, `a + step * 0` could be poison where `a` is not.
+            let is_safe = self
+                .as_affine(info.expr, l)
+                .is_some_and(|[_, step]| self.as_constant(step).is_some());
+            let exiting = via.filter(|&via| self.flow.contains(l, via));
+            match self.last_value(value, info.expr, l, exiting) {
+                Ok(last) if self.size(last) <= if is_safe { MAX_EXIT_SIZE } else { 0 } => {
+                    info.expr = last
+                }
+                Ok(last) if self.as_constant(last).is_some() => info.expr = last,
+                _ => return hidden(),
+            }
+        }
+        Info { base: info.base, relies_on_flags: info.relies_on_flags, ..info.expr.into() }
+    }
+
+    /// `value` as a leaf, whatever else is known of it.
+    pub fn leaf(&self, value: Value) -> Option<Expr> {
+        let info = self.try_info(value)?;
+        if info.opaque.is_some() || self.function.as_constant(value).is_some() {
+            return Some(info.expr);
+        }
+        Some(self.opaque(value, Opaque::LoopResult, || self.value_range_or_full(value)).expr)
+    }
+
+    pub(crate) fn value_range_or_full(&self, value: Value) -> Range {
+        self.value_range(value).unwrap_or_else(|| Range::full(1))
+    }
+
+    pub(crate) fn loop_of(&self, value: Value) -> Option<mir_ssa::Loop> {
+        self.flow.loop_of(self.function.block_of(value)?)
+    }
+
+    fn stage_of(&self, value: Value) -> crate::loops::Stage {
+        self.stage(self.loop_of(value))
+    }
+}

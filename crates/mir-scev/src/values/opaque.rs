@@ -1,0 +1,144 @@
+//! Leaves, and what can still be said of their range.
+//!
+//! `and %x, %y` is no arithmetic that we can follow, but it is at most `%x` and at most `%y`. As with
+//! `!range` metadata, the range holds whenever the value is not poison.
+
+use mir_ir::Sign::{Signed, Unsigned};
+use mir_ir::{BinaryOp, Block, GlobalId, GlobalKind, IBig, Inst, Int, Intrinsic, Type, Value};
+
+use super::Info;
+use crate::facts::Interval;
+use crate::{Expr, Kind, Opaque, Range, Scev};
+
+impl Scev<'_> {
+    /// `value` as a leaf. Once the sweep is over, a leaf keeps the range that it has.
+    pub(crate) fn opaque(&self, value: Value, why: Opaque, range: impl FnOnce() -> Range) -> Info {
+        let ty = self.function.ty(value);
+        let expr = self.intern(Kind::Value(value), &[], self.width_of(ty).unwrap_or(1));
+        let memo = &self.term(expr).memo.leaf_range;
+        if self.is_sweeping || memo.borrow().is_none() {
+            memo.replace(Some(range()));
+        }
+        Info { base: ty.is_ptr().then_some(value), opaque: Some(why), ..expr.into() }
+    }
+
+    pub(super) fn global_address(&self, id: GlobalId, width: u32) -> Expr {
+        let (expr, global) =
+            (self.intern(Kind::Global(id), &[], width), self.function.context().global(id));
+        self.term(expr).memo.leaf_range.borrow_mut().get_or_insert_with(|| match &global.kind {
+            GlobalKind::Variable(variable) => {
+                let is_ours = !global.may_be_null && !global.replaceable;
+                let size = self.function.context().size_of(variable.ty).filter(|_| is_ours);
+                self.pointer_range(global.ty, width, size.unwrap_or(0), variable.align.unwrap_or(0))
+            }
+            _ => Range::full(width),
+        });
+        expr
+    }
+
+    /// The addresses of an object of `size` bytes, which neither holds null nor runs over the top.
+    fn pointer_range(&self, ty: Type, width: u32, size: u64, align: u64) -> Range {
+        let mut range = Range::full(width);
+        let top = range.max(Unsigned) - size;
+        if size > 0 && top > IBig::ZERO && ty == Type::PTR && self.is_number(ty) {
+            range.restrict(&Interval::new(u8::from(!self.function.header().null_is_valid), top));
+        }
+        range.aligned(align.max(1).trailing_zeros())
+    }
+
+    /// What attributes and metadata promise of `value`.
+    pub(crate) fn declared_range(&self, value: Value) -> Range {
+        let (function, ty) = (self.function, self.function.ty(value));
+        let (promises, width) = (function.promises(value), self.width_of(ty).unwrap_or(1));
+        if let Some(&Inst::Alloca(element, count, access)) = function.inst(value) {
+            let size = function.context().size_of(element).filter(|_| count.is_none());
+            return self.pointer_range(ty, width, size.unwrap_or(0), access.align);
+        }
+        let arcs = promises.ranges.iter().map(|(first, end)| {
+            let (low, span) = (first.to_big(Unsigned), &(end - first) - &Int::new(width, 1));
+            Range::wrapping(width, &Interval::new(low.clone(), low + span.to_big(Unsigned)))
+        });
+        let mut range = arcs.reduce(|a, b| a.join(&b)).unwrap_or_else(|| Range::full(width));
+        if promises.nonnull && self.is_number(ty) {
+            range.restrict(&Interval::new(1, range.max(Unsigned).clone()));
+        }
+        range.aligned(promises.align.max(1).trailing_zeros())
+    }
+
+    pub(super) fn opaque_range(&self, value: Value, why: Opaque, width: u32) -> Range {
+        let declared = self.declared_range(value);
+        let block = self
+            .function
+            .block_of(value)
+            .filter(|_| !matches!(why, Opaque::Undef | Opaque::Unreachable));
+        match block.and_then(|block| self.result_range(value, block, width)) {
+            Some(range) => range.meet(&declared),
+            None => declared,
+        }
+    }
+
+    /// The range of `value`, which may belong to a loop that the sweep has yet to enter.
+    fn operand_range(&self, value: Value) -> Range {
+        if self.is_reached(value) {
+            self.value_range_or_full(value)
+        } else {
+            self.declared_range(value)
+        }
+    }
+
+    fn result_range(&self, value: Value, block: Block, width: u32) -> Option<Range> {
+        let range = |operand: Value| self.operand_range(operand);
+        match self.function.inst(value)? {
+            &Inst::Binary(op, operands) => binary_range(op, operands.map(range)),
+            &Inst::Select([_, a, b]) => Some(range(a).join(&range(b))),
+            Inst::Phi(_) if self.flow.loop_headed_by(block).is_some() => {
+                self.phi_ranges.get(&value).cloned()
+            }
+            Inst::Phi(phi) => {
+                let entries = self.forward_entries(phi, block)?;
+                entries.iter().map(|&(_, entry)| range(entry)).reduce(|a, b| a.join(&b))
+            }
+            Inst::Intrinsic(Intrinsic::SCmp | Intrinsic::UCmp, ..) => {
+                Some(Range::wrapping(width, &Interval::new(-1, 1)))
+            }
+            _ => None,
+        }
+    }
+}
+
+fn binary_range(op: BinaryOp, [a, b]: [Range; 2]) -> Option<Range> {
+    let width = a.width();
+    let up_to = |high: &IBig| Range::wrapping(width, &Interval::new(0, high.clone()));
+    let (x, y) = (a.reading(Unsigned), b.reading(Unsigned));
+    let (signed, zeros) = (a.reading(Signed), [a.trailing_zeros(), b.trailing_zeros()]);
+    let [least_shift, most_shift] = [&y.low, &y.high]
+        .map(|end| usize::try_from(end).unwrap_or(usize::MAX).min(width as usize - 1));
+    let shifted = |by: usize, x: &Interval| Interval::new(&x.low >> by, &x.high >> by);
+    let interval = match op {
+        BinaryOp::And => {
+            return Some(up_to((&x.high).min(&y.high)).aligned(zeros[0].max(zeros[1])));
+        }
+        BinaryOp::Or | BinaryOp::Xor => {
+            let bits = width - Int::wrap(width, (&x.high).max(&y.high)).leading_zeros();
+            let low = if op == BinaryOp::Or { (&x.low).max(&y.low).clone() } else { IBig::ZERO };
+            let interval = Interval::new(low, (IBig::ONE << bits as usize) - 1);
+            return Some(Range::wrapping(width, &interval).aligned(zeros[0].min(zeros[1])));
+        }
+        BinaryOp::Shl => {
+            let interval = Interval::new(&x.low << least_shift, &x.high << most_shift);
+            return Some(Range::wrapping(width, &interval).aligned(zeros[0] + least_shift as u32));
+        }
+        BinaryOp::LShr => shifted(most_shift, x).hull(&shifted(least_shift, x)),
+        BinaryOp::AShr => shifted(most_shift, signed).hull(&shifted(least_shift, signed)),
+        BinaryOp::SDiv if b.is_non_negative() => {
+            let divided = |by: &IBig| Interval::new(&signed.low / by, &signed.high / by);
+            divided(&b.as_divisor().low).hull(&divided(&b.as_divisor().high))
+        }
+        BinaryOp::SRem => {
+            let most: IBig = (-b.min(Signed)).max(b.max(Signed).clone()) - 1;
+            signed.hull(&Interval::point(0)).overlap(&Interval::new(-&most, most))?
+        }
+        _ => return None,
+    };
+    Some(Range::wrapping(width, &interval))
+}
