@@ -200,6 +200,11 @@ impl Function {
         })
     }
 
+    /// The instruction or debug record that follows `value` in its block.
+    pub fn inst_after(&self, value: Value) -> Option<Value> {
+        self.values[value].links.next
+    }
+
     /// The instruction that ends `block`, unless the block is unfinished.
     #[inline]
     pub fn terminator(&self, block: Block) -> Option<(Value, &Inst)> {

@@ -1,0 +1,326 @@
+//! From expressions to instructions.
+//!
+//! Each kind of term becomes the operation that computes it modulo 2^w, with no flags, so an
+//! expansion is poison only if a leaf is. Only division needs more care, because it can trap.
+
+use mir_ir::{BinaryOp, CastOp, Constant, Flags, Int, Intrinsic, Place, Sign, Type, Value};
+use mir_scev::{BitCount, Expr, Kind, Point};
+use mir_ssa::Loop;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::poison::Tolerance;
+use super::{Expander, Poison};
+use crate::Refusal;
+use crate::plan::{Op, Operand, Spot};
+
+/// A new header phi and its increment.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Counter {
+    pub phi: Operand,
+    pub next: Operand,
+}
+
+/// One expansion. Terms form a DAG, so each is built once.
+struct Job {
+    tolerance: Tolerance,
+    built: FxHashMap<Expr, Operand>,
+}
+
+impl Job {
+    fn new(tolerance: Tolerance) -> Job {
+        Job { tolerance, built: FxHashMap::default() }
+    }
+
+    fn place(&self) -> Place {
+        Place::Before(self.tolerance.spot.before)
+    }
+}
+
+type Expansion = Result<Operand, Refusal>;
+
+impl Expander<'_> {
+    /// An integer that equals `expr` at `place`.
+    pub fn expand(&mut self, expr: Expr, place: Place, poison: Poison) -> Expansion {
+        let job = &mut Job::new(self.tolerance_for(&[expr], place, poison));
+        self.attempt(|ex| ex.term(expr, job))
+    }
+
+    /// A pointer with this address and the provenance of `base`.
+    pub fn expand_pointer(&mut self, address: Expr, base: Value, place: Place, poison: Poison) -> Expansion {
+        let job = &mut Job::new(self.tolerance_for(&[address], place, poison));
+        self.attempt(|ex| ex.address(address, Some(base), job))
+    }
+
+    /// A value of `expr` that can stand in for `old`, be that an integer or a pointer.
+    pub fn expand_like(&mut self, old: Value, expr: Expr, place: Place) -> Expansion {
+        match self.scev.base(old) {
+            Some(base) => self.expand_pointer(expr, base, place, Poison::Like(old)),
+            None => self.expand(expr, place, Poison::Like(old)),
+        }
+    }
+
+    /// A new counter for a recurrence of `l`: a pointer if it has a `base`. Its increment stands at
+    /// `increment_at`, which dominates the latch.
+    pub fn counter(
+        &mut self,
+        expr: Expr,
+        l: Loop,
+        base: Option<Value>,
+        increment_at: Place,
+        poison: Poison,
+    ) -> Result<Counter, Refusal> {
+        let (scev, flow) = (self.scev, self.flow);
+        let (preheader, latch) = flow.preheader(l).zip(flow.latch(l)).ok_or(Refusal::NotSimple)?;
+        let terms = scev.as_recurrence(expr, l).ok_or(Refusal::NotAvailable)?;
+        let step = if let [_, step] = *terms { step } else { scev.recurrence(l, &terms[1..]) };
+        let for_start = self.tolerance_for(&[expr], Place::End(preheader), poison);
+        let mut for_step = self.tolerance_for(&[expr], increment_at, poison);
+        for_step.dooming.extend(self.dooming_later(&for_start, l));
+
+        self.attempt(|ex| {
+            let start = ex.address(terms[0], base, &mut Job::new(for_start))?;
+            let by = ex.term(step, &mut Job::new(for_step))?;
+            let phi = ex.phi(flow.header(l), ex.ty(start));
+            let op = if base.is_some() { Op::Gep(Type::Int(8)) } else { Op::Binary(BinaryOp::Add) };
+            let next = ex.emit_here(op, &[phi, by], Flags::empty(), increment_at);
+            ex.set_incoming(phi, preheader, start);
+            ex.set_incoming(phi, latch, next);
+            ex.provide(expr, base, phi);
+            ex.provide(scev.add(expr, step), base, next);
+            Ok(Counter { phi, next })
+        })
+    }
+
+    /// The tolerance for `poison`, which may speak of the leaves of `exprs`.
+    pub(super) fn tolerance_for(&self, exprs: &[Expr], place: Place, poison: Poison) -> Tolerance {
+        let mut tolerance = self.tolerance(place, poison);
+        if let Poison::Allowed = poison {
+            let (mut pending, mut seen) = (exprs.to_vec(), FxHashSet::default());
+            while let Some(expr) = pending.pop() {
+                match self.scev.kind(expr) {
+                    &Kind::Value(leaf) => _ = tolerance.dooming.insert(leaf),
+                    // A later exit's count may be poison once an earlier exit is taken.
+                    Kind::MinSeq => pending.push(self.scev.operands(expr)[0]),
+                    _ if seen.insert(expr) => pending.extend(self.scev.operands(expr)),
+                    _ => {}
+                }
+            }
+        }
+        tolerance
+    }
+
+    fn address(&mut self, address: Expr, base: Option<Value>, job: &mut Job) -> Expansion {
+        let Some(base) = base else { return self.term(address, job) };
+        let offset = self.scev.sub(address, self.scev.expr(base).ok_or(Refusal::NotAvailable)?);
+        if !self.scev.as_constant(offset).is_some_and(Int::is_zero)
+            && let Some(found) = self.find(address, Some(base), &job.tolerance)
+        {
+            return Ok(found);
+        }
+        let operands = [self.leaf(base, job)?, self.term(offset, job)?];
+        Ok(self.emit(Op::Gep(Type::Int(8)), &operands, job.place()))
+    }
+
+    fn leaf(&mut self, value: Value, job: &Job) -> Expansion {
+        let is_available = self.reaches(value.into(), job.tolerance.spot);
+        is_available.then(|| self.tolerated(value, &job.tolerance)).ok_or(Refusal::NotAvailable)
+    }
+
+    fn term(&mut self, expr: Expr, job: &mut Job) -> Expansion {
+        if let Some(int) = self.scev.as_constant(expr) {
+            return Ok(self.constant(int.clone()));
+        }
+        if let Some(&built) = job.built.get(&expr) {
+            return Ok(built);
+        }
+        let is_leaf = self.scev.operands(expr).is_empty();
+        let found = if is_leaf { None } else { self.find(expr, None, &job.tolerance) };
+        let built = found.map_or_else(|| self.build(expr, job), Ok)?;
+        job.built.insert(expr, built);
+        Ok(built)
+    }
+
+    fn build(&mut self, expr: Expr, job: &mut Job) -> Expansion {
+        let (scev, place) = (self.scev, job.place());
+        let (operands, width) = (scev.operands(expr), scev.width(expr));
+        match *scev.kind(expr) {
+            Kind::Constant(ref int) => Ok(self.constant(int.clone())),
+            Kind::Value(value) => {
+                let value = self.leaf(value, job)?;
+                self.as_integer(value, width, place)
+            }
+            Kind::Global(global) => {
+                let ty = self.function.context().global(global).ty;
+                let address = self.typed_constant(ty, Constant::Address(global, 0));
+                self.as_integer(address, width, place)
+            }
+            Kind::Trunc => self.resized(operands[0], width, Sign::Unsigned, job),
+            Kind::Extend(sign) => self.resized(operands[0], width, sign, job),
+            Kind::Add => self.sum(operands, job),
+            Kind::Mul => self.product(operands, job),
+            Kind::UDiv => self.divide(BinaryOp::UDiv, operands[0], operands[1], job),
+            Kind::URem => self.divide(BinaryOp::URem, operands[0], operands[1], job),
+            Kind::Max(Sign::Signed) => self.extreme(Intrinsic::SMax, operands, job),
+            Kind::Max(Sign::Unsigned) => self.extreme(Intrinsic::UMax, operands, job),
+            Kind::Min(Sign::Signed) => self.extreme(Intrinsic::SMin, operands, job),
+            // Whatever could be poison in a later operand has been frozen.
+            Kind::Min(Sign::Unsigned) | Kind::MinSeq => self.extreme(Intrinsic::UMin, operands, job),
+            Kind::CountBits(count) => {
+                let intrinsic = match count {
+                    BitCount::Ones => Intrinsic::CtPop,
+                    BitCount::LeadingZeros => Intrinsic::Ctlz,
+                    BitCount::TrailingZeros => Intrinsic::Cttz,
+                };
+                let operands = [self.term(operands[0], job)?, self.int(1, 0)];
+                Ok(self.emit(Op::Intrinsic(intrinsic), &operands[..intrinsic.arity()], place))
+            }
+            Kind::Recurrence(l) => {
+                let is_running = self.flow.dominates(self.flow.header(l), job.tolerance.spot.block);
+                let latch = self.flow.latch(l).filter(|_| is_running).ok_or(Refusal::NotAvailable)?;
+                // Any later expansion may share this counter, so it suits the strictest.
+                let Counter { phi, next } = self.counter(expr, l, None, Place::End(latch), Poison::Never)?;
+                self.name(phi, "iv");
+                self.name(next, "iv.next");
+                Ok(phi)
+            }
+        }
+    }
+
+    fn as_integer(&mut self, value: Operand, width: u32, place: Place) -> Expansion {
+        let Type::Ptr(space) = self.ty(value) else { return Ok(value) };
+        if !self.function.context().layout().is_plain_address(space) {
+            return Err(Refusal::NotAnInteger);
+        }
+        Ok(self.emit(Op::Cast(CastOp::PtrToInt, Type::Int(width)), &[value], place))
+    }
+
+    fn resized(&mut self, expr: Expr, width: u32, sign: Sign, job: &mut Job) -> Expansion {
+        let value = self.term(expr, job)?;
+        Ok(self.resize(value, width, sign, job.place()))
+    }
+
+    /// `terms` with those that change least often first, so that their partial results are hoisted.
+    /// A constant comes last among the outermost.
+    fn outermost_first(&self, terms: &[Expr]) -> SmallVec<[Expr; 4]> {
+        let (scev, flow) = (self.scev, self.flow);
+        let is_constant = |term| scev.as_constant(term).is_some();
+        let depth = |term| flow.loop_of(scev.scope(term)).map_or(0, |l| flow.depth(l));
+        let least = terms.iter().filter(|&&term| !is_constant(term)).map(|&term| depth(term)).min();
+        let mut sorted = SmallVec::from(terms);
+        sorted.sort_by_key(|&term| {
+            (Some(depth(term)).max(least), is_constant(term), self.is_negated(term))
+        });
+        sorted
+    }
+
+    /// Whether `term` is a product with a negative constant, which is better subtracted.
+    fn is_negated(&self, term: Expr) -> bool {
+        let factor = || self.scev.as_constant(self.scev.operands(term)[0]);
+        matches!(self.scev.kind(term), Kind::Mul) && factor().is_some_and(Int::is_negative)
+    }
+
+    fn sum(&mut self, terms: &[Expr], job: &mut Job) -> Expansion {
+        let mut terms = self.outermost_first(terms);
+        if self.is_negated(terms[0]) && !self.is_negated(terms[1]) {
+            terms.swap(0, 1);
+        }
+        let first = self.term(terms[0], job)?;
+        terms[1..].iter().try_fold(first, |total, &term| {
+            let (op, term) = match self.is_negated(term) {
+                true => (BinaryOp::Sub, self.scev.neg(term)),
+                false => (BinaryOp::Add, term),
+            };
+            let term = self.term(term, job)?;
+            Ok(self.binary(op, total, term, job.place()))
+        })
+    }
+
+    fn product(&mut self, factors: &[Expr], job: &mut Job) -> Expansion {
+        let factors = self.outermost_first(factors);
+        let first = self.term(factors[0], job)?;
+        factors[1..].iter().try_fold(first, |total, &factor| {
+            let (width, constant) = (self.scev.width(factor), self.scev.as_constant(factor));
+            let (op, a, b) = match constant.and_then(Int::exact_log2) {
+                Some(shift) => (BinaryOp::Shl, total, self.int(width, shift.into())),
+                None if constant.is_some_and(Int::is_all_ones) => (BinaryOp::Sub, self.int(width, 0), total),
+                None => (BinaryOp::Mul, total, self.term(factor, job)?),
+            };
+            Ok(self.binary(op, a, b, job.place()))
+        })
+    }
+
+    /// Divides by `max(divisor, 1)`, as the analysis does, and never by poison.
+    fn divide(&mut self, op: BinaryOp, dividend: Expr, divisor: Expr, job: &mut Job) -> Expansion {
+        let (scev, place) = (self.scev, job.place());
+        let (width, a) = (scev.width(divisor), self.term(dividend, job)?);
+        if let Some(shift) = scev.as_constant(divisor).and_then(Int::exact_log2) {
+            let mask = &Int::power_of_two(width, shift) - &Int::new(width, 1);
+            let (op, b) = match op {
+                BinaryOp::UDiv => (BinaryOp::LShr, self.int(width, shift.into())),
+                _ => (BinaryOp::And, self.constant(mask)),
+            };
+            return Ok(self.binary(op, a, b, place));
+        }
+        let mut b = self.term(divisor, job)?;
+        let spot = self.hoisted(&[a, b], job.tolerance.spot);
+        let is_defined = self.is_defined(b, spot);
+        if !is_defined {
+            b = self.emit(Op::Freeze, &[b], place);
+        }
+        if !is_defined || scev.range_at(divisor, Point::In(spot.block)).contains(&Int::new(width, 0)) {
+            let one = self.int(width, 1);
+            b = self.emit(Op::Intrinsic(Intrinsic::UMax), &[b, one], place);
+        }
+        Ok(self.emit_at(Op::Binary(op), &[a, b], spot))
+    }
+
+    /// Whether an expansion is sure to be made of defined values at `spot`. A frozen value is not
+    /// enough, since no range holds for it.
+    fn is_defined(&mut self, operand: Operand, spot: Spot) -> bool {
+        let tolerance = self.tolerance(Place::Before(spot.before), Poison::Never);
+        let (mut pending, mut seen) = (vec![operand], FxHashSet::default());
+        while let Some(operand) = pending.pop() {
+            match operand {
+                Operand::New(index) if seen.insert(index) => {
+                    let new = &self.plan.insts[index];
+                    if matches!(new.op, None | Some(Op::Freeze)) || !new.flags.is_empty() {
+                        return false;
+                    }
+                    pending.extend(&new.operands);
+                }
+                Operand::Old(value) if self.flags_in_the_way(value, &tolerance) != Some(Vec::new()) => {
+                    return false;
+                }
+                _ => {}
+            }
+        }
+        true
+    }
+
+    fn extreme(&mut self, intrinsic: Intrinsic, terms: &[Expr], job: &mut Job) -> Expansion {
+        if let Some((narrow, sign)) = self.before_extension(intrinsic, terms) {
+            let picked = self.extreme(intrinsic, &narrow, job)?;
+            return Ok(self.resize(picked, self.scev.width(terms[0]), sign, job.place()));
+        }
+        let terms = self.outermost_first(terms);
+        let first = self.term(terms[0], job)?;
+        terms[1..].iter().try_fold(first, |picked, &term| {
+            let operands = [picked, self.term(term, job)?];
+            Ok(self.emit(Op::Intrinsic(intrinsic), &operands, job.place()))
+        })
+    }
+
+    /// What `terms` are extensions of, if extending keeps the order that `intrinsic` goes by.
+    fn before_extension(&self, intrinsic: Intrinsic, terms: &[Expr]) -> Option<(Vec<Expr>, Sign)> {
+        let (scev, sign) = (self.scev, intrinsic.picks()?.sign()?);
+        let is_extension = |term: Expr| matches!(*scev.kind(term), Kind::Extend(by) if by == sign);
+        let width = scev.width(scev.operands(*terms.iter().find(|&&term| is_extension(term))?)[0]);
+        let narrowed = terms.iter().map(|&term| {
+            let narrow = scev.resize(term, width, sign);
+            let is_plain = is_extension(term) || scev.as_constant(term).is_some();
+            (is_plain && scev.resize(narrow, scev.width(term), sign) == term).then_some(narrow)
+        });
+        Some((narrowed.collect::<Option<_>>()?, sign))
+    }
+}

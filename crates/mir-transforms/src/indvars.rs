@@ -1,0 +1,194 @@
+//! `indvars`: simplify what depends on a loop's counters.
+//!
+//! The pass is a list of steps, each with a file of its own. A step plans for every loop of the
+//! function. Steps share one analysis until one of them rewires something; then the plan is applied
+//! and the analysis is made anew, so no step sees a stale fact.
+//!
+//! Some edits are right only because the old value was poison: `sext (add nsw %i, 1)` may become a
+//! wide addition, which does not wrap where the narrow one did. Dropping that `nsw` in the same plan,
+//! to give the addition a new user, would be wrong. So only the last step may drop flags.
+
+mod compare;
+mod exit_test;
+mod exit_values;
+mod exits;
+mod merge;
+mod sink;
+mod users;
+mod widen;
+
+use std::cell::OnceCell;
+
+use mir_ir::{Block, Function, Inst, Uses, Value, ValueMap};
+use mir_scev::Scev;
+use mir_ssa::{Flow, Loop};
+
+use crate::expand::{Expander, Mark, OldFlags};
+use crate::idle::{Business, add_endless, find_effects};
+use crate::{PassContext, Refusal, Subject};
+
+const STEPS: [fn(&mut Round); 5] = [
+    |round| {
+        round.simplify_users();
+        round.fold_exits();
+        round.rewrite_exit_values();
+    },
+    |round| round.predicate_exits(),
+    |round| round.widen_counters(),
+    |round| round.strengthen_flags(),
+    |round| {
+        round.ex.old_flags = OldFlags::MayDrop;
+        round.merge_counters();
+        round.replace_exit_tests();
+    },
+];
+
+pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
+    let (mut steps, mut changed) = (STEPS.iter(), false);
+    while steps.len() > 0 {
+        let flow = cx.flow(function);
+        if flow.loops().len() == 0 {
+            return false;
+        }
+        let scev = Scev::with_arith_depth(&flow, cx.options().max_arith_depth);
+        let facts = Facts::new(&flow);
+        let mut round = Round::new(&scev, &facts, cx);
+        for step in steps.by_ref() {
+            step(&mut round);
+            if round.ex.plan().rewires() {
+                break;
+            }
+        }
+        let plan = round.ex.finish();
+        drop(scev);
+        changed |= plan.apply(function, cx);
+    }
+    changed | sink::sink_invariants(function, cx)
+}
+
+/// What the steps know besides scalar evolution.
+struct Facts {
+    /// The header phis, and what is computed from them without going through memory, in order.
+    /// Outside loops only phis are listed.
+    evolving: Vec<Value>,
+    evolves: ValueMap<bool>,
+    uses: OnceCell<Uses>,
+    business: OnceCell<Business>,
+}
+
+impl Facts {
+    fn new(flow: &Flow) -> Facts {
+        let function = flow.function();
+        let mut evolves = ValueMap::filled(false, function.value_capacity());
+        let mut evolving = Vec::new();
+        for &block in flow.order() {
+            let around = flow.loop_of(block);
+            let is_header = around.is_some_and(|l| flow.header(l) == block);
+            for (value, inst) in function.insts(block) {
+                evolves[value] = match inst {
+                    Inst::Phi(_) if is_header => true,
+                    Inst::Phi(_) => inst.operands().iter().any(|&entry| evolves[entry]),
+                    _ if around.is_none() => break,
+                    _ => {
+                        (matches!(inst, Inst::Select(_)) || !inst.poison_sources().is_empty())
+                            && inst.operands().iter().any(|&operand| evolves[operand])
+                    }
+                };
+                evolving.extend(evolves[value].then_some(value));
+            }
+        }
+        Facts { evolving, evolves, uses: OnceCell::new(), business: OnceCell::new() }
+    }
+}
+
+/// One analysis of the function, and the plan that is being made against it.
+struct Round<'a, 'o> {
+    scev: &'a Scev<'a>,
+    flow: &'a Flow<'a>,
+    function: &'a Function,
+    facts: &'a Facts,
+    ex: Expander<'a>,
+    cx: &'a mut PassContext<'o>,
+}
+
+impl<'a, 'o> Round<'a, 'o> {
+    fn new(scev: &'a Scev<'a>, facts: &'a Facts, cx: &'a mut PassContext<'o>) -> Self {
+        let mut ex = Expander::new(scev);
+        ex.old_flags = OldFlags::Keep;
+        Round { scev, flow: scev.flow(), function: scev.function(), facts, ex, cx }
+    }
+
+    fn users(&self, value: Value) -> &'a [Value] {
+        self.facts.uses.get_or_init(|| Uses::new(self.function)).of(value)
+    }
+
+    /// Whether `l` has no effect and ends.
+    fn is_idle(&self, l: Loop) -> bool {
+        self.facts.business.get_or_init(|| add_endless(self.scev, find_effects(self.flow)))[l].is_none()
+    }
+
+    fn simple_loops(&self) -> impl Iterator<Item = Loop> + use<'a> {
+        let flow = self.flow;
+        flow.loops().filter(|&l| flow.is_simple(l))
+    }
+
+    /// The block of an instruction.
+    fn home(&self, value: Value) -> Block {
+        self.function.block_of(value).expect("an instruction is in a block")
+    }
+
+    fn is_inside(&self, value: Value, l: Loop) -> bool {
+        self.function.block_of(value).is_some_and(|block| self.flow.contains(l, block))
+    }
+
+    /// Whether an instruction can follow the phis of `block`.
+    fn has_room(&self, block: Block) -> bool {
+        self.function.terminator(block).is_some_and(|(_, inst)| !inst.is_exception_pad())
+    }
+
+    /// The branch of `block`, if it chooses between staying in `l` and leaving.
+    fn exit_branch(&self, l: Loop, block: Block) -> Option<ExitBranch> {
+        let (branch, &Inst::Branch(condition, targets)) = self.function.terminator(block)? else {
+            return None;
+        };
+        let [if_true, if_false] = targets.map(|to| self.flow.contains(l, to));
+        let exit = targets[if_true as usize];
+        (if_true != if_false).then_some(ExitBranch { branch, condition, leaves_on: if_false, exit })
+    }
+
+    /// How many of the instructions planned since `mark` stand in a loop.
+    fn added_in_loops(&self, mark: Mark) -> usize {
+        self.ex.added_since(mark).filter(|&(_, block)| self.flow.loop_of(block).is_some()).count()
+    }
+
+    /// Keeps what `candidate` plans if it succeeds, and else records why not.
+    fn attempt(
+        &mut self,
+        subject: impl Into<Subject>,
+        candidate: impl FnOnce(&mut Self, Mark) -> Result<(), Refusal>,
+    ) -> bool {
+        let mark = self.ex.mark();
+        let Err(refusal) = candidate(self, mark) else { return true };
+        self.ex.rollback(mark);
+        self.refuse(subject, refusal);
+        false
+    }
+
+    fn refuse(&mut self, subject: impl Into<Subject>, refusal: Refusal) {
+        self.cx.remark(self.function, subject, refusal);
+    }
+
+    fn within_budget(&self, mark: Mark, budget: u32) -> Result<(), Refusal> {
+        let cost = self.ex.cost_since(mark);
+        if cost <= budget { Ok(()) } else { Err(Refusal::TooCostly { cost, budget }) }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct ExitBranch {
+    branch: Value,
+    condition: Value,
+    /// The value of the condition that leaves the loop.
+    leaves_on: bool,
+    exit: Block,
+}

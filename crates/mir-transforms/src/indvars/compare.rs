@@ -1,0 +1,166 @@
+//! Comparisons of a counter that are decided, or that never change their answer.
+//!
+//! ```text
+//! loop:                                    ; %i is {%a,+,1}<nsw>
+//!   %ok = icmp sge i32 %i, 0          =>   %ok = icmp sge i32 %a, 0      ; before the loop
+//!   br i1 %ok, label %body, label %fail
+//! ```
+//!
+//! If `%ok` fails on the first trip there is no second one, and if it holds it goes on holding. The
+//! same is true of a test that could come to fail, but still holds on the last trip there can be.
+
+use mir_ir::{Block, CastOp, Flags, Inst, Place, Predicate, Sign, Value};
+use mir_scev::{Expr, Point};
+use mir_ssa::Loop;
+
+use super::Round;
+use super::users::Simpler;
+use crate::Decision;
+use crate::expand::Poison;
+
+/// The most that the first trip's test may cost.
+const BUDGET: u32 = 5;
+/// How many exits of a loop are tried as a bound on its trips.
+pub(super) const MAX_BOUNDS: usize = 4;
+
+/// `counter predicate limit`, where only the counter changes.
+#[derive(Clone, Copy)]
+struct Test {
+    predicate: Predicate,
+    counter: Value,
+    limit: Expr,
+}
+
+impl Round<'_, '_> {
+    pub(super) fn exprs(&self, [a, b]: [Value; 2]) -> Option<[Expr; 2]> {
+        Some([self.scev.expr(a)?, self.scev.expr(b)?])
+    }
+
+    /// The answer of a comparison in `block`, unless an operand is poison.
+    pub(super) fn decide(&self, predicate: Predicate, pair: [Value; 2], block: Block) -> Option<bool> {
+        let scev = self.scev;
+        if let Some((answer, _)) = scev.decide(predicate, self.exprs(pair)?, Point::In(block)) {
+            return Some(answer);
+        }
+        // These ranges also know the flags of a counter's own increment.
+        let (a, b) = (scev.value_range(pair[0])?, scev.value_range(pair[1])?);
+        let sign = predicate.sign().unwrap_or(Sign::Signed);
+        let (less, greater) = (a.min(sign) < b.max(sign), a.max(sign) > b.min(sign));
+        let equal = a.min(sign) <= b.max(sign) && a.max(sign) >= b.min(sign);
+        let cases = [less, equal, greater].into_iter().zip(predicate.truth_table());
+        let mut answers = cases.filter_map(|(is_possible, answer)| is_possible.then_some(answer));
+        answers.next().filter(|&first| answers.all(|answer| answer == first))
+    }
+
+    /// Whether `value` is at least zero in `block`, unless it is poison.
+    pub(super) fn is_non_negative(&self, value: Value, block: Block) -> bool {
+        let scev = self.scev;
+        scev.value_range(value).is_some_and(|range| range.is_non_negative())
+            || scev.expr(value).is_some_and(|expr| {
+                let pair = [expr, scev.int(scev.width(expr), 0)];
+                scev.prove(Predicate::Sge, pair, Point::In(block)).is_some()
+            })
+    }
+
+    pub(super) fn simplify_compare(&mut self, compare: Value, predicate: Predicate, [a, b]: [Value; 2]) -> Simpler {
+        if let Some(answer) = self.decide(predicate, [a, b], self.home(compare)) {
+            return Some((self.ex.constant(answer.into()), Decision::Decided { answer }));
+        }
+        let sides = [(predicate, [a, b]), (predicate.swapped(), [b, a])];
+        sides.into_iter().find_map(|(predicate, pair)| {
+            let mark = self.ex.mark();
+            self.first_answer(compare, predicate, pair).or_else(|| {
+                self.ex.rollback(mark);
+                self.untruncated(compare, predicate, pair)
+            })
+        })
+    }
+
+    /// The comparison as it is on the first trip, if no other trip gives another answer.
+    fn first_answer(&mut self, compare: Value, predicate: Predicate, [counter, limit]: [Value; 2]) -> Simpler {
+        let (scev, flow, place) = (self.scev, self.flow, Place::Before(compare));
+        let l = flow.loop_of(self.home(compare)).filter(|_| predicate.sign().is_some())?;
+        let [moving, limit] = self.exprs([counter, limit])?;
+        let [start, _] = scev.as_affine(moving, l).filter(|_| scev.is_invariant(limit, l))?;
+        let back_edge = Point::Edge(flow.latch(l)?, flow.header(l));
+        [predicate, predicate.negated()].into_iter().find(|&predicate| {
+            let test = Test { predicate, counter, limit };
+            (self.only_gets_truer(test, l) || self.holds_to_the_end(test, l, compare, back_edge))
+                && scev.prove(predicate, [moving, limit], back_edge).is_some()
+        })?;
+
+        let mark = self.ex.mark();
+        let [first, limit] = match self.function.operands(compare) {
+            &[a, b] if scev.base(a).is_some() => {
+                let other = if a == counter { b } else { a };
+                [(counter, start), (other, limit)].map(|(old, expr)| self.ex.expand_like(old, expr, place))
+            }
+            _ => [start, limit].map(|expr| self.ex.expand(expr, place, Poison::Like(compare))),
+        };
+        let new = self.ex.icmp(predicate, first.ok()?, limit.ok()?, place);
+        self.within_budget(mark, BUDGET).ok()?;
+        Some((new, Decision::SameOnEveryTrip))
+    }
+
+    /// Whether the counter moves only in the direction in which the test holds.
+    fn only_gets_truer(&self, Test { predicate, counter, .. }: Test, l: Loop) -> bool {
+        let (scev, [holds_below, ..]) = (self.scev, predicate.truth_table());
+        let step = scev.expr(counter).and_then(|expr| scev.as_affine(expr, l)).map(|[_, step]| step);
+        let Some((sign, step)) = predicate.sign().zip(step) else { return false };
+        let direction = if holds_below { Predicate::Sle } else { Predicate::Sge };
+        let zero = scev.int(scev.width(step), 0);
+        let moves_that_way = match sign {
+            Sign::Signed => scev.prove(direction, [step, zero], Point::Entering(l)).is_some(),
+            Sign::Unsigned => !holds_below,
+        };
+        moves_that_way && scev.value_no_wrap(counter, sign.into()).is_some()
+    }
+
+    /// Whether the test holds on the last trip that another exit allows, and the counter gets there
+    /// without wrapping. Then it holds on every trip if it does on the first.
+    fn holds_to_the_end(&self, test: Test, l: Loop, compare: Value, back_edge: Point) -> bool {
+        let (scev, block) = (self.scev, self.home(compare));
+        let holds_for = |exiting: Block, bound: Expr| {
+            let [start, step] = scev.as_affine(scev.expr(test.counter)?, l)?;
+            let (width, by) = (scev.width(step), scev.as_constant(step)?);
+            let mut trips = self.fitted(bound, width).filter(|_| by.is_one() || by.is_all_ones())?;
+            if exiting != block && self.flow.dominates(exiting, block) {
+                trips = scev.sub(trips, scev.int(width, 1));
+            }
+            let last = scev.add(start, scev.mul(step, trips));
+            let ends = if by.is_one() { [start, last] } else { [last, start] };
+            scev.prove(test.predicate, [last, test.limit], back_edge)?;
+            scev.prove(Predicate::at_most(test.predicate.sign()?), ends, back_edge)
+        };
+        scev.counts(l).exits().iter().take(MAX_BOUNDS).any(|exit| {
+            self.exit_branch(l, exit.block()).is_none_or(|own| own.condition != compare)
+                && exit.symbolic_max().is_some_and(|bound| holds_for(exit.block(), bound).is_some())
+        })
+    }
+
+    /// A count at another width, if it fits.
+    pub(super) fn fitted(&self, count: Expr, width: u32) -> Option<Expr> {
+        let fits = self.scev.width(count) <= width
+            || mir_ir::Int::fits(self.scev.range(count).max(Sign::Unsigned), width, Sign::Unsigned);
+        fits.then(|| self.scev.resize(count, width, Sign::Unsigned))
+    }
+
+    /// Compares the wide counter itself, if truncating it loses nothing.
+    fn untruncated(&mut self, compare: Value, predicate: Predicate, [narrow, limit]: [Value; 2]) -> Simpler {
+        let (scev, place) = (self.scev, Place::Before(compare));
+        let &Inst::Cast(CastOp::Trunc, wide) = self.function.inst(narrow)? else { return None };
+        let l = self.flow.loop_of(self.home(compare)).filter(|&l| !self.is_inside(limit, l))?;
+        let [short, long] = self.exprs([narrow, wide]).filter(|_| self.is_inside(wide, l))?;
+        let width = scev.width(long);
+        // Extending with the sign keeps both orders.
+        let sign = Sign::BOTH.into_iter().find(|&sign| {
+            (sign == Sign::Signed || predicate.sign() != Some(Sign::Signed))
+                && (self.function.flags(narrow).contains(Flags::no_wrap(sign))
+                    || scev.resize(short, width, sign) == long)
+        })?;
+        self.users(narrow).iter().all(|&user| matches!(self.function.inst(user), Some(Inst::ICmp(..)))).then(|| {
+            let limit = self.ex.resize(limit, width, sign, place);
+            (self.ex.icmp(predicate, wide, limit, place), Decision::NeedlessTruncation)
+        })
+    }
+}

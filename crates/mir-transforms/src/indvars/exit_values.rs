@@ -1,0 +1,158 @@
+//! Exit values: computing a loop's results without running it.
+//!
+//! ```text
+//! loop:
+//!   %i    = phi i32 [ 0, %entry ], [ %next, %loop ]    ; {0,+,5}
+//!   %next = add i32 %i, 5
+//!   ...                                                ; %n back edges
+//! exit:
+//!   %last = phi i32 [ %i, %loop ]                  =>  %last = mul i32 %n, 5
+//! ```
+//!
+//! Sound because the count is exact. It pays if the loop then dies, or stops computing the value;
+//! otherwise it only repeats work, and must be nearly free.
+
+use mir_ir::{Block, Place, Value, ValueMap};
+use mir_scev::Expr;
+use mir_ssa::Loop;
+
+use super::Round;
+use crate::expand::{header_entries, only_entry};
+use crate::idle::has_effect;
+use crate::plan::Operand;
+use crate::{Decision, Refusal, ReplaceExitValues};
+
+/// What an exit value may cost if the loop stays, but no longer has to compute it.
+const SPARED_BUDGET: u32 = 8;
+/// What it may cost, outside every loop, if the loop computes it anyway.
+const REPEATED_BUDGET: u32 = 2;
+/// An expression of more terms than this is over both budgets, and is not even expanded.
+const MAX_CHEAP_SIZE: u32 = 64;
+
+/// A value that leaves a loop for a phi.
+#[derive(Clone, Copy)]
+struct Departure {
+    phi: Value,
+    value: Value,
+    /// The exiting block; `None` if the phi gets this value by every edge.
+    from: Option<Block>,
+}
+
+impl Round<'_, '_> {
+    pub(super) fn rewrite_exit_values(&mut self) {
+        let setting = self.cx.options().replace_exit_values;
+        let mut needed = None;
+        for l in self.simple_loops().filter(|_| setting != ReplaceExitValues::Never) {
+            let departures = self.departures(l);
+            let exprs: Vec<_> = departures.iter().map(|&it| self.final_value(it, l)).collect();
+            let dies = || exprs.iter().all(Result::is_ok) && self.is_idle(l) && self.has_known_exit(l);
+            let at_any_cost = !exprs.is_empty() && (setting == ReplaceExitValues::Always || dies());
+            for (departure, expr) in departures.into_iter().zip(exprs) {
+                if self.leaves_at_once(departure, l) {
+                    continue;
+                }
+                self.attempt(departure.phi, |round, mark| {
+                    let expr = expr?;
+                    if !at_any_cost && round.scev.size(expr) > MAX_CHEAP_SIZE {
+                        return Err(Refusal::TooLarge);
+                    }
+                    let Departure { phi, value, from } = departure;
+                    let place = from.map_or(Place::AfterPhis(round.home(phi)), Place::End);
+                    let new = round.ex.expand_like(value, expr, place)?;
+                    if !at_any_cost && round.ex.added_since(mark).next().is_some() {
+                        let is_needed = needed.get_or_insert_with(|| round.needed_in_loops())[value];
+                        let repeated = if round.added_in_loops(mark) == 0 { REPEATED_BUDGET } else { 0 };
+                        round.within_budget(mark, if is_needed { repeated } else { SPARED_BUDGET })?;
+                    }
+                    round.hand_over(departure, new, Decision::ExitValue);
+                    Ok(())
+                });
+            }
+        }
+    }
+
+    fn hand_over(&mut self, Departure { phi, from, .. }: Departure, new: Operand, why: Decision) {
+        self.ex.name_after(new, phi, "");
+        self.ex.remark(phi, why);
+        match from {
+            Some(from) => self.ex.set_incoming(phi, from, new),
+            None => self.ex.replace(phi, new),
+        }
+    }
+
+    /// What leaves `l` by the edges that leave no loop around it.
+    fn departures(&self, l: Loop) -> Vec<Departure> {
+        let (flow, function) = (self.flow, self.function);
+        let mut departures = Vec::new();
+        for &(first, exit) in flow.exit_edges(l) {
+            let is_outermost = flow.parent(l).is_none_or(|around| flow.contains(around, exit));
+            if !is_outermost || flow.predecessors(exit)[0] != first || !self.has_room(exit) {
+                continue;
+            }
+            for (phi, entries) in function.phis(exit) {
+                let is_uniform = entries.entries().len() == 1 || self.scev.counts(l).exact().is_ok();
+                match only_entry(function, phi).filter(|_| is_uniform) {
+                    Some(value) => departures.push(Departure { phi, value, from: None }),
+                    None => {
+                        let mut entries: Vec<_> = entries.entries().collect();
+                        entries.sort_by_key(|&(from, _)| flow.position(from));
+                        let each = entries.into_iter();
+                        departures.extend(each.map(|(from, value)| Departure { phi, value, from: Some(from) }));
+                    }
+                }
+            }
+        }
+        departures.retain(|departure| self.is_inside(departure.value, l));
+        departures
+    }
+
+    /// The one block from which a value departs, if there is one.
+    fn exiting(&self, departure: Departure) -> Option<Block> {
+        match self.flow.predecessors(self.home(departure.phi)) {
+            &[only] => Some(only),
+            _ => departure.from,
+        }
+    }
+
+    fn final_value(&self, departure: Departure, l: Loop) -> Result<Expr, Refusal> {
+        let (scev, value) = (self.scev, departure.value);
+        let by_own_count = self.exiting(departure).and_then(|from| scev.exit_value_via(value, l, from).ok());
+        by_own_count.map_or_else(|| scev.exit_value(value, l), Ok).map_err(|cause| Refusal::NoExitValue { cause })
+    }
+
+    /// Hands over the start of a header phi, if its exit is taken on the first trip or never.
+    fn leaves_at_once(&mut self, departure: Departure, l: Loop) -> bool {
+        let start = || {
+            let (around, [start, _]) = header_entries(self.flow, departure.value)?;
+            let (from, latch) = (self.exiting(departure)?, self.flow.latch(l)?);
+            let is_fixed = !self.is_inside(self.exit_branch(l, from)?.condition, l);
+            (around == l && is_fixed && self.flow.dominates(from, latch)).then_some(start)
+        };
+        start().map(|start| self.hand_over(departure, start.into(), Decision::FirstTripValue)).is_some()
+    }
+
+    /// Whether it can be told, without running `l`, where it leads.
+    fn has_known_exit(&self, l: Loop) -> bool {
+        let edges = self.flow.exit_edges(l);
+        self.scev.counts(l).exact().is_ok() || edges.iter().all(|&(_, exit)| exit == edges[0].1)
+    }
+
+    /// The values that the effects and branches of their own loops depend on.
+    fn needed_in_loops(&self) -> ValueMap<bool> {
+        let (flow, function) = (self.flow, self.function);
+        let looping = flow.order().iter().filter(|&&block| flow.loop_of(block).is_some());
+        let insts = looping.flat_map(|&block| function.insts(block));
+        let roots = insts.filter(|&(value, inst)| inst.is_terminator() || has_effect(function, value, inst));
+        let mut pending: Vec<Value> = roots.map(|(value, _)| value).collect();
+        let mut needed = ValueMap::filled(false, function.value_capacity());
+        while let Some(user) = pending.pop() {
+            for &operand in function.operands(user) {
+                let around = function.block_of(operand).and_then(|block| flow.loop_of(block));
+                if around.is_some_and(|l| self.is_inside(user, l)) && !std::mem::replace(&mut needed[operand], true) {
+                    pending.push(operand);
+                }
+            }
+        }
+        needed
+    }
+}

@@ -1,0 +1,149 @@
+//! Exits that are never taken, always taken, or chosen before the loop starts.
+//!
+//! ```text
+//! loop:                                         ; no effects; leaves after %n - 1 back edges
+//!   %ok = icmp ult i64 %i, %len          =>     %ok = icmp ne i64 %len, umin(%len, %n - 1)
+//!   br i1 %ok, label %body, label %panic
+//! ```
+//!
+//! The exit with the least count is the one that is taken, and of equals the first. If the trips
+//! before that cannot be observed, the loop may as well leave by it on the first.
+
+use mir_ir::{BinaryOp, Inst, Intrinsic, Place, Predicate, Sign};
+use mir_scev::{Expr, NoCount, Point};
+use mir_ssa::Loop;
+
+use super::compare::MAX_BOUNDS;
+use super::{ExitBranch, Round};
+use crate::expand::Poison;
+use crate::plan::{Op, Operand};
+use crate::{Decision, Refusal};
+
+/// What choosing the exit may cost, for each exit of the loop.
+const BUDGET_PER_EXIT: u32 = 8;
+
+impl Round<'_, '_> {
+    pub(super) fn fold_exits(&mut self) {
+        for l in self.simple_loops() {
+            for (index, exit) in self.scev.counts(l).exits().iter().enumerate() {
+                let Some(branch) = self.undecided_branch(l, exit.block()) else { continue };
+                let Some(is_taken) = self.is_taken(l, index, branch) else { continue };
+                let answer = self.ex.constant((is_taken == branch.leaves_on).into());
+                let decision = if is_taken { Decision::ExitAlwaysTaken } else { Decision::ExitNeverTaken };
+                self.ex.replace_operand(branch.branch, branch.condition, answer);
+                self.ex.remark(branch.branch, decision);
+            }
+        }
+    }
+
+    /// An exit branch of `l` itself, whose condition is not a constant.
+    pub(super) fn undecided_branch(&self, l: Loop, block: mir_ir::Block) -> Option<ExitBranch> {
+        self.exit_branch(l, block).filter(|branch| {
+            let condition = self.ex.current(branch.condition.into());
+            self.flow.loop_of(block) == Some(l) && self.ex.as_int(condition).is_none()
+        })
+    }
+
+    /// Whether the exit at `index` is taken whenever it is reached, or never.
+    fn is_taken(&self, l: Loop, index: usize, branch: ExitBranch) -> Option<bool> {
+        let (scev, exits) = (self.scev, self.scev.counts(l).exits());
+        let count = match exits[index].exact() {
+            _ if exits[index].constant_max().is_some_and(|max| max.is_zero()) => return Some(true),
+            Ok(count) => count,
+            Err(NoCount::NeverTaken) => return Some(false),
+            // A test of counters has been tried already.
+            Err(_) => match *self.function.inst(branch.condition)? {
+                Inst::ICmp(predicate, pair) if !pair.iter().any(|&side| self.is_inside(side, l)) => {
+                    let answer = self.decide(predicate, pair, exits[index].block())?;
+                    return Some(answer == branch.leaves_on);
+                }
+                _ => return None,
+            },
+        };
+        let earlier = (index.saturating_sub(MAX_BOUNDS)..index).map(|other| (other, Predicate::Ule));
+        let later = (index + 1..exits.len()).rev().take(MAX_BOUNDS).map(|other| (other, Predicate::Ult));
+        let mut rivals = earlier.chain(later).filter_map(|(other, wins)| {
+            Some((wins, self.equally_wide([exits[other].symbolic_max()?, count])))
+        });
+        rivals.any(|(wins, pair)| scev.prove(wins, pair, Point::Entering(l)).is_some()).then_some(false)
+    }
+
+    fn equally_wide(&self, counts: [Expr; 2]) -> [Expr; 2] {
+        let width = self.scev.width(counts[0]).max(self.scev.width(counts[1]));
+        counts.map(|count| self.scev.resize(count, width, Sign::Unsigned))
+    }
+
+    pub(super) fn predicate_exits(&mut self) {
+        for l in self.simple_loops() {
+            let counts = self.scev.counts(l);
+            if counts.exits().len() > 1 && counts.exact().is_ok() && self.is_idle(l) && self.is_closed(l) {
+                self.attempt(self.flow.header(l), |round, mark| {
+                    round.predicate(l)?;
+                    round.within_budget(mark, BUDGET_PER_EXIT * counts.exits().len() as u32)
+                });
+            }
+        }
+    }
+
+    /// Whether the values of `l` leave it only through the phis of its exits.
+    fn is_closed(&self, l: Loop) -> bool {
+        let (flow, function) = (self.flow, self.function);
+        let values = flow.blocks(l).iter().flat_map(|&block| function.insts(block));
+        values.flat_map(|(value, _)| self.users(value)).all(|&user| {
+            self.is_inside(user, l)
+                || function.phi(user).is_some() && flow.is_dedicated_exit(l, self.home(user))
+        })
+    }
+
+    /// Gives each exit that hands on nothing from the loop a test that does not change.
+    fn predicate(&mut self, l: Loop) -> Result<(), Refusal> {
+        let (scev, function) = (self.scev, self.function);
+        let counted = scev.counts(l).exits().iter().filter_map(|e| Some((e.block(), e.exact().ok()?)));
+        let exits: Vec<_> = counted.collect();
+        let width = exits.iter().map(|&(_, count)| scev.width(count)).max().unwrap_or(1);
+        let Some(first) = exits.first().map(|&(block, _)| Place::End(block)) else { return Ok(()) };
+        let least = |round: &mut Self, so_far: Option<Operand>, count| match so_far {
+            Some(so_far) => round.ex.emit(Op::Intrinsic(Intrinsic::UMin), &[so_far, count], first),
+            None => count,
+        };
+
+        let (mut counts, mut total) = (Vec::new(), None);
+        for &(_, count) in &exits {
+            let count = self.ex.expand(scev.resize(count, width, Sign::Unsigned), first, Poison::Never)?;
+            total = Some(least(self, total, count));
+            counts.push(count);
+        }
+        // The least count of the exits so far that keep their tests. One of those wins a tie.
+        let (mut kept, mut any) = (None, false);
+        for (index, (&(block, _), &count)) in exits.iter().zip(&counts).enumerate() {
+            let branch = self.undecided_branch(l, block).filter(|branch| {
+                let mut entries = function.phis(branch.exit).filter_map(|(_, phi)| phi.get(block));
+                entries.all(|entry| !self.is_inside(entry, l))
+            });
+            let Some(ExitBranch { branch, condition, leaves_on, .. }) = branch else {
+                kept = Some(least(self, kept, count));
+                continue;
+            };
+            if !self.is_inside(condition, l) {
+                continue;
+            }
+            let asking = |predicate: Predicate| if leaves_on { predicate } else { predicate.negated() };
+            let is_last = index + 1 == exits.len();
+            let test = match (kept, is_last) {
+                (None, true) => self.ex.constant(leaves_on.into()),
+                (None, false) => self.ex.icmp(asking(Predicate::Eq), count, total.unwrap_or(count), first),
+                (Some(kept), _) => {
+                    let is_least = self.ex.icmp(asking(Predicate::Eq), count, total.unwrap_or(count), first);
+                    let is_first = self.ex.icmp(asking(Predicate::Ult), count, kept, first);
+                    let both = if leaves_on { BinaryOp::And } else { BinaryOp::Or };
+                    self.ex.binary(both, is_least, is_first, first)
+                }
+            };
+            self.ex.name_after(test, condition, "");
+            self.ex.replace_operand(branch, condition, test);
+            self.ex.remark(branch, Decision::ExitChosenEarly);
+            any = true;
+        }
+        if any { Ok(()) } else { Err(Refusal::ResultIsUsed) }
+    }
+}

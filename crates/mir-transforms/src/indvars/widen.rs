@@ -1,0 +1,350 @@
+//! Widening: counting at the width at which the counter is used, so that extensions leave the loop.
+//!
+//! ```text
+//! %i    = phi i32 [ 0, %entry ], [ %next, %loop ]        %i    = phi i64 [ 0, %entry ], [ %next, %loop ]
+//! %at   = sext i32 %i to i64                       =>
+//! %next = add nsw i32 %i, 1                              %next = add nsw i64 %i, 1
+//! %more = icmp slt i32 %next, %n                         %more = icmp slt i64 %next, sext(%n)
+//! ```
+//!
+//! An extension passes through a phi, and through arithmetic that does not wrap. Pushing each one
+//! back towards the counters marks a *web* of values, which may span a nest. Each gets a wide twin
+//! that equals its extension unless it is poison, and whoever still wants it narrow truncates the
+//! twin. A web is widened if that takes more casts out of loops than it puts in.
+
+use mir_ir::{BinaryOp, Block, CastOp, Flags, Inst, Place, Sign, Type, Value};
+use mir_scev::{NoWrap, Point};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Round;
+use crate::expand::{Mark, header_entries, proved_flags};
+use crate::plan::{Op, Operand};
+use crate::{Decision, Refusal};
+
+/// How many values may lie on the cycle of a counter.
+const MAX_CYCLE: usize = 32;
+
+/// All the webs for one kind of extension.
+struct Webs {
+    sign: Sign,
+    /// What is computed from counters by operations that can have a twin.
+    derived: FxHashSet<Value>,
+    /// The values that get a twin.
+    members: FxHashSet<Value>,
+    /// The casts, comparisons and addresses that use twins, each with how it reads them.
+    readers: FxHashMap<Value, Sign>,
+    /// The values that some member or reader cannot take wide.
+    wanted_narrow: FxHashSet<Value>,
+    twins: FxHashMap<Value, Operand>,
+}
+
+impl Webs {
+    fn holds(&self, value: Value) -> bool {
+        self.members.contains(&value) || self.readers.contains_key(&value)
+    }
+}
+
+impl Round<'_, '_> {
+    pub(super) fn widen_counters(&mut self) {
+        let evolving = &self.facts.evolving;
+        let mut widened = FxHashSet::default();
+        for sign in [Sign::Signed, Sign::Unsigned] {
+            if !evolving.iter().any(|&v| self.extends_to(v).is_some() && !widened.contains(&v)) {
+                return;
+            }
+            let mut webs = self.find_webs(sign, &widened);
+            let order: FxHashMap<Value, usize> =
+                evolving.iter().copied().filter(|&value| webs.holds(value)).zip(0..).collect();
+            let mut seen = FxHashSet::default();
+            for &phi in evolving {
+                if webs.members.contains(&phi) && header_entries(self.flow, phi).is_some() && seen.insert(phi) {
+                    let mut web = self.connected(phi, &webs, &mut seen);
+                    web.sort_by_key(|value| order[value]);
+                    let extensions = web.iter().filter(|value| webs.readers.contains_key(value));
+                    if let Some(width) = extensions.filter_map(|&value| self.extends_to(value)).max()
+                        && self.attempt(phi, |round, mark| round.widen(&web, width, &mut webs, mark))
+                    {
+                        widened.extend(web);
+                    }
+                }
+            }
+        }
+    }
+
+    /// The native width to which `value` extends a narrow operand, in a cast or as an index.
+    fn extends_to(&self, value: Value) -> Option<u32> {
+        let (function, layout) = (self.function, self.function.context().layout());
+        let (operands, width) = match (function.inst(value)?, function.ty(value)) {
+            (inst @ Inst::Cast(CastOp::ZExt | CastOp::SExt, _), Type::Int(to)) => (inst.operands(), to),
+            (Inst::Gep(_, operands), Type::Ptr(space)) => (&operands[1..], layout.index_width(space)),
+            _ => return None,
+        };
+        let is_narrow = |&operand: &Value| {
+            self.facts.evolves[operand] && function.ty(operand).int_width().is_some_and(|w| w + 1 < width)
+        };
+        (layout.native_widths().contains(&width) && operands.iter().any(is_narrow)).then_some(width)
+    }
+
+    fn find_webs(&self, sign: Sign, widened: &FxHashSet<Value>) -> Webs {
+        let (derived, members, readers, wanted_narrow, twins) = Default::default();
+        let mut webs = Webs { sign, derived, members, readers, wanted_narrow, twins };
+        let mut pending = Vec::new();
+        for &value in self.facts.evolving.iter().filter(|value| !widened.contains(value)) {
+            if self.is_derived(value, &webs) {
+                webs.derived.insert(value);
+                // With a twin, an exit phi is truncated after the loop and not in it.
+                if self.is_exit_phi(value) && webs.members.insert(value) {
+                    pending.push(value);
+                }
+            } else if let Some(reading) = self.reading(value, &webs) {
+                webs.readers.insert(value, reading);
+                pending.push(value);
+            }
+        }
+        while let Some(user) = pending.pop() {
+            for (operand, at) in self.operands_at(user) {
+                if !webs.derived.contains(&operand) || !self.is_exact(operand, sign, at) {
+                    webs.wanted_narrow.insert(operand);
+                } else if webs.members.insert(operand) {
+                    pending.push(operand);
+                }
+            }
+        }
+        webs
+    }
+
+    fn is_exit_phi(&self, value: Value) -> bool {
+        let (flow, block) = (self.flow, self.home(value));
+        self.function.phi(value).is_some()
+            && flow.loop_of(flow.predecessors(block)[0]).is_some_and(|l| !flow.contains(l, block))
+    }
+
+    /// Each operand of `user`, with the point at which it is used.
+    fn operands_at(&self, user: Value) -> Vec<(Value, Point)> {
+        let block = self.home(user);
+        let Some(phi) = self.function.phi(user) else {
+            return self.function.operands(user).iter().map(|&v| (v, Point::In(block))).collect();
+        };
+        let mut entries: Vec<_> = phi.entries().collect();
+        entries.sort_by_key(|&(from, _)| self.flow.position(from));
+        entries.into_iter().map(|(from, value)| (value, Point::Edge(from, block))).collect()
+    }
+
+    fn is_derived(&self, value: Value, webs: &Webs) -> bool {
+        let (function, block) = (self.function, self.home(value));
+        let is_derived = |operand: &Value| webs.derived.contains(operand);
+        match function.inst(value) {
+            _ if function.ty(value).int_width().is_none_or(|width| width == 1 || width >= 64) => false,
+            Some(Inst::Phi(_)) if !self.has_room(block) => false,
+            Some(Inst::Phi(_)) if self.flow.loop_headed_by(block).is_some() => self.counts_exactly(value, webs.sign),
+            Some(phi @ Inst::Phi(_)) => phi.operands().iter().all(|v| is_derived(v) || function.as_int(*v).is_some()),
+            Some(Inst::Binary(op, pair)) => op.division_sign().is_none() && pair.iter().any(is_derived),
+            _ => false,
+        }
+    }
+
+    /// Whether a header phi only ever has invariants added to it, without wrapping.
+    fn counts_exactly(&self, phi: Value, sign: Sign) -> bool {
+        let function = self.function;
+        let Some((l, _)) = header_entries(self.flow, phi).filter(|&(l, _)| self.flow.is_simple(l)) else {
+            return false;
+        };
+        let (mut pending, mut seen) = (self.operands_at(phi).split_off(1), vec![phi]);
+        while let Some((value, at)) = pending.pop() {
+            if seen.contains(&value) || !self.is_inside(value, l) {
+                continue;
+            }
+            seen.push(value);
+            let around = self.flow.loop_of(self.home(value)).unwrap_or(l);
+            let mut moving = self.operands_at(value);
+            match function.inst(value) {
+                _ if seen.len() > MAX_CYCLE => return false,
+                Some(Inst::Phi(_)) => {}
+                Some(Inst::Binary(BinaryOp::Add | BinaryOp::Sub, _)) => {
+                    moving.retain(|&(operand, _)| self.is_inside(operand, around));
+                    if moving.len() != 1 || !self.is_exact(value, sign, at) {
+                        return false;
+                    }
+                }
+                _ => return false,
+            }
+            pending.extend(moving);
+        }
+        true
+    }
+
+    /// The extension in which `user` could take its operands, if the twins agree with it.
+    fn reading(&self, user: Value, webs: &Webs) -> Option<Sign> {
+        let (function, block) = (self.function, self.home(user));
+        let derived = || function.operands(user).iter().filter(|operand| webs.derived.contains(operand));
+        derived().next()?;
+        let agrees = |sign| {
+            sign == webs.sign
+                || function.flags(user).contains(Flags::NNEG)
+                || derived().all(|&operand| self.is_non_negative(operand, block))
+        };
+        let choices: &[Sign] = match *function.inst(user)? {
+            Inst::Cast(CastOp::Trunc, _) => &[webs.sign],
+            Inst::Cast(CastOp::ZExt, _) => &[Sign::Unsigned],
+            Inst::Cast(CastOp::SExt, _) => &[Sign::Signed],
+            Inst::Gep(..) if derived().count() == 1 && self.extends_to(user).is_some() => &[Sign::Signed],
+            Inst::ICmp(predicate, _) => match predicate.sign() {
+                None => &[webs.sign],
+                Some(Sign::Signed) => &[Sign::Signed],
+                // Extending with the sign keeps the unsigned order too.
+                Some(Sign::Unsigned) => &Sign::BOTH,
+            },
+            _ => &[],
+        };
+        let is_exact = || derived().all(|&operand| self.is_exact(operand, webs.sign, Point::In(block)));
+        choices.iter().copied().find(|&sign| agrees(sign)).filter(|_| is_exact())
+    }
+
+    /// Whether `value` is an unsigned step down, which is written as adding a negative constant.
+    fn steps_down(&self, value: Value, sign: Sign) -> bool {
+        let function = self.function;
+        sign == Sign::Unsigned
+            && !function.flags(value).contains(Flags::NUW)
+            && matches!(function.inst(value), Some(&Inst::Binary(BinaryOp::Add, [_, by]))
+                if function.as_int(by).is_some_and(|by| by.is_negative()))
+    }
+
+    /// Whether the operation of `value` on extended operands gives its extension, as seen from `at`.
+    fn is_exact(&self, value: Value, sign: Sign, at: Point) -> bool {
+        use BinaryOp::{AShr, Add, LShr, Mul, Shl, Sub};
+        let (scev, function, wanted) = (self.scev, self.function, Flags::no_wrap(sign));
+        let Some(&Inst::Binary(op, pair)) = function.inst(value) else { return true };
+        match op {
+            Add | Sub | Mul | Shl if function.flags(value).contains(wanted) => true,
+            Shl => proved_flags(scev, value, wanted) == wanted,
+            Add | Sub | Mul => self.exprs(pair).is_some_and(|[a, b]| {
+                let (op, by, kind) = match self.steps_down(value, sign) {
+                    true => (Sub, scev.neg(b), NoWrap::Offset),
+                    false => (op, b, sign.into()),
+                };
+                let is_back_edge = |(l, [_, back])| {
+                    back == value && matches!(at, Point::Edge(_, to) if to == self.flow.header(l))
+                };
+                scev.cannot_wrap(op, sign, [a, by], at)
+                    || matches!(function.inst(value), Some(Inst::Binary(Add, _)))
+                        && header_entries(self.flow, pair[0]).is_some_and(|entries| {
+                            is_back_edge(entries) && scev.as_affine(a, entries.0).is_some_and(|[_, step]| step == b)
+                        })
+                        && scev.no_wrap(a, kind).is_some()
+            }),
+            AShr | LShr => (op == AShr) == (sign == Sign::Signed) || self.is_non_negative(pair[0], self.home(value)),
+            _ => true,
+        }
+    }
+
+    /// The web of `phi`, which is already `seen`.
+    fn connected(&self, phi: Value, webs: &Webs, seen: &mut FxHashSet<Value>) -> Vec<Value> {
+        let (mut web, mut next) = (vec![phi], 0);
+        while let Some(&value) = web.get(next) {
+            next += 1;
+            let operands = self.function.operands(value).iter().filter(|v| webs.members.contains(v));
+            let users = if webs.members.contains(&value) { self.users(value) } else { &[] };
+            let neighbours = operands.chain(users.iter().filter(|&&user| webs.holds(user)));
+            web.extend(neighbours.filter(|&&neighbour| seen.insert(neighbour)));
+        }
+        web
+    }
+
+    /// Plans one web, whose values come in program order.
+    fn widen(&mut self, web: &[Value], width: u32, webs: &mut Webs, mark: Mark) -> Result<(), Refusal> {
+        let mut saved = 0;
+        for &value in web {
+            match webs.readers.get(&value) {
+                None => self.plan_twin(value, width, webs),
+                Some(&reading) => self.plan_reader(value, reading, width, webs),
+            }
+            if let Some(Inst::Cast(..)) = self.function.inst(value) {
+                saved += self.weight(self.home(value));
+            }
+        }
+        for &phi in web.iter().filter(|&&value| self.function.phi(value).is_some()) {
+            for (entry, at) in self.operands_at(phi) {
+                let Point::Edge(from, _) = at else { continue };
+                let wide = self.wide(entry, webs.sign, width, at, Place::End(from), webs);
+                self.ex.set_incoming(webs.twins[&phi], from, wide);
+            }
+            if header_entries(self.flow, phi).is_some() {
+                self.ex.remark(phi, Decision::Widened { width });
+            }
+        }
+        let casts = self.ex.added_since(mark).filter(|(op, _)| matches!(op, Some(Op::Cast(..))));
+        let added: u64 = casts.map(|(_, block)| self.weight(block)).sum();
+        if added <= saved { Ok(()) } else { Err(Refusal::WideningAddsCasts) }
+    }
+
+    /// A guess at how often `block` runs, counting nothing outside loops.
+    fn weight(&self, block: Block) -> u64 {
+        self.flow.loop_of(block).map_or(0, |l| 1 << (2 * self.flow.depth(l).min(16)))
+    }
+
+    /// The extension of `value` for a use `at` a point: its twin if that is exact there.
+    fn wide(&mut self, value: Value, sign: Sign, width: u32, at: Point, place: Place, webs: &Webs) -> Operand {
+        if webs.members.contains(&value) && self.is_exact(value, webs.sign, at) {
+            return webs.twins[&value];
+        }
+        let wide = self.ex.resize(value, width, sign, place);
+        self.ex.name_after(wide, value, ".wide");
+        wide
+    }
+
+    fn plan_twin(&mut self, value: Value, width: u32, webs: &mut Webs) {
+        let (function, block, sign) = (self.function, self.home(value), webs.sign);
+        let is_exact = self.is_exact(value, sign, Point::In(block));
+        let (twin, place) = match function.inst(value) {
+            Some(&Inst::Binary(op, [a, b])) => {
+                let (at, place) = (Point::In(block), Place::Before(value));
+                let second = if self.steps_down(value, sign) { Sign::Signed } else { sign };
+                let operands = [(a, sign), (b, second)].map(|(v, sign)| self.wide(v, sign, width, at, place, webs));
+                let flags = self.twin_flags(value, op, sign, is_exact);
+                (self.ex.emit_here(Op::Binary(op), &operands, flags, place), place)
+            }
+            _ => (self.ex.phi(block, Type::Int(width)), Place::AfterPhis(block)),
+        };
+        webs.twins.insert(value, twin);
+        let is_wanted = webs.wanted_narrow.contains(&value) || !self.users(value).iter().all(|&user| webs.holds(user));
+        self.ex.name_after(twin, value, if is_wanted { ".wide" } else { "" });
+        if is_wanted {
+            let flags = if is_exact { Flags::no_wrap(sign) } else { Flags::empty() };
+            let narrow = self.ex.emit_here(Op::Cast(CastOp::Trunc, function.ty(value)), &[twin], flags, place);
+            self.ex.name_after(narrow, value, "");
+            self.ex.replace(value, narrow);
+        }
+    }
+
+    fn twin_flags(&self, value: Value, op: BinaryOp, sign: Sign, is_exact: bool) -> Flags {
+        use BinaryOp::{Add, Mul, Shl, Sub};
+        let own = self.function.flags(value);
+        match op {
+            // There is room for the carry.
+            Add | Sub if !is_exact || self.steps_down(value, sign) => Flags::NSW,
+            _ if !is_exact => Flags::empty(),
+            Add | Sub | Mul | Shl if sign == Sign::Unsigned => Flags::NUW | Flags::NSW,
+            Add | Sub | Mul | Shl => own | Flags::NSW | proved_flags(self.scev, value, Flags::NUW - own),
+            _ => own,
+        }
+    }
+
+    fn plan_reader(&mut self, user: Value, reading: Sign, width: u32, webs: &Webs) {
+        let (function, at, place) = (self.function, Point::In(self.home(user)), Place::Before(user));
+        let new = match (function.inst(user), function.ty(user)) {
+            (Some(&Inst::Cast(_, operand)), Type::Int(to)) => self.ex.resize(webs.twins[&operand], to, reading, place),
+            (Some(&Inst::ICmp(predicate, pair)), _) => {
+                let operands = pair.map(|side| self.wide(side, reading, width, at, place, webs));
+                self.ex.emit_here(Op::ICmp(predicate), &operands, function.flags(user), place)
+            }
+            _ => {
+                for &index in function.operands(user).iter().filter(|v| webs.members.contains(v)) {
+                    self.ex.replace_operand(user, index, webs.twins[&index]);
+                }
+                return;
+            }
+        };
+        self.ex.name_after(new, user, "");
+        self.ex.replace(user, new);
+    }
+}

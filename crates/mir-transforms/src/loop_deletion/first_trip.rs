@@ -1,0 +1,80 @@
+//! Whether a loop has a first trip, and whether it has a second.
+//!
+//! ```text
+//! loop:
+//!   %again = phi i1 [ false, %entry ], [ %more, %loop ]
+//!   br i1 %again, label %loop, label %exit        ; false on the first trip, so there is no other
+//! ```
+//!
+//! On the first trip each header phi is its start. A walk through the body carries that along, and
+//! follows only the edges that what it knows cannot rule out.
+
+use mir_ir::{Block, Constant, Function, Inst, Int, Value};
+use mir_scev::Scev;
+use mir_ssa::{Flow, Loop};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// The most blocks of one loop that are walked, so that a deep nest costs linear time.
+const MAX_BLOCKS: usize = 64;
+
+/// Whether every edge to `block` is one that a constant condition rules out.
+pub(super) fn is_never_reached(flow: &Flow, block: Block) -> bool {
+    let function = flow.function();
+    let goes_elsewhere = |&from: &Block| {
+        let known = |value| function.as_int(value).cloned();
+        only_target(function, from, known).is_some_and(|target| target != block)
+    };
+    block != function.entry() && flow.predecessors(block).iter().all(goes_elsewhere)
+}
+
+/// Whether the first trip of `l` never takes the back edge from `latch`.
+pub(super) fn is_the_last(scev: &Scev, l: Loop, latch: Block) -> bool {
+    let flow = scev.flow();
+    let can_be_cut = scev.function().terminator(latch).is_some_and(|(_, inst)| inst.is_branch());
+    can_be_cut
+        && (scev.counts(l).constant_max().is_some_and(Int::is_zero)
+            || flow.blocks(l).len() <= MAX_BLOCKS
+                && !flow.has_irreducible_cycle(l)
+                && !first_edges(flow, l).contains(&(latch, flow.header(l))))
+}
+
+/// Where `block` goes, if its condition is `known`.
+fn only_target(function: &Function, block: Block, known: impl Fn(Value) -> Option<Int>) -> Option<Block> {
+    match function.terminator(block)?.1 {
+        &Inst::Branch(condition, targets) => Some(targets[known(condition)?.is_zero() as usize]),
+        Inst::Switch(switch) => Some(switch.target(&known(switch.value())?)),
+        _ => None,
+    }
+}
+
+/// The edges that the first trip of `l` may take.
+fn first_edges(flow: &Flow, l: Loop) -> FxHashSet<(Block, Block)> {
+    let (function, header) = (flow.function(), flow.header(l));
+    let mut edges: FxHashSet<_> = flow.entering(l).map(|from| (from, header)).into_iter().collect();
+    let mut values = FxHashMap::<Value, Int>::default();
+    for &block in flow.blocks(l) {
+        if !flow.predecessors(block).iter().any(|&from| edges.contains(&(from, block))) {
+            continue;
+        }
+        let repeats = block != header && flow.loop_headed_by(block).is_some();
+        for (value, inst) in function.insts(block) {
+            let known = |value| function.as_int(value).or(values.get(&value)).cloned();
+            let result = match inst {
+                Inst::Phi(_) if repeats => None,
+                Inst::Phi(phi) => {
+                    let taken = phi.entries().filter(|&(from, _)| edges.contains(&(from, block)));
+                    taken.map(|(_, entry)| known(entry)).reduce(|a, b| a.filter(|a| Some(a) == b.as_ref())).flatten()
+                }
+                _ => match function.evaluate(value, |operand| known(operand).map(Constant::Int)) {
+                    Some(Ok(Constant::Int(int))) => Some(int),
+                    _ => None,
+                },
+            };
+            values.extend(result.map(|int| (value, int)));
+        }
+        let only = only_target(function, block, |v| function.as_int(v).or(values.get(&v)).cloned());
+        let targets = function.successors(block).iter().filter(|&&to| only.is_none_or(|b| b == to));
+        edges.extend(targets.map(|&to| (block, to)));
+    }
+    edges
+}
