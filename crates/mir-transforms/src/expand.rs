@@ -148,7 +148,12 @@ impl<'a> Expander<'a> {
     }
 
     /// Sets one entry of a phi, old or new.
-    pub fn set_incoming(&mut self, phi: impl Into<Operand>, from: Block, value: impl Into<Operand>) {
+    pub fn set_incoming(
+        &mut self,
+        phi: impl Into<Operand>,
+        from: Block,
+        value: impl Into<Operand>,
+    ) {
         self.plan.edits.push(Edit::Incoming { phi: phi.into(), from, value: value.into() });
     }
 

@@ -124,7 +124,8 @@ impl<'a, 'o> Round<'a, 'o> {
 
     /// Whether `l` has no effect and ends.
     fn is_idle(&self, l: Loop) -> bool {
-        self.facts.business.get_or_init(|| add_endless(self.scev, find_effects(self.flow)))[l].is_none()
+        self.facts.business.get_or_init(|| add_endless(self.scev, find_effects(self.flow)))[l]
+            .is_none()
     }
 
     fn simple_loops(&self) -> impl Iterator<Item = Loop> + use<'a> {

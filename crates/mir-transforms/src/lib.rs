@@ -24,9 +24,15 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod dce;
+mod expand;
+mod idle;
+mod indvars;
+mod loop_deletion;
 mod options;
 mod pass;
 mod pipeline;
+mod plan;
 mod remark;
 mod runner;
 mod table;

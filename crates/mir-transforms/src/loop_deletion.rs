@@ -67,7 +67,9 @@ fn decide(flow: &Flow, cx: &mut PassContext) -> (Vec<Surgery>, Vec<Value>) {
     }
 
     let mut surgeries = Vec::new();
-    for l in flow.loops().filter(|&l| flow.parent(l).is_none_or(|around| marks.kept[around].is_some())) {
+    for l in
+        flow.loops().filter(|&l| flow.parent(l).is_none_or(|around| marks.kept[around].is_some()))
+    {
         let header = flow.header(l);
         let (surgery, decision) = match (&marks.kept[l], flow.preheader(l), flow.latch(l)) {
             (None, Some(preheader), _) => {
@@ -156,7 +158,8 @@ impl<'a> Marks<'a> {
             self.kept[l] = Some(why);
             self.pending.append(&mut self.dependants[l]);
             let entering = self.flow.predecessors(self.flow.header(l)).iter();
-            self.pending.extend(entering.filter_map(|&b| Some(self.flow.function().terminator(b)?.0)));
+            self.pending
+                .extend(entering.filter_map(|&b| Some(self.flow.function().terminator(b)?.0)));
         }
     }
 }
@@ -179,7 +182,8 @@ impl Surgery {
                 });
             }
             // It must end and cannot, so no defined run enters it.
-            Surgery::Bypass { preheader: from, header, exit: None } | Surgery::Cut { from, header } => {
+            Surgery::Bypass { preheader: from, header, exit: None }
+            | Surgery::Cut { from, header } => {
                 cut(function, from, header);
             }
         }

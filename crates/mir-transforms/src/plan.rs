@@ -91,8 +91,16 @@ pub(crate) struct NewInst {
 pub(crate) enum Edit {
     /// In every old instruction.
     Replace(Value, Operand),
-    ReplaceIn { user: Value, old: Value, new: Operand },
-    Incoming { phi: Operand, from: Block, value: Operand },
+    ReplaceIn {
+        user: Value,
+        old: Value,
+        new: Operand,
+    },
+    Incoming {
+        phi: Operand,
+        from: Block,
+        value: Operand,
+    },
     AddFlags(Operand, Flags),
     DropFlags(Value, Flags),
     Remark(Subject, Decision),
@@ -134,7 +142,9 @@ impl Plan {
     /// Whether it gives some instruction another operand, and does not just set flags.
     pub fn rewires(&self) -> bool {
         use Edit::{Incoming, Replace, ReplaceIn};
-        self.edits.iter().any(|edit| matches!(edit, Replace(..) | ReplaceIn { .. } | Incoming { .. }))
+        self.edits
+            .iter()
+            .any(|edit| matches!(edit, Replace(..) | ReplaceIn { .. } | Incoming { .. }))
     }
 
     /// Makes the edits, removes what they leave dead, and returns whether there were any.
@@ -156,7 +166,9 @@ impl Plan {
         let mut replacements = Replacements::default();
         for edit in &self.edits {
             match *edit {
-                Edit::Remark(subject, ref decision) => cx.remark(function, subject, decision.clone()),
+                Edit::Remark(subject, ref decision) => {
+                    cx.remark(function, subject, decision.clone())
+                }
                 Edit::Replace(old, new) => replacements.insert(old, made.value(new)),
                 Edit::ReplaceIn { user, old, new } => {
                     let uses = function.inst_mut(user).operands_mut().iter_mut();

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use mir_ir::{Block, Function, Span, Value};
+use mir_scev::NoExitValue;
 
 /// One decision or refusal of a pass.
 #[derive(Clone, Debug)]
@@ -107,6 +108,27 @@ macro_rules! sentences {
 sentences! {
     /// Something that a pass did to its subject.
     Decision {
+        Decided { answer: bool } => "it is always {answer}",
+        SameOnEveryTrip => "every trip gives the answer of the first, so it is asked only once",
+        Invariant => "the counters in it cancel, so it is computed before the loop",
+        NeverNegative => "its operands are never negative, so their signs do not matter",
+        NeedlessRemainder => "the dividend is always below the divisor",
+        NeedlessTruncation => "truncating the counter loses nothing, so it is compared whole",
+        AlwaysPicksOne => "it always picks the same operand",
+        NeverOverflows => "it never overflows, so it needs no check",
+        ProvedFlag { flag: &'static str } => "it never wraps, so it gains `{flag}`",
+        ExitAlwaysTaken => "this exit is taken the first time that it is reached",
+        ExitNeverTaken => "this exit is never taken",
+        ExitChosenEarly => "the loop has no effects, so its counts choose the exit before it starts",
+        ExitValue => "it is computed from the trip count, without running the loop",
+        FirstTripValue => "its exit is taken on the first trip or never, so it is the start value",
+        Widened { width: u32 } => "it counts in i{width}, so its extensions leave the loop",
+        Merged { survivor: String } => "it moves in step with %{survivor}, and is computed from it",
+        ReplacedTest { counter: String } => "the loop now ends when %{counter} reaches its last value",
+        Sunk => "only what follows the loop uses it, so it is computed there",
+        DeletedLoop => "it ends, has no effect and computes nothing that is used, so it is deleted",
+        NeverEntered => "a constant condition keeps it from ever being entered",
+        NeverRepeats => "its back edge is never taken",
         Rotated => "its exit test moved to the bottom, behind a copy that guards the first trip",
         Hoisted { loops: u32 } => "moved out of {loops} loop(s) in which it does not change",
     }
@@ -115,6 +137,19 @@ sentences! {
 sentences! {
     /// Why a pass left its subject alone.
     Refusal {
+        NotAvailable => "a value that the new code needs does not exist where it would stand",
+        NotAnInteger => "the new code needs the address of a pointer that is not just a number",
+        MayBePoison => "the counter that would stand in may be poison or undef where this is not",
+        TooCostly { cost: u32, budget: u32 } => "the new code costs {cost}, and is worth {budget}",
+        TooLarge => "its exit value is too large to be worth computing while the loop stays",
+        NoExitValue { cause: NoExitValue } => "it has no exit value ({cause:?})",
+        WideningAddsCasts => "widening would put more casts in loops than it takes out",
+        CounterMayRepeat => "the counter may take its last value early, by wrapping",
+        TestAddsWork => "a new exit test would add more to the loops than it takes out",
+        HasEffect => "it writes memory, or may throw or not come back",
+        MayNotEnd => "it may run for ever, and nothing says that it must make progress",
+        ResultIsUsed => "a value that it computes is used after it",
+        SeveralWaysOut => "what follows depends on the exit by which it is left",
         NotSimple => "an edge of the loop cannot be split, so it is not in simple form",
         HeaderTooLarge { size: usize, limit: usize } =>
             "rotating would copy {size} instructions, and the limit is {limit}",

@@ -3,7 +3,7 @@
 use mir_ir::Function;
 use mir_scev::Scev;
 
-use crate::{Pass, PassContext};
+use crate::{Form, Pass, PassContext, indvars, loop_deletion};
 
 /// What the name `default` stands for.
 pub const DEFAULT_PIPELINE: &str = "mem2reg";
@@ -15,6 +15,18 @@ pub const PASSES: &[Pass] = &[
     }),
     LOOP_SIMPLIFY,
     LCSSA,
+    Pass::new(
+        "indvars",
+        "widen and merge counters, simplify tests, compute exit values",
+        indvars::run,
+    )
+    .needing(Form::Lcssa),
+    Pass::new(
+        "loop-deletion",
+        "remove loops that nothing needs or that never repeat",
+        loop_deletion::run,
+    )
+    .needing(Form::SimpleLoops),
     Pass::new("verify", "check that the function is well formed", verify),
     Pass::new("print<domtree>", "print the dominator tree", |function, cx| {
         printed(cx.flow(function).write_dominators(cx.output()))

@@ -73,7 +73,13 @@ impl Expander<'_> {
     }
 
     /// An instruction of its own at exactly `place`, with flags that the caller has proved.
-    pub fn emit_here(&mut self, op: Op, operands: &[Operand], flags: Flags, place: Place) -> Operand {
+    pub fn emit_here(
+        &mut self,
+        op: Op,
+        operands: &[Operand],
+        flags: Flags,
+        place: Place,
+    ) -> Operand {
         let ty = match op {
             Op::ICmp(_) => Type::BOOL,
             Op::Cast(_, ty) => ty,
@@ -121,7 +127,13 @@ impl Expander<'_> {
     }
 
     /// Truncates or extends an integer.
-    pub fn resize(&mut self, a: impl Into<Operand>, width: u32, sign: Sign, place: Place) -> Operand {
+    pub fn resize(
+        &mut self,
+        a: impl Into<Operand>,
+        width: u32,
+        sign: Sign,
+        place: Place,
+    ) -> Operand {
         let a = a.into();
         let is_wider = self.ty(a).int_width() > Some(width);
         let cast = if is_wider { CastOp::Trunc } else { CastOp::extension(sign) };
@@ -130,8 +142,8 @@ impl Expander<'_> {
 
     fn fold(&mut self, op: Op, operands: &[Operand]) -> Option<Operand> {
         use BinaryOp::{AShr, Add, LShr, Mul, Or, Shl, Sub, Xor};
-        let ints: SmallVec<[_; 3]> = operands.iter().map(|&operand| self.as_int(operand)).collect();
-        let int = match (op, &ints[..]) {
+        let ints = [0, 1, 2].map(|index| self.as_int(*operands.get(index)?));
+        let int = match (op, &ints[..operands.len()]) {
             (Op::Binary(op), [Some(a), Some(b)]) => op.evaluate(Flags::empty(), a, b).ok()?,
             (Op::ICmp(predicate), [Some(a), Some(b)]) => predicate.holds(a, b).into(),
             (Op::Cast(_, ty), _) if ty == self.ty(operands[0]) => return Some(operands[0]),
@@ -167,10 +179,13 @@ impl Expander<'_> {
     /// The end of the outermost preheader at which all `operands` exist, or else `spot`.
     pub(super) fn hoisted(&self, operands: &[Operand], spot: Spot) -> Spot {
         let flow = self.flow;
-        let homes: SmallVec<[Block; 3]> = operands.iter().filter_map(|&o| self.block_of(o)).collect();
+        let homes: SmallVec<[Block; 3]> =
+            operands.iter().filter_map(|&o| self.block_of(o)).collect();
         let around = flow.loops_around(spot.block);
         let idle = around.take_while(|&l| homes.iter().all(|&home| !flow.contains(l, home)));
-        idle.map_while(|l| flow.preheader(l)).last().map_or(spot, |block| self.spot(Place::End(block)))
+        idle.map_while(|l| flow.preheader(l))
+            .last()
+            .map_or(spot, |block| self.spot(Place::End(block)))
     }
 
     /// Whether an instruction planned for `place` now could use `operand`.

@@ -110,10 +110,12 @@ pub(crate) fn header_entries(flow: &Flow, phi: Value) -> Option<(Loop, [Value; 2
 /// Whether `value` is poison only through an operand or a flag.
 fn only_passes_poison_on(function: &Function, value: Value, inst: &Inst) -> bool {
     match *inst {
-        Inst::Binary(BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr, [_, amount]) => {
-            function.as_int(amount).is_some_and(|by| by.to_u64().is_some_and(|n| n < by.width().into()))
+        Inst::Binary(BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr, [_, amount]) => function
+            .as_int(amount)
+            .is_some_and(|by| by.to_u64().is_some_and(|n| n < by.width().into())),
+        Inst::Binary(..) | Inst::ICmp(..) | Inst::Cast(..) | Inst::Gep(..) | Inst::Select(_) => {
+            true
         }
-        Inst::Binary(..) | Inst::ICmp(..) | Inst::Cast(..) | Inst::Gep(..) | Inst::Select(_) => true,
         Inst::Intrinsic(intrinsic, ..) => {
             intrinsic.picks().is_some() && function.promises(value).ranges.is_empty()
         }
@@ -130,7 +132,8 @@ fn find_undef(function: &Function) -> ValueMap<bool> {
     let mut reached = ValueMap::default();
     let uses = (!pending.is_empty()).then(|| Uses::new(function));
     while let Some((value, uses)) = pending.pop().zip(uses.as_ref()) {
-        let fixes = matches!(function.inst(value), Some(Inst::Freeze(_) | Inst::Load(..) | Inst::Call(_)));
+        let fixes =
+            matches!(function.inst(value), Some(Inst::Freeze(_) | Inst::Load(..) | Inst::Call(_)));
         if !fixes && !std::mem::replace(&mut reached[value], true) {
             pending.extend(uses.of(value));
         }
@@ -178,7 +181,11 @@ impl Expander<'_> {
 
     /// The instructions whose flags alone can make `value` poison where that does harm. `None` if
     /// something else can too.
-    pub(super) fn flags_in_the_way(&mut self, value: Value, tolerance: &Tolerance) -> Option<Vec<Value>> {
+    pub(super) fn flags_in_the_way(
+        &mut self,
+        value: Value,
+        tolerance: &Tolerance,
+    ) -> Option<Vec<Value>> {
         if self.may_be_undef(value) {
             return None;
         }
@@ -191,7 +198,13 @@ impl Expander<'_> {
     ///
     /// Behind a phi a value may belong to an earlier trip. `horizon` is the earliest block whose
     /// phi has been crossed, and only what precedes it is still what the tolerance speaks of.
-    fn is_clean(&mut self, value: Value, spot: Spot, horizon: Option<Block>, inquiry: &mut Inquiry) -> bool {
+    fn is_clean(
+        &mut self,
+        value: Value,
+        spot: Spot,
+        horizon: Option<Block>,
+        inquiry: &mut Inquiry,
+    ) -> bool {
         let (flow, function) = (self.flow, self.function);
         if let Some(constant) = function.as_constant(value) {
             return matches!(constant, Constant::Int(_) | Constant::Zero | Constant::Address(_, 0))
@@ -219,14 +232,23 @@ impl Expander<'_> {
         }
         let is_clean = match inst {
             Inst::Phi(_) => self.is_clean_phi(value, home, horizon, inquiry),
-            _ => inst.operands().iter().all(|&operand| self.is_clean(operand, spot, horizon, inquiry)),
+            _ => inst
+                .operands()
+                .iter()
+                .all(|&operand| self.is_clean(operand, spot, horizon, inquiry)),
         };
         // The analysis says nothing of what a leaf would be without the flags under it.
         let is_leaf = |expr| matches!(self.scev.kind(expr), &Kind::Value(leaf) if leaf == value);
         is_clean && (inquiry.flagged.len() == flagged || !self.scev.expr(value).is_none_or(is_leaf))
     }
 
-    fn is_clean_phi(&mut self, phi: Value, home: Block, horizon: Option<Block>, inquiry: &mut Inquiry) -> bool {
+    fn is_clean_phi(
+        &mut self,
+        phi: Value,
+        home: Block,
+        horizon: Option<Block>,
+        inquiry: &mut Inquiry,
+    ) -> bool {
         let flow = self.flow;
         let horizon = horizon.map_or(home, |horizon| flow.common_dominator(horizon, home));
         if inquiry.assumed.contains(&(phi, horizon)) {
@@ -264,13 +286,17 @@ impl Expander<'_> {
                 let mut demands = FxHashMap::default();
                 for (user, _) in function.insts(block) {
                     for required in function.required_operands(user) {
-                        visit_dooming(flow, required, |v| *demands.entry(v).or_insert(user) == user);
+                        visit_dooming(flow, required, |v| {
+                            *demands.entry(v).or_insert(user) == user
+                        });
                     }
                 }
                 demands
             });
             let witness = demands.get(&value).copied();
-            witness.is_some_and(|user| block != spot.block || self.rank(user) <= self.rank(spot.before))
+            witness.is_some_and(|user| {
+                block != spot.block || self.rank(user) <= self.rank(spot.before)
+            })
         })
     }
 

@@ -47,7 +47,12 @@ pub(crate) fn proved_flags(scev: &Scev, value: Value, wanted: Flags) -> Flags {
         };
         let (operands, at) = ([scev.expr(a)?, b], Point::In(function.block_of(value)?));
         let signs = Sign::BOTH.into_iter().filter(|&sign| wanted.contains(Flags::no_wrap(sign)));
-        Some(signs.filter(|&sign| scev.cannot_wrap(op, sign, operands, at)).map(Flags::no_wrap).collect())
+        Some(
+            signs
+                .filter(|&sign| scev.cannot_wrap(op, sign, operands, at))
+                .map(Flags::no_wrap)
+                .collect(),
+        )
     };
     proved().unwrap_or_default()
 }
@@ -70,7 +75,8 @@ fn find_candidates(scev: &Scev) -> Candidates {
     let mut candidates = Candidates::default();
     while let Some(value) = pending.pop() {
         let Some(inst) = function.inst(value).filter(|_| seen.insert(value)) else { continue };
-        if let Inst::ICmp(..) | Inst::Select(_) | Inst::Binary(BinaryOp::And | BinaryOp::Or, _) = inst
+        if let Inst::ICmp(..) | Inst::Select(_) | Inst::Binary(BinaryOp::And | BinaryOp::Or, _) =
+            inst
             && function.ty(value).int_width() == Some(1)
         {
             pending.extend(inst.operands());
@@ -99,13 +105,20 @@ impl Expander<'_> {
     /// `value`, made fit for a new user at `place` that expects the value of its expression.
     pub fn reuse(&mut self, value: Value, place: Place, poison: Poison) -> Option<Operand> {
         let tolerance = self.tolerance_for(&[self.scev.expr(value)?], place, poison);
-        self.reaches(value.into(), tolerance.spot).then(|| self.adopt(value, &tolerance, self.old_flags))?
+        self.reaches(value.into(), tolerance.spot)
+            .then(|| self.adopt(value, &tolerance, self.old_flags))?
     }
 
     /// A value that is provided for `expr`, or an old one that computes it.
-    pub(super) fn find(&mut self, expr: Expr, base: Option<Value>, tolerance: &Tolerance) -> Option<Operand> {
+    pub(super) fn find(
+        &mut self,
+        expr: Expr,
+        base: Option<Value>,
+        tolerance: &Tolerance,
+    ) -> Option<Operand> {
         let (scev, spot) = (self.scev, tolerance.spot);
-        if let Some(&provided) = self.provided.get(&(expr, base)).find(|&&o| self.reaches(o, spot)) {
+        if let Some(&provided) = self.provided.get(&(expr, base)).find(|&&o| self.reaches(o, spot))
+        {
             return Some(provided);
         }
         let all = self.candidates.get_or_init(|| find_candidates(scev)).get(&expr)?;
@@ -113,7 +126,8 @@ impl Expander<'_> {
         let earlier = all.partition_point(|&value| {
             self.function.block_of(value).map(position) <= Some(position(spot.block))
         });
-        let mut fitting = SmallVec::<[Value; TRIES]>::from(&all[earlier.saturating_sub(TRIES)..earlier]);
+        let mut fitting =
+            SmallVec::<[Value; TRIES]>::from(&all[earlier.saturating_sub(TRIES)..earlier]);
         fitting.retain(|&mut value| {
             scev.base(value) == base
                 && self.retired.get(&value).next().is_none()
@@ -126,7 +140,12 @@ impl Expander<'_> {
         })
     }
 
-    fn adopt(&mut self, value: Value, tolerance: &Tolerance, old_flags: OldFlags) -> Option<Operand> {
+    fn adopt(
+        &mut self,
+        value: Value,
+        tolerance: &Tolerance,
+        old_flags: OldFlags,
+    ) -> Option<Operand> {
         let (scev, function) = (self.scev, self.function);
         let flagged = self.flags_in_the_way(value, tolerance)?;
         let proved = flagged.into_iter().map(|v| (v, proved_flags(scev, v, function.flags(v))));

@@ -47,7 +47,13 @@ impl Expander<'_> {
     }
 
     /// A pointer with this address and the provenance of `base`.
-    pub fn expand_pointer(&mut self, address: Expr, base: Value, place: Place, poison: Poison) -> Expansion {
+    pub fn expand_pointer(
+        &mut self,
+        address: Expr,
+        base: Value,
+        place: Place,
+        poison: Poison,
+    ) -> Expansion {
         let job = &mut Job::new(self.tolerance_for(&[address], place, poison));
         self.attempt(|ex| ex.address(address, Some(base), job))
     }
@@ -165,7 +171,9 @@ impl Expander<'_> {
             Kind::Max(Sign::Unsigned) => self.extreme(Intrinsic::UMax, operands, job),
             Kind::Min(Sign::Signed) => self.extreme(Intrinsic::SMin, operands, job),
             // Whatever could be poison in a later operand has been frozen.
-            Kind::Min(Sign::Unsigned) | Kind::MinSeq => self.extreme(Intrinsic::UMin, operands, job),
+            Kind::Min(Sign::Unsigned) | Kind::MinSeq => {
+                self.extreme(Intrinsic::UMin, operands, job)
+            }
             Kind::CountBits(count) => {
                 let intrinsic = match count {
                     BitCount::Ones => Intrinsic::CtPop,
@@ -177,13 +185,16 @@ impl Expander<'_> {
             }
             Kind::Recurrence(l) => {
                 let is_running = self.flow.dominates(self.flow.header(l), job.tolerance.spot.block);
-                let latch = self.flow.latch(l).filter(|_| is_running).ok_or(Refusal::NotAvailable)?;
+                let latch =
+                    self.flow.latch(l).filter(|_| is_running).ok_or(Refusal::NotAvailable)?;
                 // Any later expansion may share this counter, so it suits the strictest.
-                let Counter { phi, next } = self.counter(expr, l, None, Place::End(latch), Poison::Never)?;
+                let Counter { phi, next } =
+                    self.counter(expr, l, None, Place::End(latch), Poison::Never)?;
                 self.name(phi, "iv");
                 self.name(next, "iv.next");
                 Ok(phi)
             }
+            _ => Err(Refusal::NotAvailable),
         }
     }
 
@@ -243,7 +254,9 @@ impl Expander<'_> {
             let (width, constant) = (self.scev.width(factor), self.scev.as_constant(factor));
             let (op, a, b) = match constant.and_then(Int::exact_log2) {
                 Some(shift) => (BinaryOp::Shl, total, self.int(width, shift.into())),
-                None if constant.is_some_and(Int::is_all_ones) => (BinaryOp::Sub, self.int(width, 0), total),
+                None if constant.is_some_and(Int::is_all_ones) => {
+                    (BinaryOp::Sub, self.int(width, 0), total)
+                }
                 None => (BinaryOp::Mul, total, self.term(factor, job)?),
             };
             Ok(self.binary(op, a, b, job.place()))
@@ -268,7 +281,9 @@ impl Expander<'_> {
         if !is_defined {
             b = self.emit(Op::Freeze, &[b], place);
         }
-        if !is_defined || scev.range_at(divisor, Point::In(spot.block)).contains(&Int::new(width, 0)) {
+        if !is_defined
+            || scev.range_at(divisor, Point::In(spot.block)).contains(&Int::new(width, 0))
+        {
             let one = self.int(width, 1);
             b = self.emit(Op::Intrinsic(Intrinsic::UMax), &[b, one], place);
         }
@@ -289,7 +304,9 @@ impl Expander<'_> {
                     }
                     pending.extend(&new.operands);
                 }
-                Operand::Old(value) if self.flags_in_the_way(value, &tolerance) != Some(Vec::new()) => {
+                Operand::Old(value)
+                    if self.flags_in_the_way(value, &tolerance) != Some(Vec::new()) =>
+                {
                     return false;
                 }
                 _ => {}

@@ -37,7 +37,12 @@ impl Round<'_, '_> {
     }
 
     /// The answer of a comparison in `block`, unless an operand is poison.
-    pub(super) fn decide(&self, predicate: Predicate, pair: [Value; 2], block: Block) -> Option<bool> {
+    pub(super) fn decide(
+        &self,
+        predicate: Predicate,
+        pair: [Value; 2],
+        block: Block,
+    ) -> Option<bool> {
         let scev = self.scev;
         if let Some((answer, _)) = scev.decide(predicate, self.exprs(pair)?, Point::In(block)) {
             return Some(answer);
@@ -62,7 +67,12 @@ impl Round<'_, '_> {
             })
     }
 
-    pub(super) fn simplify_compare(&mut self, compare: Value, predicate: Predicate, [a, b]: [Value; 2]) -> Simpler {
+    pub(super) fn simplify_compare(
+        &mut self,
+        compare: Value,
+        predicate: Predicate,
+        [a, b]: [Value; 2],
+    ) -> Simpler {
         if let Some(answer) = self.decide(predicate, [a, b], self.home(compare)) {
             return Some((self.ex.constant(answer.into()), Decision::Decided { answer }));
         }
@@ -77,7 +87,12 @@ impl Round<'_, '_> {
     }
 
     /// The comparison as it is on the first trip, if no other trip gives another answer.
-    fn first_answer(&mut self, compare: Value, predicate: Predicate, [counter, limit]: [Value; 2]) -> Simpler {
+    fn first_answer(
+        &mut self,
+        compare: Value,
+        predicate: Predicate,
+        [counter, limit]: [Value; 2],
+    ) -> Simpler {
         let (scev, flow, place) = (self.scev, self.flow, Place::Before(compare));
         let l = flow.loop_of(self.home(compare)).filter(|_| predicate.sign().is_some())?;
         let [moving, limit] = self.exprs([counter, limit])?;
@@ -93,7 +108,8 @@ impl Round<'_, '_> {
         let [first, limit] = match self.function.operands(compare) {
             &[a, b] if scev.base(a).is_some() => {
                 let other = if a == counter { b } else { a };
-                [(counter, start), (other, limit)].map(|(old, expr)| self.ex.expand_like(old, expr, place))
+                [(counter, start), (other, limit)]
+                    .map(|(old, expr)| self.ex.expand_like(old, expr, place))
             }
             _ => [start, limit].map(|expr| self.ex.expand(expr, place, Poison::Like(compare))),
         };
@@ -105,7 +121,8 @@ impl Round<'_, '_> {
     /// Whether the counter moves only in the direction in which the test holds.
     fn only_gets_truer(&self, Test { predicate, counter, .. }: Test, l: Loop) -> bool {
         let (scev, [holds_below, ..]) = (self.scev, predicate.truth_table());
-        let step = scev.expr(counter).and_then(|expr| scev.as_affine(expr, l)).map(|[_, step]| step);
+        let step =
+            scev.expr(counter).and_then(|expr| scev.as_affine(expr, l)).map(|[_, step]| step);
         let Some((sign, step)) = predicate.sign().zip(step) else { return false };
         let direction = if holds_below { Predicate::Sle } else { Predicate::Sge };
         let zero = scev.int(scev.width(step), 0);
@@ -123,7 +140,8 @@ impl Round<'_, '_> {
         let holds_for = |exiting: Block, bound: Expr| {
             let [start, step] = scev.as_affine(scev.expr(test.counter)?, l)?;
             let (width, by) = (scev.width(step), scev.as_constant(step)?);
-            let mut trips = self.fitted(bound, width).filter(|_| by.is_one() || by.is_all_ones())?;
+            let mut trips =
+                self.fitted(bound, width).filter(|_| by.is_one() || by.is_all_ones())?;
             if exiting != block && self.flow.dominates(exiting, block) {
                 trips = scev.sub(trips, scev.int(width, 1));
             }
@@ -146,7 +164,12 @@ impl Round<'_, '_> {
     }
 
     /// Compares the wide counter itself, if truncating it loses nothing.
-    fn untruncated(&mut self, compare: Value, predicate: Predicate, [narrow, limit]: [Value; 2]) -> Simpler {
+    fn untruncated(
+        &mut self,
+        compare: Value,
+        predicate: Predicate,
+        [narrow, limit]: [Value; 2],
+    ) -> Simpler {
         let (scev, place) = (self.scev, Place::Before(compare));
         let &Inst::Cast(CastOp::Trunc, wide) = self.function.inst(narrow)? else { return None };
         let l = self.flow.loop_of(self.home(compare)).filter(|&l| !self.is_inside(limit, l))?;
@@ -158,9 +181,12 @@ impl Round<'_, '_> {
                 && (self.function.flags(narrow).contains(Flags::no_wrap(sign))
                     || scev.resize(short, width, sign) == long)
         })?;
-        self.users(narrow).iter().all(|&user| matches!(self.function.inst(user), Some(Inst::ICmp(..)))).then(|| {
-            let limit = self.ex.resize(limit, width, sign, place);
-            (self.ex.icmp(predicate, wide, limit, place), Decision::NeedlessTruncation)
-        })
+        self.users(narrow)
+            .iter()
+            .all(|&user| matches!(self.function.inst(user), Some(Inst::ICmp(..))))
+            .then(|| {
+                let limit = self.ex.resize(limit, width, sign, place);
+                (self.ex.icmp(predicate, wide, limit, place), Decision::NeedlessTruncation)
+            })
     }
 }

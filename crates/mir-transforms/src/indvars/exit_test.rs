@@ -36,7 +36,8 @@ impl Round<'_, '_> {
             counters.retain(|&counter| self.step(counter, l).is_some());
             counters.truncate(REACH);
             for exit in exits {
-                if let (Ok(count), Some(branch)) = (exit.exact(), self.undecided_branch(l, exit.block()))
+                if let (Ok(count), Some(branch)) =
+                    (exit.exact(), self.undecided_branch(l, exit.block()))
                     && self.is_inside(branch.condition, l)
                     && self.function.phi(branch.condition).is_none()
                 {
@@ -50,12 +51,20 @@ impl Round<'_, '_> {
         self.scev.as_constant(self.scev.as_affine(counter.expr, l)?[1])
     }
 
-    fn replace_exit_test(&mut self, l: Loop, branch: ExitBranch, count: Expr, counters: &[OldCounter]) {
+    fn replace_exit_test(
+        &mut self,
+        l: Loop,
+        branch: ExitBranch,
+        count: Expr,
+        counters: &[OldCounter],
+    ) {
         let function = self.function;
         let is_equality_on = |counter: &OldCounter| match function.inst(branch.condition) {
-            Some(&Inst::ICmp(Predicate::Eq | Predicate::Ne, [a, b])) => [[a, b], [b, a]]
-                .iter()
-                .any(|&[side, limit]| [counter.phi, counter.next].contains(&side) && !self.is_inside(limit, l)),
+            Some(&Inst::ICmp(Predicate::Eq | Predicate::Ne, [a, b])) => {
+                [[a, b], [b, a]].iter().any(|&[side, limit]| {
+                    [counter.phi, counter.next].contains(&side) && !self.is_inside(limit, l)
+                })
+            }
             _ => false,
         };
         if matches!(counters, [only] if is_equality_on(only)) || counters.is_empty() {
@@ -63,7 +72,8 @@ impl Round<'_, '_> {
         }
         let test = self.only_for(branch, l);
         let is_tested = |counter: &OldCounter| {
-            let mut operands = test.iter().chain([&branch.condition]).flat_map(|&v| function.operands(v));
+            let mut operands =
+                test.iter().chain([&branch.condition]).flat_map(|&v| function.operands(v));
             operands.any(|&operand| operand == counter.phi || operand == counter.next)
         };
         let is_needed = |counter: &OldCounter| {
@@ -71,8 +81,13 @@ impl Round<'_, '_> {
             users.any(|user| ![counter.phi, counter.next].contains(user) && !test.contains(user))
         };
         let spares_a_counter = counters.iter().any(|it| is_tested(it) && !is_needed(it));
-        let mut ranked: Vec<_> = counters.iter().map(|it| (*it, is_needed(it), is_tested(it), is_equality_on(it))).collect();
-        ranked.sort_by_key(|&(it, needed, tested, _)| Reverse((needed, tested, self.scev.base(it.phi).is_none())));
+        let mut ranked: Vec<_> = counters
+            .iter()
+            .map(|it| (*it, is_needed(it), is_tested(it), is_equality_on(it)))
+            .collect();
+        ranked.sort_by_key(|&(it, needed, tested, _)| {
+            Reverse((needed, tested, self.scev.base(it.phi).is_none()))
+        });
 
         for (counter, is_needed, is_tested, is_in_place) in ranked {
             if is_in_place || test.is_empty() {
@@ -83,7 +98,9 @@ impl Round<'_, '_> {
             // With nothing to gain, only the plainest test is worth putting in its usual form.
             if (freed > 1 || is_tested && is_unit)
                 && (is_needed || is_tested)
-                && self.attempt(branch.branch, |round, mark| round.test_counter(l, branch, count, counter, freed, mark))
+                && self.attempt(branch.branch, |round, mark| {
+                    round.test_counter(l, branch, count, counter, freed, mark)
+                })
             {
                 return;
             }
@@ -150,7 +167,12 @@ impl Round<'_, '_> {
         };
         self.ex.name_after(limit, counter.phi, ".end");
         self.within_budget(mark, BUDGET)?;
-        let test = self.ex.icmp(if leaves_on { Predicate::Eq } else { Predicate::Ne }, tested, limit, place);
+        let test = self.ex.icmp(
+            if leaves_on { Predicate::Eq } else { Predicate::Ne },
+            tested,
+            limit,
+            place,
+        );
         if self.added_in_loops(mark) > freed {
             return Err(Refusal::TestAddsWork);
         }

@@ -45,7 +45,8 @@ impl Round<'_, '_> {
         for l in self.simple_loops().filter(|_| setting != ReplaceExitValues::Never) {
             let departures = self.departures(l);
             let exprs: Vec<_> = departures.iter().map(|&it| self.final_value(it, l)).collect();
-            let dies = || exprs.iter().all(Result::is_ok) && self.is_idle(l) && self.has_known_exit(l);
+            let dies =
+                || exprs.iter().all(Result::is_ok) && self.is_idle(l) && self.has_known_exit(l);
             let at_any_cost = !exprs.is_empty() && (setting == ReplaceExitValues::Always || dies());
             for (departure, expr) in departures.into_iter().zip(exprs) {
                 if self.leaves_at_once(departure, l) {
@@ -60,9 +61,14 @@ impl Round<'_, '_> {
                     let place = from.map_or(Place::AfterPhis(round.home(phi)), Place::End);
                     let new = round.ex.expand_like(value, expr, place)?;
                     if !at_any_cost && round.ex.added_since(mark).next().is_some() {
-                        let is_needed = needed.get_or_insert_with(|| round.needed_in_loops())[value];
-                        let repeated = if round.added_in_loops(mark) == 0 { REPEATED_BUDGET } else { 0 };
-                        round.within_budget(mark, if is_needed { repeated } else { SPARED_BUDGET })?;
+                        let is_needed =
+                            needed.get_or_insert_with(|| round.needed_in_loops())[value];
+                        let repeated =
+                            if round.added_in_loops(mark) == 0 { REPEATED_BUDGET } else { 0 };
+                        round.within_budget(
+                            mark,
+                            if is_needed { repeated } else { SPARED_BUDGET },
+                        )?;
                     }
                     round.hand_over(departure, new, Decision::ExitValue);
                     Ok(())
@@ -90,14 +96,19 @@ impl Round<'_, '_> {
                 continue;
             }
             for (phi, entries) in function.phis(exit) {
-                let is_uniform = entries.entries().len() == 1 || self.scev.counts(l).exact().is_ok();
+                let is_uniform =
+                    entries.entries().len() == 1 || self.scev.counts(l).exact().is_ok();
                 match only_entry(function, phi).filter(|_| is_uniform) {
                     Some(value) => departures.push(Departure { phi, value, from: None }),
                     None => {
                         let mut entries: Vec<_> = entries.entries().collect();
                         entries.sort_by_key(|&(from, _)| flow.position(from));
                         let each = entries.into_iter();
-                        departures.extend(each.map(|(from, value)| Departure { phi, value, from: Some(from) }));
+                        departures.extend(each.map(|(from, value)| Departure {
+                            phi,
+                            value,
+                            from: Some(from),
+                        }));
                     }
                 }
             }
@@ -116,8 +127,11 @@ impl Round<'_, '_> {
 
     fn final_value(&self, departure: Departure, l: Loop) -> Result<Expr, Refusal> {
         let (scev, value) = (self.scev, departure.value);
-        let by_own_count = self.exiting(departure).and_then(|from| scev.exit_value_via(value, l, from).ok());
-        by_own_count.map_or_else(|| scev.exit_value(value, l), Ok).map_err(|cause| Refusal::NoExitValue { cause })
+        let by_own_count =
+            self.exiting(departure).and_then(|from| scev.exit_value_via(value, l, from).ok());
+        by_own_count
+            .map_or_else(|| scev.exit_value(value, l), Ok)
+            .map_err(|cause| Refusal::NoExitValue { cause })
     }
 
     /// Hands over the start of a header phi, if its exit is taken on the first trip or never.
@@ -128,7 +142,9 @@ impl Round<'_, '_> {
             let is_fixed = !self.is_inside(self.exit_branch(l, from)?.condition, l);
             (around == l && is_fixed && self.flow.dominates(from, latch)).then_some(start)
         };
-        start().map(|start| self.hand_over(departure, start.into(), Decision::FirstTripValue)).is_some()
+        start()
+            .map(|start| self.hand_over(departure, start.into(), Decision::FirstTripValue))
+            .is_some()
     }
 
     /// Whether it can be told, without running `l`, where it leads.
@@ -142,13 +158,16 @@ impl Round<'_, '_> {
         let (flow, function) = (self.flow, self.function);
         let looping = flow.order().iter().filter(|&&block| flow.loop_of(block).is_some());
         let insts = looping.flat_map(|&block| function.insts(block));
-        let roots = insts.filter(|&(value, inst)| inst.is_terminator() || has_effect(function, value, inst));
+        let roots = insts
+            .filter(|&(value, inst)| inst.is_terminator() || has_effect(function, value, inst));
         let mut pending: Vec<Value> = roots.map(|(value, _)| value).collect();
         let mut needed = ValueMap::filled(false, function.value_capacity());
         while let Some(user) = pending.pop() {
             for &operand in function.operands(user) {
                 let around = function.block_of(operand).and_then(|block| flow.loop_of(block));
-                if around.is_some_and(|l| self.is_inside(user, l)) && !std::mem::replace(&mut needed[operand], true) {
+                if around.is_some_and(|l| self.is_inside(user, l))
+                    && !std::mem::replace(&mut needed[operand], true)
+                {
                     pending.push(operand);
                 }
             }

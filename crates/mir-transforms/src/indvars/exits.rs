@@ -29,7 +29,8 @@ impl Round<'_, '_> {
                 let Some(branch) = self.undecided_branch(l, exit.block()) else { continue };
                 let Some(is_taken) = self.is_taken(l, index, branch) else { continue };
                 let answer = self.ex.constant((is_taken == branch.leaves_on).into());
-                let decision = if is_taken { Decision::ExitAlwaysTaken } else { Decision::ExitNeverTaken };
+                let decision =
+                    if is_taken { Decision::ExitAlwaysTaken } else { Decision::ExitNeverTaken };
                 self.ex.replace_operand(branch.branch, branch.condition, answer);
                 self.ex.remark(branch.branch, decision);
             }
@@ -53,19 +54,25 @@ impl Round<'_, '_> {
             Err(NoCount::NeverTaken) => return Some(false),
             // A test of counters has been tried already.
             Err(_) => match *self.function.inst(branch.condition)? {
-                Inst::ICmp(predicate, pair) if !pair.iter().any(|&side| self.is_inside(side, l)) => {
+                Inst::ICmp(predicate, pair)
+                    if !pair.iter().any(|&side| self.is_inside(side, l)) =>
+                {
                     let answer = self.decide(predicate, pair, exits[index].block())?;
                     return Some(answer == branch.leaves_on);
                 }
                 _ => return None,
             },
         };
-        let earlier = (index.saturating_sub(MAX_BOUNDS)..index).map(|other| (other, Predicate::Ule));
-        let later = (index + 1..exits.len()).rev().take(MAX_BOUNDS).map(|other| (other, Predicate::Ult));
+        let earlier =
+            (index.saturating_sub(MAX_BOUNDS)..index).map(|other| (other, Predicate::Ule));
+        let later =
+            (index + 1..exits.len()).rev().take(MAX_BOUNDS).map(|other| (other, Predicate::Ult));
         let mut rivals = earlier.chain(later).filter_map(|(other, wins)| {
             Some((wins, self.equally_wide([exits[other].symbolic_max()?, count])))
         });
-        rivals.any(|(wins, pair)| scev.prove(wins, pair, Point::Entering(l)).is_some()).then_some(false)
+        rivals
+            .any(|(wins, pair)| scev.prove(wins, pair, Point::Entering(l)).is_some())
+            .then_some(false)
     }
 
     fn equally_wide(&self, counts: [Expr; 2]) -> [Expr; 2] {
@@ -76,7 +83,11 @@ impl Round<'_, '_> {
     pub(super) fn predicate_exits(&mut self) {
         for l in self.simple_loops() {
             let counts = self.scev.counts(l);
-            if counts.exits().len() > 1 && counts.exact().is_ok() && self.is_idle(l) && self.is_closed(l) {
+            if counts.exits().len() > 1
+                && counts.exact().is_ok()
+                && self.is_idle(l)
+                && self.is_closed(l)
+            {
                 self.attempt(self.flow.header(l), |round, mark| {
                     round.predicate(l)?;
                     round.within_budget(mark, BUDGET_PER_EXIT * counts.exits().len() as u32)
@@ -98,7 +109,8 @@ impl Round<'_, '_> {
     /// Gives each exit that hands on nothing from the loop a test that does not change.
     fn predicate(&mut self, l: Loop) -> Result<(), Refusal> {
         let (scev, function) = (self.scev, self.function);
-        let counted = scev.counts(l).exits().iter().filter_map(|e| Some((e.block(), e.exact().ok()?)));
+        let counted =
+            scev.counts(l).exits().iter().filter_map(|e| Some((e.block(), e.exact().ok()?)));
         let exits: Vec<_> = counted.collect();
         let width = exits.iter().map(|&(_, count)| scev.width(count)).max().unwrap_or(1);
         let Some(first) = exits.first().map(|&(block, _)| Place::End(block)) else { return Ok(()) };
@@ -109,7 +121,8 @@ impl Round<'_, '_> {
 
         let (mut counts, mut total) = (Vec::new(), None);
         for &(_, count) in &exits {
-            let count = self.ex.expand(scev.resize(count, width, Sign::Unsigned), first, Poison::Never)?;
+            let count =
+                self.ex.expand(scev.resize(count, width, Sign::Unsigned), first, Poison::Never)?;
             total = Some(least(self, total, count));
             counts.push(count);
         }
@@ -127,13 +140,17 @@ impl Round<'_, '_> {
             if !self.is_inside(condition, l) {
                 continue;
             }
-            let asking = |predicate: Predicate| if leaves_on { predicate } else { predicate.negated() };
+            let asking =
+                |predicate: Predicate| if leaves_on { predicate } else { predicate.negated() };
             let is_last = index + 1 == exits.len();
             let test = match (kept, is_last) {
                 (None, true) => self.ex.constant(leaves_on.into()),
-                (None, false) => self.ex.icmp(asking(Predicate::Eq), count, total.unwrap_or(count), first),
+                (None, false) => {
+                    self.ex.icmp(asking(Predicate::Eq), count, total.unwrap_or(count), first)
+                }
                 (Some(kept), _) => {
-                    let is_least = self.ex.icmp(asking(Predicate::Eq), count, total.unwrap_or(count), first);
+                    let is_least =
+                        self.ex.icmp(asking(Predicate::Eq), count, total.unwrap_or(count), first);
                     let is_first = self.ex.icmp(asking(Predicate::Ult), count, kept, first);
                     let both = if leaves_on { BinaryOp::And } else { BinaryOp::Or };
                     self.ex.binary(both, is_least, is_first, first)

@@ -37,7 +37,8 @@ pub(super) struct OldCounter {
 impl Round<'_, '_> {
     /// The counters of `l` that are not merged away.
     pub(super) fn counters(&self, l: Loop) -> Vec<OldCounter> {
-        let phis = self.function.phis(self.flow.header(l)).filter(|&(phi, _)| !self.ex.is_replaced(phi));
+        let phis =
+            self.function.phis(self.flow.header(l)).filter(|&(phi, _)| !self.ex.is_replaced(phi));
         let counters = phis.filter_map(|(phi, _)| {
             let (expr, (_, [_, next])) = (self.scev.expr(phi)?, header_entries(self.flow, phi)?);
             self.scev.as_recurrence(expr, l).map(|_| OldCounter { phi, next, expr })
@@ -76,7 +77,8 @@ impl Round<'_, '_> {
 
     /// A counter that is compared stays, since a trip count may rest on its flags.
     fn merge_offsets(&mut self, l: Loop, counters: &[OldCounter]) {
-        let (scev, mut groups, mut steps) = (self.scev, FxHashMap::<_, Vec<_>>::default(), Vec::new());
+        let (scev, mut groups, mut steps) =
+            (self.scev, FxHashMap::<_, Vec<_>>::default(), Vec::new());
         for &counter in counters {
             let Some([_, step]) = scev.as_affine(counter.expr, l) else { continue };
             let group = groups.entry((step, scev.base(counter.phi))).or_default();
@@ -84,10 +86,11 @@ impl Round<'_, '_> {
             steps.extend((group.len() == 2).then_some((step, scev.base(counter.phi))));
         }
         for key in steps {
-            let (compared, others): (Vec<OldCounter>, Vec<_>) = groups[&key].iter().partition(|it| {
-                let mut users = self.users(it.phi).iter().chain(self.users(it.next));
-                users.any(|&user| matches!(self.function.inst(user), Some(Inst::ICmp(..))))
-            });
+            let (compared, others): (Vec<OldCounter>, Vec<_>) =
+                groups[&key].iter().partition(|it| {
+                    let mut users = self.users(it.phi).iter().chain(self.users(it.next));
+                    users.any(|&user| matches!(self.function.inst(user), Some(Inst::ICmp(..))))
+                });
             let survivor = *compared.first().unwrap_or(&groups[&key][0]);
             for counter in others.into_iter().filter(|it| it.phi != survivor.phi) {
                 self.merge(counter, survivor);
@@ -102,13 +105,19 @@ impl Round<'_, '_> {
         self.attempt(counter.phi, |round, mark| {
             let header = Place::AfterPhis(round.home(counter.phi));
             let distance = round.ex.expand(offset, header, Poison::Like(counter.phi))?;
-            round.within_budget(mark, if round.added_in_loops(mark) == 0 { OFFSET_BUDGET } else { 0 })?;
+            round.within_budget(
+                mark,
+                if round.added_in_loops(mark) == 0 { OFFSET_BUDGET } else { 0 },
+            )?;
             round.ex.avoid(counter.next);
             let mut follow = |old: Value, leader: Value, place: Place| {
                 let mut new = round.ex.reuse(leader, place, Poison::Like(old))?;
                 let mut op = Op::Gep(Type::Int(8));
                 if scev.base(old).is_none() {
-                    (new, op) = (round.ex.resize(new, width, Sign::Unsigned, place), Op::Binary(BinaryOp::Add));
+                    (new, op) = (
+                        round.ex.resize(new, width, Sign::Unsigned, place),
+                        Op::Binary(BinaryOp::Add),
+                    );
                 }
                 new = round.ex.emit(op, &[new, distance], place);
                 round.ex.name_after(new, old, "");
@@ -118,10 +127,17 @@ impl Round<'_, '_> {
             follow(counter.phi, survivor.phi, header).ok_or(Refusal::MayBePoison)?;
             let is_plain = scev.function().phi(counter.next).is_none();
             let [a, b] = [counter.next, survivor.next].map(|next| scev.expr(next));
-            if is_plain && a.zip(b).is_some_and(|(a, b)| scev.sub(a, scev.resize(b, width, Sign::Unsigned)) == offset) {
+            if is_plain
+                && a.zip(b).is_some_and(|(a, b)| {
+                    scev.sub(a, scev.resize(b, width, Sign::Unsigned)) == offset
+                })
+            {
                 follow(counter.next, survivor.next, Place::Before(counter.next));
             }
-            round.ex.remark(counter.phi, Decision::Merged { survivor: round.function.value_name(survivor.phi).into() });
+            round.ex.remark(
+                counter.phi,
+                Decision::Merged { survivor: round.function.value_name(survivor.phi).into() },
+            );
             Ok(())
         })
     }

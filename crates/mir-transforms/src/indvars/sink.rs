@@ -22,19 +22,30 @@ pub(super) fn sink_invariants(function: &mut Function, cx: &mut PassContext) -> 
 fn find_moves(flow: &Flow) -> Vec<(Value, Block)> {
     let (function, mut moves, mut uses) = (flow.function(), Vec::new(), None);
     // Anything else would move into the next loop's preheader, and on again each time.
-    let is_final = |exit| !function.successors(exit).iter().any(|&to| flow.loop_headed_by(to).is_some());
+    let is_final =
+        |exit| !function.successors(exit).iter().any(|&to| flow.loop_headed_by(to).is_some());
     for l in flow.loops().filter(|&l| flow.is_simple(l)) {
-        let (Some(preheader), &[(_, exit)]) = (flow.preheader(l), flow.exit_edges(l)) else { continue };
+        let (Some(preheader), &[(_, exit)]) = (flow.preheader(l), flow.exit_edges(l)) else {
+            continue;
+        };
         if !is_final(exit) || function.insts(exit).any(|(_, inst)| inst.is_exception_pad()) {
             continue;
         }
-        let pure: Vec<Value> =
-            function.insts(preheader).map(|(value, _)| value).filter(|&v| function.effects(v).is_empty()).collect();
+        let pure: Vec<Value> = function
+            .insts(preheader)
+            .map(|(value, _)| value)
+            .filter(|&v| function.effects(v).is_empty())
+            .collect();
         let mut sunk = FxHashSet::default();
         for &value in pure.iter().rev() {
             let is_after = |&user: &Value| match function.phi(user) {
-                Some(phi) => phi.entries().all(|(from, entry)| entry != value || flow.dominates(exit, from)),
-                None => sunk.contains(&user) || function.block_of(user).is_some_and(|b| flow.dominates(exit, b)),
+                Some(phi) => {
+                    phi.entries().all(|(from, entry)| entry != value || flow.dominates(exit, from))
+                }
+                None => {
+                    sunk.contains(&user)
+                        || function.block_of(user).is_some_and(|b| flow.dominates(exit, b))
+                }
             };
             let users = uses.get_or_insert_with(|| Uses::new(function)).of(value);
             if !users.is_empty() && users.iter().all(is_after) {

@@ -45,7 +45,9 @@ impl Round<'_, '_> {
             Inst::ICmp(predicate, pair) => return self.simplify_compare(value, predicate, pair),
             Inst::ExtractValue(checked, member) => self.unchecked(value, checked, member),
             Inst::Binary(op, pair) => self.simplify_division(value, op, pair),
-            Inst::Intrinsic(intrinsic, ref operands, _) => self.simplify_intrinsic(value, intrinsic, operands),
+            Inst::Intrinsic(intrinsic, ref operands, _) => {
+                self.simplify_intrinsic(value, intrinsic, operands)
+            }
             _ => None,
         };
         simpler.or_else(|| self.invariant(value))
@@ -92,7 +94,12 @@ impl Round<'_, '_> {
         Some((new, Decision::NeverNegative))
     }
 
-    fn simplify_intrinsic(&mut self, value: Value, intrinsic: Intrinsic, operands: &[Value]) -> Simpler {
+    fn simplify_intrinsic(
+        &mut self,
+        value: Value,
+        intrinsic: Intrinsic,
+        operands: &[Value],
+    ) -> Simpler {
         let (block, &[a, b]) = (self.home(value), operands) else { return None };
         if let Some(predicate) = intrinsic.picks() {
             let wins = |pair: &[Value; 2]| self.decide(predicate, *pair, block) == Some(true);
@@ -121,7 +128,13 @@ impl Round<'_, '_> {
         self.exprs(pair).is_some_and(|pair| self.scev.cannot_wrap(op, sign, pair, at))
     }
 
-    fn plain(&mut self, op: BinaryOp, sign: Sign, pair: [Value; 2], before: Value) -> (Operand, Decision) {
+    fn plain(
+        &mut self,
+        op: BinaryOp,
+        sign: Sign,
+        pair: [Value; 2],
+        before: Value,
+    ) -> (Operand, Decision) {
         let (operands, flags) = (pair.map(Operand::Old), Flags::no_wrap(sign));
         let new = self.ex.emit_here(Op::Binary(op), &operands, flags, Place::Before(before));
         (new, Decision::NeverOverflows)

@@ -57,12 +57,17 @@ impl Round<'_, '_> {
                 evolving.iter().copied().filter(|&value| webs.holds(value)).zip(0..).collect();
             let mut seen = FxHashSet::default();
             for &phi in evolving {
-                if webs.members.contains(&phi) && header_entries(self.flow, phi).is_some() && seen.insert(phi) {
+                if webs.members.contains(&phi)
+                    && header_entries(self.flow, phi).is_some()
+                    && seen.insert(phi)
+                {
                     let mut web = self.connected(phi, &webs, &mut seen);
                     web.sort_by_key(|value| order[value]);
                     let extensions = web.iter().filter(|value| webs.readers.contains_key(value));
-                    if let Some(width) = extensions.filter_map(|&value| self.extends_to(value)).max()
-                        && self.attempt(phi, |round, mark| round.widen(&web, width, &mut webs, mark))
+                    if let Some(width) =
+                        extensions.filter_map(|&value| self.extends_to(value)).max()
+                        && self
+                            .attempt(phi, |round, mark| round.widen(&web, width, &mut webs, mark))
                     {
                         widened.extend(web);
                     }
@@ -75,12 +80,17 @@ impl Round<'_, '_> {
     fn extends_to(&self, value: Value) -> Option<u32> {
         let (function, layout) = (self.function, self.function.context().layout());
         let (operands, width) = match (function.inst(value)?, function.ty(value)) {
-            (inst @ Inst::Cast(CastOp::ZExt | CastOp::SExt, _), Type::Int(to)) => (inst.operands(), to),
-            (Inst::Gep(_, operands), Type::Ptr(space)) => (&operands[1..], layout.index_width(space)),
+            (inst @ Inst::Cast(CastOp::ZExt | CastOp::SExt, _), Type::Int(to)) => {
+                (inst.operands(), to)
+            }
+            (Inst::Gep(_, operands), Type::Ptr(space)) => {
+                (&operands[1..], layout.index_width(space))
+            }
             _ => return None,
         };
         let is_narrow = |&operand: &Value| {
-            self.facts.evolves[operand] && function.ty(operand).int_width().is_some_and(|w| w + 1 < width)
+            self.facts.evolves[operand]
+                && function.ty(operand).int_width().is_some_and(|w| w + 1 < width)
         };
         (layout.native_widths().contains(&width) && operands.iter().any(is_narrow)).then_some(width)
     }
@@ -134,11 +144,19 @@ impl Round<'_, '_> {
         let (function, block) = (self.function, self.home(value));
         let is_derived = |operand: &Value| webs.derived.contains(operand);
         match function.inst(value) {
-            _ if function.ty(value).int_width().is_none_or(|width| width == 1 || width >= 64) => false,
+            _ if function.ty(value).int_width().is_none_or(|width| width == 1 || width >= 64) => {
+                false
+            }
             Some(Inst::Phi(_)) if !self.has_room(block) => false,
-            Some(Inst::Phi(_)) if self.flow.loop_headed_by(block).is_some() => self.counts_exactly(value, webs.sign),
-            Some(phi @ Inst::Phi(_)) => phi.operands().iter().all(|v| is_derived(v) || function.as_int(*v).is_some()),
-            Some(Inst::Binary(op, pair)) => op.division_sign().is_none() && pair.iter().any(is_derived),
+            Some(Inst::Phi(_)) if self.flow.loop_headed_by(block).is_some() => {
+                self.counts_exactly(value, webs.sign)
+            }
+            Some(phi @ Inst::Phi(_)) => {
+                phi.operands().iter().all(|v| is_derived(v) || function.as_int(*v).is_some())
+            }
+            Some(Inst::Binary(op, pair)) => {
+                op.division_sign().is_none() && pair.iter().any(is_derived)
+            }
             _ => false,
         }
     }
@@ -146,7 +164,8 @@ impl Round<'_, '_> {
     /// Whether a header phi only ever has invariants added to it, without wrapping.
     fn counts_exactly(&self, phi: Value, sign: Sign) -> bool {
         let function = self.function;
-        let Some((l, _)) = header_entries(self.flow, phi).filter(|&(l, _)| self.flow.is_simple(l)) else {
+        let Some((l, _)) = header_entries(self.flow, phi).filter(|&(l, _)| self.flow.is_simple(l))
+        else {
             return false;
         };
         let (mut pending, mut seen) = (self.operands_at(phi).split_off(1), vec![phi]);
@@ -176,7 +195,8 @@ impl Round<'_, '_> {
     /// The extension in which `user` could take its operands, if the twins agree with it.
     fn reading(&self, user: Value, webs: &Webs) -> Option<Sign> {
         let (function, block) = (self.function, self.home(user));
-        let derived = || function.operands(user).iter().filter(|operand| webs.derived.contains(operand));
+        let derived =
+            || function.operands(user).iter().filter(|operand| webs.derived.contains(operand));
         derived().next()?;
         let agrees = |sign| {
             sign == webs.sign
@@ -187,7 +207,9 @@ impl Round<'_, '_> {
             Inst::Cast(CastOp::Trunc, _) => &[webs.sign],
             Inst::Cast(CastOp::ZExt, _) => &[Sign::Unsigned],
             Inst::Cast(CastOp::SExt, _) => &[Sign::Signed],
-            Inst::Gep(..) if derived().count() == 1 && self.extends_to(user).is_some() => &[Sign::Signed],
+            Inst::Gep(..) if derived().count() == 1 && self.extends_to(user).is_some() => {
+                &[Sign::Signed]
+            }
             Inst::ICmp(predicate, _) => match predicate.sign() {
                 None => &[webs.sign],
                 Some(Sign::Signed) => &[Sign::Signed],
@@ -196,7 +218,8 @@ impl Round<'_, '_> {
             },
             _ => &[],
         };
-        let is_exact = || derived().all(|&operand| self.is_exact(operand, webs.sign, Point::In(block)));
+        let is_exact =
+            || derived().all(|&operand| self.is_exact(operand, webs.sign, Point::In(block)));
         choices.iter().copied().find(|&sign| agrees(sign)).filter(|_| is_exact())
     }
 
@@ -222,17 +245,21 @@ impl Round<'_, '_> {
                     true => (Sub, scev.neg(b), NoWrap::Offset),
                     false => (op, b, sign.into()),
                 };
-                let is_back_edge = |(l, [_, back])| {
+                let is_back_edge = |(l, [_, back]): (_, [Value; 2])| {
                     back == value && matches!(at, Point::Edge(_, to) if to == self.flow.header(l))
                 };
                 scev.cannot_wrap(op, sign, [a, by], at)
                     || matches!(function.inst(value), Some(Inst::Binary(Add, _)))
                         && header_entries(self.flow, pair[0]).is_some_and(|entries| {
-                            is_back_edge(entries) && scev.as_affine(a, entries.0).is_some_and(|[_, step]| step == b)
+                            is_back_edge(entries)
+                                && scev.as_affine(a, entries.0).is_some_and(|[_, step]| step == b)
                         })
                         && scev.no_wrap(a, kind).is_some()
             }),
-            AShr | LShr => (op == AShr) == (sign == Sign::Signed) || self.is_non_negative(pair[0], self.home(value)),
+            AShr | LShr => {
+                (op == AShr) == (sign == Sign::Signed)
+                    || self.is_non_negative(pair[0], self.home(value))
+            }
             _ => true,
         }
     }
@@ -242,7 +269,8 @@ impl Round<'_, '_> {
         let (mut web, mut next) = (vec![phi], 0);
         while let Some(&value) = web.get(next) {
             next += 1;
-            let operands = self.function.operands(value).iter().filter(|v| webs.members.contains(v));
+            let operands =
+                self.function.operands(value).iter().filter(|v| webs.members.contains(v));
             let users = if webs.members.contains(&value) { self.users(value) } else { &[] };
             let neighbours = operands.chain(users.iter().filter(|&&user| webs.holds(user)));
             web.extend(neighbours.filter(|&&neighbour| seen.insert(neighbour)));
@@ -251,7 +279,13 @@ impl Round<'_, '_> {
     }
 
     /// Plans one web, whose values come in program order.
-    fn widen(&mut self, web: &[Value], width: u32, webs: &mut Webs, mark: Mark) -> Result<(), Refusal> {
+    fn widen(
+        &mut self,
+        web: &[Value],
+        width: u32,
+        webs: &mut Webs,
+        mark: Mark,
+    ) -> Result<(), Refusal> {
         let mut saved = 0;
         for &value in web {
             match webs.readers.get(&value) {
@@ -283,7 +317,15 @@ impl Round<'_, '_> {
     }
 
     /// The extension of `value` for a use `at` a point: its twin if that is exact there.
-    fn wide(&mut self, value: Value, sign: Sign, width: u32, at: Point, place: Place, webs: &Webs) -> Operand {
+    fn wide(
+        &mut self,
+        value: Value,
+        sign: Sign,
+        width: u32,
+        at: Point,
+        place: Place,
+        webs: &Webs,
+    ) -> Operand {
         if webs.members.contains(&value) && self.is_exact(value, webs.sign, at) {
             return webs.twins[&value];
         }
@@ -299,18 +341,25 @@ impl Round<'_, '_> {
             Some(&Inst::Binary(op, [a, b])) => {
                 let (at, place) = (Point::In(block), Place::Before(value));
                 let second = if self.steps_down(value, sign) { Sign::Signed } else { sign };
-                let operands = [(a, sign), (b, second)].map(|(v, sign)| self.wide(v, sign, width, at, place, webs));
+                let operands = [(a, sign), (b, second)]
+                    .map(|(v, sign)| self.wide(v, sign, width, at, place, webs));
                 let flags = self.twin_flags(value, op, sign, is_exact);
                 (self.ex.emit_here(Op::Binary(op), &operands, flags, place), place)
             }
             _ => (self.ex.phi(block, Type::Int(width)), Place::AfterPhis(block)),
         };
         webs.twins.insert(value, twin);
-        let is_wanted = webs.wanted_narrow.contains(&value) || !self.users(value).iter().all(|&user| webs.holds(user));
+        let is_wanted = webs.wanted_narrow.contains(&value)
+            || !self.users(value).iter().all(|&user| webs.holds(user));
         self.ex.name_after(twin, value, if is_wanted { ".wide" } else { "" });
         if is_wanted {
             let flags = if is_exact { Flags::no_wrap(sign) } else { Flags::empty() };
-            let narrow = self.ex.emit_here(Op::Cast(CastOp::Trunc, function.ty(value)), &[twin], flags, place);
+            let narrow = self.ex.emit_here(
+                Op::Cast(CastOp::Trunc, function.ty(value)),
+                &[twin],
+                flags,
+                place,
+            );
             self.ex.name_after(narrow, value, "");
             self.ex.replace(value, narrow);
         }
@@ -324,15 +373,20 @@ impl Round<'_, '_> {
             Add | Sub if !is_exact || self.steps_down(value, sign) => Flags::NSW,
             _ if !is_exact => Flags::empty(),
             Add | Sub | Mul | Shl if sign == Sign::Unsigned => Flags::NUW | Flags::NSW,
-            Add | Sub | Mul | Shl => own | Flags::NSW | proved_flags(self.scev, value, Flags::NUW - own),
+            Add | Sub | Mul | Shl => {
+                own | Flags::NSW | proved_flags(self.scev, value, Flags::NUW - own)
+            }
             _ => own,
         }
     }
 
     fn plan_reader(&mut self, user: Value, reading: Sign, width: u32, webs: &Webs) {
-        let (function, at, place) = (self.function, Point::In(self.home(user)), Place::Before(user));
+        let (function, at, place) =
+            (self.function, Point::In(self.home(user)), Place::Before(user));
         let new = match (function.inst(user), function.ty(user)) {
-            (Some(&Inst::Cast(_, operand)), Type::Int(to)) => self.ex.resize(webs.twins[&operand], to, reading, place),
+            (Some(&Inst::Cast(_, operand)), Type::Int(to)) => {
+                self.ex.resize(webs.twins[&operand], to, reading, place)
+            }
             (Some(&Inst::ICmp(predicate, pair)), _) => {
                 let operands = pair.map(|side| self.wide(side, reading, width, at, place, webs));
                 self.ex.emit_here(Op::ICmp(predicate), &operands, function.flags(user), place)

@@ -39,7 +39,11 @@ pub(super) fn is_the_last(scev: &Scev, l: Loop, latch: Block) -> bool {
 }
 
 /// Where `block` goes, if its condition is `known`.
-fn only_target(function: &Function, block: Block, known: impl Fn(Value) -> Option<Int>) -> Option<Block> {
+fn only_target(
+    function: &Function,
+    block: Block,
+    known: impl Fn(Value) -> Option<Int>,
+) -> Option<Block> {
     match function.terminator(block)?.1 {
         &Inst::Branch(condition, targets) => Some(targets[known(condition)?.is_zero() as usize]),
         Inst::Switch(switch) => Some(switch.target(&known(switch.value())?)),
@@ -63,7 +67,10 @@ fn first_edges(flow: &Flow, l: Loop) -> FxHashSet<(Block, Block)> {
                 Inst::Phi(_) if repeats => None,
                 Inst::Phi(phi) => {
                     let taken = phi.entries().filter(|&(from, _)| edges.contains(&(from, block)));
-                    taken.map(|(_, entry)| known(entry)).reduce(|a, b| a.filter(|a| Some(a) == b.as_ref())).flatten()
+                    taken
+                        .map(|(_, entry)| known(entry))
+                        .reduce(|a, b| a.filter(|a| Some(a) == b.as_ref()))
+                        .flatten()
                 }
                 _ => match function.evaluate(value, |operand| known(operand).map(Constant::Int)) {
                     Some(Ok(Constant::Int(int))) => Some(int),
