@@ -11,7 +11,7 @@ use crate::Span;
 /// One kind of token.
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(utf8 = false)]
-#[allow(missing_docs, reason = "the pattern above each variant says what it is")]
+#[allow(missing_docs, reason = "a pattern, here or in `keyword`, says what each is")]
 #[rustfmt::skip]
 pub enum Token {
     #[regex(br#"%([-a-zA-Z$._0-9]+|"[^"]*")"#)] Local,
@@ -28,76 +28,22 @@ pub enum Token {
     #[regex(br"[-+]?[0-9]+\.[0-9]*([eE][-+]?[0-9]+)?|0x[KLMHR]?[0-9a-fA-F]+")] Float,
     #[regex(br#""[^"]*""#)] String,
     #[regex(br#"c"[^"]*""#)] Bytes,
-    #[regex(b"true|false|null|undef|poison|zeroinitializer|none")] Literal,
-    #[regex(br"[a-zA-Z_][a-zA-Z_0-9]*", priority = 0)] Word,
+    /// `true`, `null`, `undef` and the like
+    Literal,
+    #[regex(br"[a-zA-Z_][a-zA-Z_0-9]*", |lexer| keyword(lexer.slice()), priority = 0)] Word,
 
     #[regex(br"i[0-9]+")] IntegerType,
-    #[regex(b"half|bfloat|float|double|fp128|x86_fp80|ppc_fp128|x86_mmx|x86_amx|token")] OtherType,
-    #[token(b"ptr")] Ptr,
-    #[token(b"void")] Void,
-    #[token(b"label")] LabelType,
-    #[token(b"metadata")] Metadata,
+
+    // Keywords; see `keyword`.
+    OtherType, Ptr, Void, LabelType, Metadata,
+    Binary, Compare, Cast, Plain, Member, Write, Tail, Pad, Alloca, AtomicRmw, Br, Call, CallBr,
+    CatchRet, CatchSwitch, CleanupRet, Fence, GetElementPtr, IndirectBr, Invoke, LandingPad, Load,
+    Phi, Ret, Switch, Unreachable, VaArg,
+    Variable, Alias, FunctionData, Clause, GlobalWrapper, ConstantWrapper, Numbered, UseListOrder,
+    AddrSpace, Asm, Attributes, BlockAddress, Caller, Cleanup, Declare, Define, Distinct, From,
+    InRange, Module, Opaque, SourceFilename, Target, To, Type, Unwind, VScale, Within, Times,
+
     #[regex(br"\*|addrspace\([0-9]+\) *\*")] Star,
-
-    #[regex(b"f?add|f?sub|f?mul|[usf]div|[usf]rem|shl|[la]shr|and|x?or")] Binary,
-    #[regex(b"[if]cmp")] Compare,
-    #[regex(b"trunc|[zs]ext|fptrunc|fpext|[us]itofp|fpto[us]i")]
-    #[regex(b"inttoptr|ptrtoint|ptrtoaddr|bitcast|addrspacecast")] Cast,
-    #[regex(b"select|freeze|fneg|extractelement|insertelement|shufflevector|resume")] Plain,
-    #[regex(b"extractvalue|insertvalue")] Member,
-    #[regex(b"store|cmpxchg")] Write,
-    #[regex(b"tail|musttail|notail")] Tail,
-    #[regex(b"catchpad|cleanuppad")] Pad,
-    #[token(b"alloca")] Alloca,
-    #[token(b"atomicrmw")] AtomicRmw,
-    #[token(b"br")] Br,
-    #[token(b"call")] Call,
-    #[token(b"callbr")] CallBr,
-    #[token(b"catchret")] CatchRet,
-    #[token(b"catchswitch")] CatchSwitch,
-    #[token(b"cleanupret")] CleanupRet,
-    #[token(b"fence")] Fence,
-    #[token(b"getelementptr")] GetElementPtr,
-    #[token(b"indirectbr")] IndirectBr,
-    #[token(b"invoke")] Invoke,
-    #[token(b"landingpad")] LandingPad,
-    #[token(b"load")] Load,
-    #[token(b"phi")] Phi,
-    #[token(b"ret")] Ret,
-    #[token(b"switch")] Switch,
-    #[token(b"unreachable")] Unreachable,
-    #[token(b"va_arg")] VaArg,
-
-    #[regex(b"global|constant")] Variable,
-    #[regex(b"alias|ifunc")] Alias,
-    #[regex(b"prefix|prologue|personality")] FunctionData,
-    #[regex(b"catch|filter")] Clause,
-    #[regex(b"dso_local_equivalent|no_cfi")] GlobalWrapper,
-    #[regex(b"splat|ptrauth")] ConstantWrapper,
-    #[regex(b"align|cc")] Numbered,
-    #[regex(b"uselistorder|uselistorder_bb")] UseListOrder,
-    #[token(b"addrspace")] AddrSpace,
-    #[token(b"asm")] Asm,
-    #[token(b"attributes")] Attributes,
-    #[token(b"blockaddress")] BlockAddress,
-    #[token(b"caller")] Caller,
-    #[token(b"cleanup")] Cleanup,
-    #[token(b"declare")] Declare,
-    #[token(b"define")] Define,
-    #[token(b"distinct")] Distinct,
-    #[token(b"from")] From,
-    #[token(b"inrange")] InRange,
-    #[token(b"module")] Module,
-    #[token(b"opaque")] Opaque,
-    #[token(b"source_filename")] SourceFilename,
-    #[token(b"target")] Target,
-    #[token(b"to")] To,
-    #[token(b"type")] Type,
-    #[token(b"unwind")] Unwind,
-    #[token(b"vscale")] VScale,
-    #[token(b"within")] Within,
-    #[token(b"x")] Times,
-
     #[token(b"=")] Equals,
     #[token(b",")] Comma,
     #[token(b"|")] Bar,
@@ -117,6 +63,84 @@ pub enum Token {
     #[token(b";", rest_of_line)] #[token(b"/*", block_comment)] Comment,
     /// Text that is no token, such as a stray character or a comment that never ends.
     Invalid,
+}
+
+/// The token that a word is. As patterns, keywords would make the automaton too large for the cache.
+fn keyword(word: &[u8]) -> Token {
+    match word {
+        b"true" | b"false" | b"null" | b"undef" | b"poison" | b"zeroinitializer" | b"none" => {
+            Token::Literal
+        }
+        b"half" | b"bfloat" | b"float" | b"double" | b"fp128" | b"x86_fp80" | b"ppc_fp128"
+        | b"x86_mmx" | b"x86_amx" | b"token" => Token::OtherType,
+        b"ptr" => Token::Ptr,
+        b"void" => Token::Void,
+        b"label" => Token::LabelType,
+        b"metadata" => Token::Metadata,
+        b"add" | b"fadd" | b"sub" | b"fsub" | b"mul" | b"fmul" | b"udiv" | b"sdiv" | b"fdiv"
+        | b"urem" | b"srem" | b"frem" | b"shl" | b"lshr" | b"ashr" | b"and" | b"or" | b"xor" => {
+            Token::Binary
+        }
+        b"icmp" | b"fcmp" => Token::Compare,
+        b"trunc" | b"zext" | b"sext" | b"fptrunc" | b"fpext" | b"uitofp" | b"sitofp"
+        | b"fptoui" | b"fptosi" | b"inttoptr" | b"ptrtoint" | b"ptrtoaddr" | b"bitcast"
+        | b"addrspacecast" => Token::Cast,
+        b"select" | b"freeze" | b"fneg" | b"extractelement" | b"insertelement"
+        | b"shufflevector" | b"resume" => Token::Plain,
+        b"extractvalue" | b"insertvalue" => Token::Member,
+        b"store" | b"cmpxchg" => Token::Write,
+        b"tail" | b"musttail" | b"notail" => Token::Tail,
+        b"catchpad" | b"cleanuppad" => Token::Pad,
+        b"alloca" => Token::Alloca,
+        b"atomicrmw" => Token::AtomicRmw,
+        b"br" => Token::Br,
+        b"call" => Token::Call,
+        b"callbr" => Token::CallBr,
+        b"catchret" => Token::CatchRet,
+        b"catchswitch" => Token::CatchSwitch,
+        b"cleanupret" => Token::CleanupRet,
+        b"fence" => Token::Fence,
+        b"getelementptr" => Token::GetElementPtr,
+        b"indirectbr" => Token::IndirectBr,
+        b"invoke" => Token::Invoke,
+        b"landingpad" => Token::LandingPad,
+        b"load" => Token::Load,
+        b"phi" => Token::Phi,
+        b"ret" => Token::Ret,
+        b"switch" => Token::Switch,
+        b"unreachable" => Token::Unreachable,
+        b"va_arg" => Token::VaArg,
+        b"global" | b"constant" => Token::Variable,
+        b"alias" | b"ifunc" => Token::Alias,
+        b"prefix" | b"prologue" | b"personality" => Token::FunctionData,
+        b"catch" | b"filter" => Token::Clause,
+        b"dso_local_equivalent" | b"no_cfi" => Token::GlobalWrapper,
+        b"splat" | b"ptrauth" => Token::ConstantWrapper,
+        b"align" | b"cc" => Token::Numbered,
+        b"uselistorder" | b"uselistorder_bb" => Token::UseListOrder,
+        b"addrspace" => Token::AddrSpace,
+        b"asm" => Token::Asm,
+        b"attributes" => Token::Attributes,
+        b"blockaddress" => Token::BlockAddress,
+        b"caller" => Token::Caller,
+        b"cleanup" => Token::Cleanup,
+        b"declare" => Token::Declare,
+        b"define" => Token::Define,
+        b"distinct" => Token::Distinct,
+        b"from" => Token::From,
+        b"inrange" => Token::InRange,
+        b"module" => Token::Module,
+        b"opaque" => Token::Opaque,
+        b"source_filename" => Token::SourceFilename,
+        b"target" => Token::Target,
+        b"to" => Token::To,
+        b"type" => Token::Type,
+        b"unwind" => Token::Unwind,
+        b"vscale" => Token::VScale,
+        b"within" => Token::Within,
+        b"x" => Token::Times,
+        _ => Token::Word,
+    }
 }
 
 fn rest_of_line(lexer: &mut Lexer<Token>) {

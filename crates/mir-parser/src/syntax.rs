@@ -92,6 +92,13 @@ fn unexpected(
                 MEANINGS[1].1.split(' ').chain(["ptr", "void"]),
             );
         }
+        // The grammar took the value for a named type.
+        (Some((Token::Local, value)), _) if expects("Float") && expects("\"*\"") => {
+            let error = error(value, format!("expected a type before `{}`", value.of(text)));
+            return error
+                .with_help(format!("write something like `i32 {}`", value.of(text)))
+                .into();
+        }
         _ => {}
     }
     let keywords = expected.iter().filter_map(|token| token.strip_prefix('"')?.strip_suffix('"'));
