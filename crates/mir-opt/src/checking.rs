@@ -129,7 +129,9 @@ impl Session<'_> {
             Ok(((item, done), lines))
         })?;
         let ((items, parts), lines): ((Vec<_>, Vec<_>), Vec<_>) = results.into_iter().unzip();
-        optimise::finish(self.job, parts, streams)?;
+        let mut results = optimise::Results::new(self.job)?;
+        parts.into_iter().for_each(|part| results.add(part));
+        results.finish(self.job, streams)?;
         if self.job.arguments.checking.check {
             streams.write(self.job.reports, &report(lines))?;
         }

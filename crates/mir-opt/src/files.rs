@@ -1,13 +1,13 @@
-//! Reading the input, and replacing a file all at once.
+//! Reading the input.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use mir_parser::MAX_TEXT_BYTES;
 
 use crate::failure::Failure;
-use crate::streams::{Streams, write_all};
+use crate::streams::Streams;
 
 /// The contents of a file, and what messages call it.
 pub(crate) struct Input {
@@ -89,35 +89,4 @@ pub(crate) fn source_code_advice(name: &str, text: &str) -> Option<Failure> {
         format!("`{name}` looks like {language} source, not IR"),
         format!("compile it first, with `{command}`"),
     ))
-}
-
-/// Writes `texts` to `path`. A failure leaves what was there.
-pub(crate) fn write(path: &Path, texts: &[impl AsRef<str>]) -> Result<(), Failure> {
-    replace(path, texts).map_err(|error| {
-        let (cause, help) = match error.kind() {
-            ErrorKind::BrokenPipe => return Failure::PipeClosed,
-            ErrorKind::NotFound => ("its folder does not exist".into(), "create the folder first"),
-            ErrorKind::IsADirectory => ("it is a folder".into(), "name a file in it"),
-            kind => (kind.to_string(), "name a place that you may write to, and that has room"),
-        };
-        Failure::new(format!("cannot write `{}`: {cause}", path.display()), help)
-    })
-}
-
-fn replace(path: &Path, texts: &[impl AsRef<str>]) -> io::Result<()> {
-    let (path, permissions) = match File::options().write(true).open(path) {
-        // A device or pipe cannot be replaced, and has nothing to lose.
-        Ok(mut device) if !device.metadata()?.is_file() => return write_all(&mut device, texts),
-        Ok(old) => (fs::canonicalize(path)?, Some(old.metadata()?.permissions())),
-        Err(error) if error.kind() == ErrorKind::NotFound => (std::path::absolute(path)?, None),
-        Err(error) => return Err(error),
-    };
-    let folder = path.parent().ok_or(ErrorKind::IsADirectory)?;
-    let mut draft = tempfile::Builder::new()
-        .prefix(".mir-opt")
-        .make_in(folder, |path| File::create_new(path))?;
-    permissions.map_or(Ok(()), |permissions| draft.as_file().set_permissions(permissions))?;
-    write_all(&mut draft, texts)?;
-    draft.persist(&path)?;
-    Ok(())
 }

@@ -48,12 +48,13 @@ impl<'a> Job<'a> {
     }
 
     /// Reads each part of `source`, verifies it if it is a function, and hands it to `work`, all on
-    /// some thread. Only what `work` returns stays in memory.
-    pub(crate) fn map_items<T: Send>(
+    /// some thread. The results go to `sink` in order.
+    pub(crate) fn each_item<T: Send>(
         &self,
         source: &Source,
         work: impl Fn(Item) -> Result<T, Vec<Diagnostic>> + Sync,
-    ) -> Result<(Arc<Context>, Vec<T>), Failure> {
+        sink: impl FnMut(T) + Send,
+    ) -> Result<Arc<Context>, Failure> {
         source.check_encoding().map_err(|error| self.refuse(source, vec![*error]))?;
         let verified = |item| match &item {
             Item::Function(function) if let errors @ [_, ..] = &mir_ssa::verify(function)[..] => {
@@ -61,7 +62,7 @@ impl<'a> Job<'a> {
             }
             _ => work(item),
         };
-        mir_parser::parse_each(source.text(), self, verified).map_err(|errors| {
+        mir_parser::parse_each(source.text(), self, verified, sink).map_err(|errors| {
             files::source_code_advice(source.name(), source.text())
                 .unwrap_or_else(|| self.refuse(source, errors))
         })
@@ -69,8 +70,8 @@ impl<'a> Job<'a> {
 
     /// Reads and verifies all of `source`, and keeps it.
     pub(crate) fn module(&self, source: &Source) -> Result<Module, Failure> {
-        let (context, items) = self.map_items(source, Ok)?;
-        let mut module = Module::new(context);
+        let mut items = Vec::new();
+        let mut module = Module::new(self.each_item(source, Ok, |item| items.push(item))?);
         items.into_iter().for_each(|item| module.push(item));
         Ok(module)
     }
@@ -117,19 +118,10 @@ impl<'a> Job<'a> {
         );
         Failure::Drawn(drawn.join("\n"))
     }
-
-    /// Writes the IR where the command line says, if anywhere.
-    pub(crate) fn write_ir(&self, texts: &[String], streams: &mut Streams) -> Result<(), Failure> {
-        match files::named(self.arguments.output.as_deref()) {
-            _ if !self.arguments.writes_ir() => Ok(()),
-            Some(path) => files::write(path, texts),
-            None => streams.write_all(Stream::Output, texts),
-        }
-    }
 }
 
 impl Threads for Job<'_> {
-    fn broadcast<T: Send>(&self, work: impl Fn() -> T + Sync) -> Vec<T> {
-        self.threads.broadcast(|_| work())
+    fn broadcast(&self, work: impl Fn() + Sync) {
+        self.threads.broadcast(|_| work());
     }
 }

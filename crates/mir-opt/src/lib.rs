@@ -17,6 +17,7 @@ mod failure;
 mod files;
 mod job;
 mod optimise;
+mod output;
 mod running;
 mod spellings;
 mod streams;

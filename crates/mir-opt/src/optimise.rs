@@ -4,7 +4,9 @@ use mir_ir::{Declarations, Diagnostic, Function, Item};
 use mir_transforms::Observer;
 
 use crate::failure::Failure;
+use crate::files;
 use crate::job::Job;
+use crate::output::Output;
 use crate::streams::Streams;
 use crate::watchers::{Findings, Watchers};
 
@@ -17,22 +19,43 @@ pub(crate) struct Done {
 }
 
 pub(crate) fn run(job: &Job, streams: &mut Streams) -> Result<(), Failure> {
-    let (_, parts) = job.map_items(job.source, |mut part| item(job, &mut part))?;
-    finish(job, parts, streams)
+    let mut results = Results::new(job)?;
+    job.each_item(job.source, |mut part| item(job, &mut part), |done| results.add(done))?;
+    results.finish(job, streams)
 }
 
-/// Shows the reports and writes the IR.
-pub(crate) fn finish(job: &Job, parts: Vec<Done>, streams: &mut Streams) -> Result<(), Failure> {
-    let (mut texts, mut declarations, mut findings) =
-        (Vec::new(), Declarations::default(), Findings::default());
-    for part in parts {
-        texts.push(part.text);
-        declarations.merge(part.declarations);
-        findings.merge(part.findings);
+/// What is left of the parts that are done.
+pub(crate) struct Results<'a> {
+    ir: Option<Output<'a>>,
+    declarations: Declarations,
+    findings: Findings,
+}
+
+impl<'a> Results<'a> {
+    pub(crate) fn new(job: &Job<'a>) -> Result<Self, Failure> {
+        let path = files::named(job.arguments.output.as_deref());
+        let ir = job.arguments.writes_ir().then(|| Output::new(path)).transpose()?;
+        Ok(Self { ir, declarations: Declarations::default(), findings: Findings::default() })
     }
-    texts.push(declarations.to_string());
-    findings.show(job, streams)?;
-    job.write_ir(&texts, streams)
+
+    /// Adds the next part in the order of the text.
+    pub(crate) fn add(&mut self, done: Done) {
+        if let Some(ir) = &mut self.ir {
+            ir.push(done.text);
+        }
+        self.declarations.merge(done.declarations);
+        self.findings.merge(done.findings);
+    }
+
+    /// Shows the reports and writes the IR, even if nobody reads the reports to their end.
+    pub(crate) fn finish(self, job: &Job, streams: &mut Streams) -> Result<(), Failure> {
+        let shown = self.findings.show(job, streams);
+        if let (Ok(()) | Err(Failure::PipeClosed), Some(mut ir)) = (&shown, self.ir) {
+            ir.push(self.declarations.to_string());
+            ir.commit(streams)?;
+        }
+        shown
+    }
 }
 
 pub(crate) fn item(job: &Job, item: &mut Item) -> Result<Done, Vec<Diagnostic>> {
@@ -55,7 +78,6 @@ pub(crate) fn function(
     if job.arguments.writes_ir() {
         done.text.reserve(function.value_capacity() * 48);
         function.print(&mut done.text, &mut done.declarations);
-        done.text.shrink_to_fit();
     }
     Ok(done)
 }

@@ -9,7 +9,7 @@
 use std::ffi::OsString;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Command, CommandFactory, Parser};
+use clap::{Command, CommandFactory, FromArgMatches};
 use mir_transforms::{PASSES, Pipeline};
 
 use crate::arguments::Arguments;
@@ -27,7 +27,10 @@ pub(crate) fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Argumen
             respelled.extend(&mut words);
         }
     }
-    Arguments::try_parse_from(respelled).map_err(|error| with_hint(error, &command))
+    let matches = command.try_get_matches_from_mut(respelled);
+    matches
+        .and_then(|matches| Arguments::from_arg_matches(&matches))
+        .map_err(|error| with_hint(error, &command))
 }
 
 fn long_flags(command: &Command) -> impl Iterator<Item = &str> {

@@ -1,6 +1,7 @@
 //! A function's body, in two walks. The first makes every block and an empty instruction for every
 //! line, so that all names are known. The second fills the instructions in.
 
+use bumpalo::collections::{String as BumpString, Vec as BumpVec};
 use mir_grammar::Span;
 use mir_grammar::tree::{self, Shape, Statement, Suffix, Typed, ValueKind};
 use mir_ir::{
@@ -91,30 +92,32 @@ impl<'r> Body<'r> {
     }
 
     fn header(&mut self, written: &tree::Function) -> Result<()> {
-        let mut runs = Vec::with_capacity(written.parameters.items.len() + 2);
-        let (signature, conduct) = self
-            .lower
-            .signature(written, |lower, run| runs.push(run.map(|run| lower.spell(run))))?;
+        let bump = self.lower.bump;
+        let mut runs = BumpVec::with_capacity_in(written.parameters.items.len() + 2, bump);
+        let spell = |lower: &mut Lower<'r>, run: Option<Span>| {
+            runs.push(run.map(|run| lower.spell(run).trim_start()))
+        };
+        let (signature, conduct) = self.lower.signature(written, spell)?;
         let mut runs = runs.into_iter();
         let mut spaced = |before: &str, after: &str| {
-            runs.next()
-                .flatten()
-                .map_or(String::new(), |run| [before, run.trim_start(), after].concat())
+            runs.next().flatten().map_or("", |run| {
+                bumpalo::format!(in bump, "{}{}{}", before, run, after).into_bump_str()
+            })
         };
 
-        let before = self.function.add_text(&spaced("", " "));
+        let before = self.function.add_text(spaced("", " "));
         for (parameter, (ty, promises)) in written.parameters.items.iter().zip(signature.parameters)
         {
             let value = self.function.add_parameter(ty, "");
             self.function.annotate(
                 value,
-                &spaced(" ", ""),
+                spaced(" ", ""),
                 (promises != Promises::default()).then_some(promises),
             );
             self.function.set_span(value, place(parameter.name.unwrap_or(parameter.ty.span)));
             self.name_value(value, parameter.name, parameter.ty.span);
         }
-        let after = self.function.add_text(&spaced(" ", ""));
+        let after = self.function.add_text(spaced(" ", ""));
         let header = self.function.header_mut();
         (header.before, header.after, header.span) = (before, after, place(written.name));
         (header.returns, header.promises) = signature.result;
@@ -261,7 +264,7 @@ impl<'r> Body<'r> {
         let may_promise = matches!(inst, Inst::Load(..) | Inst::Call(_) | Inst::Intrinsic(..))
             || inst.is_branch();
         self.function.redefine(value, inst, ty);
-        let mut annotations = bumpalo::collections::String::new_in(self.lower.bump);
+        let mut annotations = BumpString::new_in(self.lower.bump);
         for suffix in written.suffixes {
             let Suffix::Attachment(attachment) = suffix else { continue };
             self.lower.check_metadata(attachment.node)?;

@@ -56,29 +56,31 @@ pub const MAX_ERRORS: usize = 50;
 
 /// Reads a module, or returns its first errors in the order of the text.
 pub fn parse(text: &str) -> Result<Module, Vec<Diagnostic>> {
-    let (context, items) = parse_each(text, &(), Ok)?;
-    let mut module = Module::new(context);
+    let mut items = Vec::new();
+    let mut module = Module::new(parse_each(text, &(), Ok, |item| items.push(item))?);
     items.into_iter().for_each(|item| module.push(item));
     Ok(module)
 }
 
 /// Reads a module on several threads. Each function, and each stretch of text between functions,
-/// is handed to `work` by the thread that read it, so only what `work` returns stays in memory.
-/// Results and errors, those of `work` included, come in the order of the text.
+/// is handed to `work` by the thread that read it, so the module is never in memory as a whole.
+/// The results go to `sink`. They and the errors, also those of `work`, come in the order of the text.
 ///
 /// ```
 /// use mir_ir::Item;
 ///
 /// let text = "define void @f() { ret void }  define void @g() { br label %1  ret void }";
 /// let blocks = |item| Ok(if let Item::Function(function) = item { function.blocks().count() } else { 0 });
-/// let (_, counts) = mir_parser::parse_each(text, &(), blocks).unwrap();
-/// assert_eq!(counts.iter().sum::<usize>(), 3);
+/// let mut total = 0;
+/// mir_parser::parse_each(text, &(), blocks, |count| total += count).unwrap();
+/// assert_eq!(total, 3);
 /// ```
 pub fn parse_each<T: Send>(
     text: &str,
     threads: &impl Threads,
     work: impl Fn(Item) -> Result<T, Vec<Diagnostic>> + Sync,
-) -> Result<(Arc<Context>, Vec<T>), Vec<Diagnostic>> {
+    sink: impl FnMut(T) + Send,
+) -> Result<Arc<Context>, Vec<Diagnostic>> {
     if text.len() > MAX_TEXT_BYTES {
         let message = format!("the module is longer than the limit of {MAX_TEXT_BYTES} bytes");
         return Err(vec![Diagnostic::new(Span::default(), message)]);
@@ -88,12 +90,11 @@ pub fn parse_each<T: Send>(
     let mut errors = tables.read_declarations(&pieces, threads);
     let reader = Reader { tables: &tables, pieces: &pieces };
     let read = |part: &_, bump: &_| reader.read(part, bump).and_then(&work);
-    let results =
-        threads::map(threads, &reader.parts(), |part| reader.size(part), &mut errors, read);
+    threads::for_each(threads, &reader.parts(), |part| reader.size(part), read, sink, &mut errors);
 
     // A header is read in both passes, so its errors come twice.
     errors.sort_by(|a, b| (a.span, &a.message).cmp(&(b.span, &b.message)));
     errors.dedup();
     errors.truncate(MAX_ERRORS);
-    if errors.is_empty() { Ok((tables.context, results)) } else { Err(errors) }
+    if errors.is_empty() { Ok(tables.context) } else { Err(errors) }
 }

@@ -160,8 +160,16 @@ impl<'t> Tables<'t> {
             Ok((global.map_err(|error| vec![*error])?, lower.respelling(span)))
         };
         let size = |span: &Span| span.end - span.start;
-        for ((id, global), respelling) in threads::map(threads, &headers, size, &mut errors, decode)
-        {
+        let mut decoded = Vec::with_capacity(headers.len());
+        threads::for_each(
+            threads,
+            &headers,
+            size,
+            decode,
+            |global| decoded.push(global),
+            &mut errors,
+        );
+        for ((id, global), respelling) in decoded {
             *self.context_mut().global_mut(id) = global;
             self.respelled.extend(respelling);
         }

@@ -1,65 +1,79 @@
 //! Spreading pieces of work over threads, so that the outcome does not depend on them.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
 use mir_grammar::Bump;
 use mir_ir::Diagnostic;
 
 use crate::MAX_ERRORS;
 
+/// A task is large if this many like it would make up all the work.
+const LARGE: u32 = 128;
+
 /// Some threads to read with. This crate starts none of its own; `()` is just the calling one.
 pub trait Threads {
     /// Calls `work` once on each thread, and returns when all are done.
-    fn broadcast<T: Send>(&self, work: impl Fn() -> T + Sync) -> Vec<T>;
+    fn broadcast(&self, work: impl Fn() + Sync);
 }
 
 impl Threads for () {
-    fn broadcast<T: Send>(&self, work: impl Fn() -> T + Sync) -> Vec<T> {
-        vec![work()]
+    fn broadcast(&self, work: impl Fn() + Sync) {
+        work();
     }
 }
 
-/// Does `work` for each task, with an empty arena. Returns the results in the order of the tasks,
-/// and adds the errors to `errors` in that order, until there are [`MAX_ERRORS`].
-pub(crate) fn map<Task: Sync, T: Send>(
+/// Does `work` for each task, with an empty arena. In the order of the tasks, each result goes to
+/// `sink` and each error to `errors`, until there are [`MAX_ERRORS`].
+pub(crate) fn for_each<Task: Sync, T: Send>(
     threads: &impl Threads,
     tasks: &[Task],
     size: impl Fn(&Task) -> u32,
-    errors: &mut Vec<Diagnostic>,
     work: impl Fn(&Task, &Bump) -> Result<T, Vec<Diagnostic>> + Sync,
-) -> Vec<T> {
-    // Starting with the largest leaves no thread working alone at the end.
+    mut sink: impl FnMut(T) + Send,
+    errors: &mut Vec<Diagnostic>,
+) {
+    // Large tasks go first, so that no thread is left alone with one at the end. The others keep
+    // their order, so that few results wait for their turn.
+    let small = tasks.iter().map(&size).sum::<u32>() / LARGE;
     let mut queue = Vec::from_iter(0..tasks.len());
-    queue.sort_by_cached_key(|&index| Reverse(size(&tasks[index])));
+    queue.sort_by_cached_key(|&index| Reverse(size(&tasks[index]).max(small)));
+
     let (taken, faults) = (AtomicUsize::new(0), AtomicUsize::new(errors.len()));
-    let shares = threads.broadcast(|| {
-        let (mut bump, mut share) = (Bump::new(), Vec::new());
+    let (mut waiting, mut turn) = (BTreeMap::new(), 0);
+    // Returns the task whose result is due next, unless there are enough errors.
+    let hand_in = Mutex::new(|done: Option<(usize, Result<T, Vec<Diagnostic>>)>| {
+        waiting.extend(done);
+        while errors.len() < MAX_ERRORS {
+            match waiting.remove(&turn) {
+                Some(Ok(result)) => sink(result),
+                Some(Err(found)) => errors.extend(found),
+                None => return Some(turn).filter(|&turn| turn < tasks.len()),
+            }
+            turn += 1;
+        }
+        None
+    });
+    let hand_in = |done| hand_in.lock().unwrap_or_else(PoisonError::into_inner)(done);
+
+    threads.broadcast(|| {
+        let mut bump = Bump::new();
         while faults.load(Relaxed) < MAX_ERRORS
             && let Some(&index) = queue.get(taken.fetch_add(1, Relaxed))
         {
             bump.reset();
             let outcome = work(&tasks[index], &bump);
-            share.push((
+            hand_in(Some((
                 index,
                 outcome.inspect_err(|found| _ = faults.fetch_add(found.len(), Relaxed)),
-            ));
+            )));
         }
-        share
     });
-
-    let mut outcomes = Vec::from_iter(tasks.iter().map(|_| None));
-    shares.into_iter().flatten().for_each(|(index, outcome)| outcomes[index] = Some(outcome));
-    let mut results = Vec::with_capacity(tasks.len());
-    for (task, outcome) in tasks.iter().zip(outcomes) {
-        if errors.len() >= MAX_ERRORS {
-            break;
-        }
-        // The threads gave up on meeting enough errors, but those may not have been the first.
-        match outcome.unwrap_or_else(|| work(task, &Bump::new())) {
-            Ok(result) => results.push(result),
-            Err(found) => errors.extend(found),
-        }
+    // The threads give up on meeting enough errors, but those may not be the first.
+    let mut due = hand_in(None);
+    while let Some(index) = due {
+        due = hand_in(Some((index, work(&tasks[index], &Bump::new()))));
     }
-    results
 }

@@ -1,0 +1,90 @@
+//! Output that appears whole or not at all.
+//!
+//! Text for a file goes to a draft beside it as it is made, and the draft takes the file's place at
+//! the end. Text for a stream or a device cannot be taken back, so it waits in memory.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::failure::Failure;
+use crate::streams::{Stream, Streams, write_all};
+
+/// Text on its way to a file or to standard output. Dropping it leaves no trace.
+pub(crate) struct Output<'a> {
+    path: Option<&'a Path>,
+    state: State,
+}
+
+enum State {
+    Draft { draft: BufWriter<NamedTempFile>, target: PathBuf },
+    Held { texts: Vec<String>, device: Option<File> },
+    Failed(io::Error),
+}
+
+impl<'a> Output<'a> {
+    /// With no `path`, the text is for standard output.
+    pub(crate) fn new(path: Option<&'a Path>) -> Result<Self, Failure> {
+        let state = match path {
+            Some(path) => open(path).map_err(|error| cannot_write(path, &error))?,
+            None => State::Held { texts: Vec::new(), device: None },
+        };
+        Ok(Self { path, state })
+    }
+
+    pub(crate) fn push(&mut self, text: String) {
+        match &mut self.state {
+            State::Draft { draft, .. } => {
+                if let Err(error) = draft.write_all(text.as_bytes()) {
+                    self.state = State::Failed(error);
+                }
+            }
+            State::Held { texts, .. } => texts.push(text.into_boxed_str().into()),
+            State::Failed(_) => {}
+        }
+    }
+
+    pub(crate) fn commit(self, streams: &mut Streams) -> Result<(), Failure> {
+        let outcome = match self.state {
+            State::Draft { draft, target } => {
+                let draft = draft.into_inner().map_err(io::Error::from);
+                draft.and_then(|draft| Ok(_ = draft.persist(target)?))
+            }
+            State::Held { texts, device: Some(mut device) } => write_all(&mut device, &texts),
+            State::Held { texts, device: None } => {
+                return streams.write_all(Stream::Output, &texts);
+            }
+            State::Failed(error) => Err(error),
+        };
+        outcome.map_err(|error| cannot_write(self.path.unwrap_or(Path::new("-")), &error))
+    }
+}
+
+fn open(path: &Path) -> io::Result<State> {
+    let (target, permissions) = match File::options().write(true).open(path) {
+        Ok(device) if !device.metadata()?.is_file() => {
+            return Ok(State::Held { texts: Vec::new(), device: Some(device) });
+        }
+        Ok(old) => (fs::canonicalize(path)?, Some(old.metadata()?.permissions())),
+        Err(error) if error.kind() == ErrorKind::NotFound => (std::path::absolute(path)?, None),
+        Err(error) => return Err(error),
+    };
+    let folder = target.parent().ok_or(ErrorKind::IsADirectory)?;
+    let draft = tempfile::Builder::new()
+        .prefix(".mir-opt")
+        .make_in(folder, |path| File::create_new(path))?;
+    permissions.map_or(Ok(()), |permissions| draft.as_file().set_permissions(permissions))?;
+    Ok(State::Draft { draft: BufWriter::with_capacity(1 << 16, draft), target })
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> Failure {
+    let (cause, help) = match error.kind() {
+        ErrorKind::BrokenPipe => return Failure::PipeClosed,
+        ErrorKind::NotFound => ("its folder does not exist".into(), "create the folder first"),
+        ErrorKind::IsADirectory => ("it is a folder".into(), "name a file in it"),
+        kind => (kind.to_string(), "name a place that you may write to, and that has room"),
+    };
+    Failure::new(format!("cannot write `{}`: {cause}", path.display()), help)
+}
