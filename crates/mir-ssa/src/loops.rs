@@ -205,6 +205,12 @@ impl Flow<'_> {
         self.facts(l).positions.contains(&self.position(block))
     }
 
+    /// Whether some loop holds `from` but not `to`.
+    #[inline]
+    pub fn leaves_loop(&self, from: Block, to: Block) -> bool {
+        self.loop_of(from).is_some_and(|l| !self.contains(l, to))
+    }
+
     /// Whether `inner` is `outer` or lies inside it.
     #[inline]
     pub fn encloses(&self, outer: Loop, inner: Loop) -> bool {

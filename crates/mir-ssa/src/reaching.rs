@@ -143,7 +143,7 @@ impl<'a> Reaching<'a> {
             Held::Phi(home) if self.closes_loops => Some(home),
             _ => None,
         };
-        home.and_then(|home| self.flow.loop_of(home)).is_none_or(|l| self.flow.contains(l, block))
+        !home.is_some_and(|home| self.flow.leaves_loop(home, block))
     }
 
     /// The three cases of the module's comment; `None` while an earlier block is undecided.

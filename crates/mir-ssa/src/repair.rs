@@ -35,7 +35,7 @@ pub fn close_loops(function: &mut Function, flows: &mut FlowCache) -> bool {
     let pruned = remove_unreachable(function, flows);
     let flow = flows.flow(function);
     let uses = find_uses(&flow, |value, home, site| {
-        flow.loop_of(home).is_some_and(|l| !flow.contains(l, site.block))
+        flow.leaves_loop(home, site.block)
             && function.ty(value) != Type::Token
             && !is_record(function, site)
     });

@@ -89,7 +89,7 @@ fn plan_exits(flow: &Flow) -> Vec<Split> {
         if sources.iter().all(|&from| flow.loop_of(from) == flow.loop_of(sources[0])) {
             continue;
         }
-        let leaves = |&from: &Block| flow.loop_of(from).is_some_and(|l| !flow.contains(l, target));
+        let leaves = |&from: &Block| flow.leaves_loop(from, target);
         let mut exiting: Vec<Block> = sources.iter().copied().filter(leaves).collect();
         exiting.sort_by_key(|&from| flow.loop_of(from));
         let groups = exiting.chunk_by(|&a, &b| flow.loop_of(a) == flow.loop_of(b));

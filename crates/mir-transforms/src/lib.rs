@@ -25,16 +25,22 @@
 //! ```
 
 mod dce;
+mod duplicate;
+mod early_cse;
 mod expand;
 mod idle;
 mod indvars;
+mod instsimplify;
+mod licm;
 mod loop_deletion;
+mod loop_rotate;
 mod options;
 mod pass;
 mod pipeline;
 mod plan;
 mod remark;
 mod runner;
+mod simplifycfg;
 mod table;
 
 pub use options::{Options, ReplaceExitValues};

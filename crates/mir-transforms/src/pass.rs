@@ -70,12 +70,14 @@ pub struct PassContext<'a> {
     /// Whether any pass has changed the function, which was well formed at the start.
     pub(crate) changed: bool,
     pub(crate) errors: Vec<Diagnostic>,
+    /// How many `loop(...)` groups are around the pass.
+    pub(crate) loop_groups: u32,
 }
 
 impl<'a> PassContext<'a> {
     pub(crate) fn new(options: &'a Options) -> Self {
-        let (flows, pass, output, remarks, changed, errors) = Default::default();
-        Self { options, flows, pass, output, remarks, changed, errors }
+        let (flows, pass, output, remarks, changed, errors, loop_groups) = Default::default();
+        Self { options, flows, pass, output, remarks, changed, errors, loop_groups }
     }
 
     /// The settings of the run.
@@ -86,6 +88,12 @@ impl<'a> PassContext<'a> {
     /// The flow of `function`. It is computed again only if an edge has changed.
     pub fn flow<'f>(&mut self, function: &'f Function) -> Flow<'f> {
         self.flows.flow(function)
+    }
+
+    /// Whether a clean-up should spare preheaders, exits and their phis. In a `loop(...)` group they
+    /// would be put back, and removing them again would look like progress.
+    pub(crate) fn keeps_loop_forms(&self) -> bool {
+        self.loop_groups > 0
     }
 
     /// Where a printer writes.

@@ -116,12 +116,14 @@ impl Runner<'_> {
                     progress |= self.pass(pass)?;
                 }
                 Step::Repeat(group) => {
+                    self.cx.loop_groups += 1;
                     for _ in 0..MAX_ROUNDS {
                         if !self.steps(group)? {
                             break;
                         }
                         progress = true;
                     }
+                    self.cx.loop_groups -= 1;
                 }
             }
         }

@@ -4,17 +4,32 @@ use mir_ir::Function;
 use mir_scev::Scev;
 
 use crate::{Form, Pass, PassContext, indvars, loop_deletion};
+use crate::{dce, early_cse, instsimplify, licm, loop_rotate, simplifycfg};
 
 /// What the name `default` stands for.
-pub const DEFAULT_PIPELINE: &str = "mem2reg";
+pub const DEFAULT_PIPELINE: &str = "mem2reg,instsimplify,simplifycfg,early-cse,instsimplify,dce,\
+    simplifycfg,loop-rotate,instsimplify,licm,\
+    early-cse,instsimplify,dce,simplifycfg";
 
 /// Every built-in pass.
 pub const PASSES: &[Pass] = &[
     Pass::new("mem2reg", "turn stack slots into SSA values", |function, cx| {
         mir_ssa::promote_slots(function, &mut cx.flows)
     }),
+    Pass::new("instsimplify", "fold constants and identities", instsimplify::run),
+    Pass::new("early-cse", "reuse values and loads that are already at hand", early_cse::run),
+    Pass::new("dce", "remove instructions that nothing observable needs", dce::run),
+    Pass::new(
+        "simplifycfg",
+        "fold, thread and flatten branches, and join blocks",
+        simplifycfg::run,
+    ),
     LOOP_SIMPLIFY,
     LCSSA,
+    Pass::new("loop-rotate", "move a loop's exit test to its bottom", loop_rotate::run)
+        .needing(Form::SimpleLoops),
+    Pass::new("licm", "compute what a loop does not change before it", licm::run)
+        .needing(Form::SimpleLoops),
     Pass::new(
         "indvars",
         "widen and merge counters, simplify tests, compute exit values",

@@ -1,0 +1,73 @@
+//! `loop-rotate`: turn `while (test) body` into `if (test) do body while (test)`.
+//!
+//! ```text
+//! head:                                     entry:
+//!   %i = phi [ 0, %entry ], [ %j, %body ]     %more.first = icmp slt i32 0, %n
+//!   %more = icmp slt i32 %i, %n               br i1 %more.first, label %body, label %exit
+//!   br i1 %more, label %body, label %exit   body:
+//! body:                                       %i = phi [ 0, %entry ], [ %j, %body ]
+//!   %j = add i32 %i, 1                        %j = add i32 %i, 1
+//!   br label %head                            %more = icmp slt i32 %j, %n
+//!                                             br i1 %more, label %body, label %exit
+//! ```
+//!
+//! A trip then takes one branch instead of two, and a loop that is entered is sure to run its body.
+//! The way in gets a copy of the header, which leaves the original at the bottom of the loop.
+
+use mir_ir::{Block, Function, Inst};
+use mir_ssa::{Flow, Loop};
+
+use crate::duplicate::{Copier, copy_size};
+use crate::{Decision, PassContext, Refusal, simplifycfg};
+
+/// The most instructions that rotating one loop may copy.
+const MAX_HEADER_SIZE: usize = 16;
+
+struct Rotation {
+    preheader: Block,
+    header: Block,
+    latch: Block,
+}
+
+pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
+    let (flow, mut rotations) = (cx.flow(function), Vec::new());
+    for l in flow.loops().filter(|&l| tests_at_top(&flow, l)) {
+        match plan(&flow, l) {
+            Ok(rotation) => {
+                cx.remark(function, rotation.header, Decision::Rotated);
+                rotations.push(rotation);
+            }
+            Err(refusal) => cx.remark(function, flow.header(l), refusal),
+        }
+    }
+    let mut copier = Copier::default();
+    for Rotation { preheader, header, latch } in rotations {
+        copier.copy(function, preheader, header, ".first");
+        if let [Some((old, _)), Some((new, _))] =
+            [latch, header].map(|block| function.terminator(block))
+        {
+            function.copy_loop_annotation(old, new);
+        }
+    }
+    let changed = copier.finish(function, cx);
+    if changed {
+        simplifycfg::merge_blocks(function, cx);
+    }
+    changed
+}
+
+fn tests_at_top(flow: &Flow, l: Loop) -> bool {
+    let exits = |block| flow.function().successors(block).iter().any(|&to| !flow.contains(l, to));
+    matches!(flow.function().terminator(flow.header(l)), Some((_, Inst::Branch(..))))
+        && exits(flow.header(l))
+        && !flow.latches(l).iter().any(|&latch| exits(latch))
+}
+
+fn plan(flow: &Flow, l: Loop) -> Result<Rotation, Refusal> {
+    let (preheader, latch) = flow.preheader(l).zip(flow.latch(l)).ok_or(Refusal::NotSimple)?;
+    let header = flow.header(l);
+    match copy_size(flow.function(), header).ok_or(Refusal::HeaderPinned)? {
+        ..=MAX_HEADER_SIZE => Ok(Rotation { preheader, header, latch }),
+        size => Err(Refusal::HeaderTooLarge { size, limit: MAX_HEADER_SIZE }),
+    }
+}
