@@ -233,6 +233,10 @@ impl Scev<'_> {
             self.add_arcs(*known, &mut guard);
             self.add_arcs(known.swapped(), &mut guard);
         }
+        // Reading flags looks at values, which a proof must not do: they may be waiting for it.
+        if comparison.sides.iter().any(|side| side.value.is_some() && self.hides_sum(side.expr)) {
+            guard.inequalities(self);
+        }
         Rc::new(guard)
     }
 

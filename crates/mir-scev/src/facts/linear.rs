@@ -162,17 +162,21 @@ impl Scev<'_> {
         self.read_through(side, sign, MAX_FLAGGED)
     }
 
+    /// Whether a flag could tell more of `e` than its own form does.
+    pub(super) fn hides_sum(&self, e: Expr) -> bool {
+        match self.kind(e) {
+            Kind::Extend(_) | Kind::Trunc => self.hides_sum(self.operands(e)[0]),
+            kind => matches!(kind, Kind::Add | Kind::Mul | Kind::Recurrence(_)),
+        }
+    }
+
     fn read_through(&self, side: Side, sign: Sign, depth: u32) -> Linear {
         let plain = self.read(side.expr, sign);
-        let hides_nothing = |(atom, _): &(Atom, IBig)| match *atom {
-            Atom::Read(e, _) => self.operands(e).is_empty(),
-            Atom::Iteration(_) => true,
-        };
-        let Some(value) =
-            side.value.filter(|_| depth > 0 && !plain.terms.iter().all(hides_nothing))
-        else {
-            return plain;
-        };
+        let is_compound =
+            |term: &(Atom, IBig)| matches!(term.0, Atom::Read(e, _) if self.hides_sum(e));
+        let may_gain =
+            depth > 0 && self.hides_sum(side.expr) && plain.terms.iter().any(is_compound);
+        let Some(value) = side.value.filter(|_| may_gain) else { return plain };
         let Some(block) = self.function.block_of(value) else { return plain };
         if let Some(l) =
             self.flow.loop_headed_by(block).filter(|_| self.function.phi(value).is_some())

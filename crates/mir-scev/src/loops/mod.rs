@@ -7,7 +7,7 @@
 //! 2. Solve the header's phis from their increments.
 //! 3. Record the no-wrap facts that follow from poison.
 //! 4. Count the exits. If that or a solved phi may help another phi or exit, go back to 2.
-//! 5. After the inner loops, try 3 and 4 again if they were waiting for one.
+//! 5. After the inner loops, try 2 to 4 once more, with their exit values.
 //!
 //! An answer is stamped with the stage of its loop, and worked out afresh in a later one. The old
 //! answer was true, only weaker, so nothing is ever wrong for being stale. There are at most
@@ -104,6 +104,10 @@ impl Scev<'_> {
     fn leave(&mut self, l: Loop) {
         if !self.flow.children(l).is_empty() {
             self.advance(l);
+            let phis = self.function.phis(self.flow.header(l)).map(|(phi, _)| phi);
+            let is_unsolved = |phi: &Value| matches!(self.header_phis.get(phi), Some(Err(_)));
+            let mut waiting = phis.filter(is_unsolved).collect();
+            self.solve_phis(l, &mut waiting);
             self.learn(l);
         }
         self.note_end(l);
