@@ -30,6 +30,7 @@
 mod call;
 mod checker;
 mod describe;
+mod facts;
 mod inputs;
 mod passes;
 mod refine;

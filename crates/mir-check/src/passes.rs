@@ -4,6 +4,8 @@ use std::fmt;
 
 use mir_interp::Program;
 use mir_ir::{Diagnostic, Function};
+use mir_scev::Scev;
+use mir_ssa::Flow;
 use mir_transforms::{Observer, Options, Pass, PassResult};
 
 use crate::{Checker, Verdict};
@@ -46,6 +48,8 @@ pub struct PassChecker<'a> {
     program: &'a Program<'a>,
     options: &'a Options,
     previous: Function,
+    /// The pass that made `previous`.
+    last_pass: Option<&'static str>,
     checks_facts: bool,
     checks: Vec<Check>,
 }
@@ -59,7 +63,15 @@ impl<'a> PassChecker<'a> {
         options: &'a Options,
     ) -> Self {
         let previous = function.clone();
-        Self { checker, program, options, previous, checks_facts: false, checks: Vec::new() }
+        Self {
+            checker,
+            program,
+            options,
+            previous,
+            last_pass: None,
+            checks_facts: false,
+            checks: Vec::new(),
+        }
     }
 
     /// Checks the facts of the function as it is now, and from now on after each change.
@@ -75,8 +87,10 @@ impl<'a> PassChecker<'a> {
 
     /// Checks the facts of the function as it is now.
     pub fn check_facts(&mut self) -> Result<(), Vec<Diagnostic>> {
-        let _ = self.options;
-        Ok(())
+        let flow = Flow::new(&self.previous);
+        let scev = Scev::with_arith_depth(&flow, self.options.max_arith_depth);
+        let verdict = self.checker.facts(&scev, &self.program.load(&self.previous));
+        self.record(Subject::Facts(self.last_pass), verdict)
     }
 
     fn record(&mut self, subject: Subject, verdict: Verdict) -> Result<(), Vec<Diagnostic>> {
@@ -104,7 +118,7 @@ impl Observer for PassChecker<'_> {
         }
         let [before, after] = [&self.previous, function].map(|version| self.program.load(version));
         let verdict = self.checker.rewrite(&before, &after);
-        self.previous = function.clone();
+        (self.previous, self.last_pass) = (function.clone(), Some(pass.name()));
         self.record(Subject::Pass(pass.name()), verdict)?;
         if self.checks_facts { self.check_facts() } else { Ok(()) }
     }

@@ -177,7 +177,14 @@ impl Machine<'_> {
         may_stop: bool,
     ) -> Step<()> {
         self.memory.reserve(EVENT_SIZE * (1 + arguments.len() as u64))?;
-        self.events.push(Event { kind, site: self.site(), arguments, memory, may_stop });
+        self.events.push(Event {
+            kind,
+            site: self.site(),
+            step: self.steps,
+            arguments,
+            memory,
+            may_stop,
+        });
         Ok(())
     }
 }

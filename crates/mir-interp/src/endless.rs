@@ -74,6 +74,7 @@ impl Default for Watch {
 
 struct State {
     block: Block,
+    step: u64,
     frame: u64,
     events: usize,
     values: Vec<Datum>,
@@ -107,6 +108,7 @@ impl Machine<'_> {
         let steering = self.steering();
         let saved = State {
             block,
+            step: self.steps,
             frame: self.frame.started_at,
             events: self.events.len(),
             values: steering.values.iter().map(|&value| self.get(value).clone()).collect(),
@@ -129,6 +131,9 @@ impl Machine<'_> {
             self.callers.iter().chain([&self.frame]).map(|frame| frame.function.header());
         let must_return = headers.any(|header| !header.effects.contains(Effects::DIVERGES));
         let must_progress = self.frame.function.header().must_progress;
-        Err(Halt::Endless { must_progress: saved.must_progress || must_progress || must_return })
+        Err(Halt::Endless {
+            period: self.steps - saved.step,
+            must_progress: saved.must_progress || must_progress || must_return,
+        })
     }
 }

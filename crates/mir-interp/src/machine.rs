@@ -31,14 +31,24 @@ impl Observer for () {}
 /// What each parameter, used constant and instruction of the watched call last held. An instruction
 /// that has not run yet holds `undef`.
 #[derive(Clone, Copy, Debug)]
-pub struct Values<'a>(&'a [Datum]);
+pub struct Values<'a> {
+    registers: &'a [Datum],
+    steps: u64,
+}
+
+impl Values<'_> {
+    /// How many instructions have run so far.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+}
 
 impl Index<Value> for Values<'_> {
     type Output = Datum;
 
     #[inline]
     fn index(&self, value: Value) -> &Datum {
-        &self.0[value.index()]
+        &self.registers[value.index()]
     }
 }
 
@@ -133,7 +143,9 @@ impl<'a> Machine<'a> {
     /// The values to show the observer, unless a deeper call is running.
     #[inline]
     fn watched(&self) -> Option<Values<'_>> {
-        self.callers.is_empty().then_some(Values(&self.frame.registers))
+        self.callers
+            .is_empty()
+            .then_some(Values { registers: &self.frame.registers, steps: self.steps })
     }
 
     fn execute(
@@ -142,7 +154,9 @@ impl<'a> Machine<'a> {
         observer: &mut impl Observer,
     ) -> Step<Option<Datum>> {
         self.bind(arguments)?;
-        observer.entered(None, self.frame.function.entry(), Values(&self.frame.registers));
+        if let Some(values) = self.watched() {
+            observer.entered(None, self.frame.function.entry(), values);
+        }
         loop {
             let mut op = &self.frame.code.ops[self.frame.next_op];
             self.frame.next_op += 1;
@@ -213,10 +227,11 @@ impl<'a> Machine<'a> {
         for ((phi, _), datum) in edge.copies.iter().zip(self.in_flight.drain(..)) {
             registers[phi.index()] = datum;
         }
+        self.steps += edge.copies.len() as u64;
         if let Some(values) = self.watched() {
             edge.copies.iter().for_each(|&(phi, _)| observer.computed(phi, values));
         }
-        self.steps += edge.copies.len() as u64;
+
         self.frame.next_op = edge.first_op;
         self.watch_for_cycle(op, edge.to)
     }

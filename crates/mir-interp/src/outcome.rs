@@ -43,6 +43,8 @@ pub enum Outcome {
     Endless {
         /// A branch on the cycle.
         site: Site,
+        /// How many steps the cycle takes.
+        period: u64,
         /// Whether `mustprogress` or `willreturn` may make that undefined behaviour.
         must_progress: bool,
     },
@@ -118,6 +120,8 @@ pub struct Event {
     pub kind: EventKind,
     /// The instruction.
     pub site: Site,
+    /// How many instructions had run, this one included.
+    pub step: u64,
     /// The arguments of a call; the operands of a volatile access.
     pub arguments: Vec<Datum>,
     /// The written memory that a callee can read; kept for the first few events only. A stack slot
@@ -167,7 +171,7 @@ impl Freedom {
 pub(crate) enum Halt {
     Undefined(Fault, Option<Origin>),
     Unsupported(Unsupported),
-    Endless { must_progress: bool },
+    Endless { period: u64, must_progress: bool },
     OutOfFuel,
     Stopped,
 }
@@ -179,7 +183,9 @@ impl Halt {
         match self {
             Halt::Undefined(fault, poison) => Outcome::Undefined { site, fault, poison },
             Halt::Unsupported(what) => Outcome::Unsupported(site, what),
-            Halt::Endless { must_progress } => Outcome::Endless { site, must_progress },
+            Halt::Endless { period, must_progress } => {
+                Outcome::Endless { site, period, must_progress }
+            }
             Halt::OutOfFuel => Outcome::OutOfFuel,
             Halt::Stopped => Outcome::Stopped,
         }

@@ -102,7 +102,8 @@ impl<'m> Program<'m> {
         self.slots[region.index as usize].address
     }
 
-    fn address_of(&self, global: GlobalId) -> Pointer {
+    /// The address of a global.
+    pub fn address_of(&self, global: GlobalId) -> Pointer {
         let index = self.slot_of[global.index()];
         let region = Region { area: Area::Global, index };
         Pointer { address: self.slots[index as usize].address, region }
