@@ -11,9 +11,11 @@ mod reduce;
 mod writer;
 
 use std::collections::BTreeMap;
-use std::fs;
+
 use std::path::PathBuf;
-use std::time::Instant;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{fs, process, thread};
 
 use anyhow::{Context, ensure};
 use indicatif::{ParallelProgressIterator, ProgressBar};
@@ -25,6 +27,8 @@ use case::{Case, Focus, LAST_PANIC};
 
 /// How many findings of one kind are reduced and written.
 const EXAMPLES_PER_KIND: usize = 3;
+/// A case that takes longer is taken to hang.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Check the passes and the analysis on random loops
 #[derive(clap::Args)]
@@ -92,11 +96,23 @@ impl Fuzz {
         Case::new(seed, self.passes.as_deref(), self.only)
     }
 
+    /// Examines a case on a thread with its name, so that a stack overflow or a hang shows its seed.
+    fn watched(&self, seed: u64) -> Summary {
+        let (case, (sender, receiver)) = (self.case(seed), mpsc::channel());
+        let thread = thread::Builder::new().name(format!("seed {seed}"));
+        thread
+            .spawn(move || sender.send(Summary::of(&case)).is_ok())
+            .expect("a thread can be started");
+        receiver.recv_timeout(PATIENCE).unwrap_or_else(|_| {
+            eprintln!("error: seed {seed} has run for {PATIENCE:?}; `--print` shows it");
+            process::exit(1)
+        })
+    }
+
     fn sweep(&self, progress: ProgressBar) -> Summary {
-        let cases =
-            (0..self.count).into_par_iter().map(|index| self.case(self.seed.wrapping_add(index)));
-        cases
-            .map(|case| Summary::of(&case))
+        let seeds = (0..self.count).into_par_iter().map(|index| self.seed.wrapping_add(index));
+        seeds
+            .map(|seed| self.watched(seed))
             .progress_with(progress)
             .reduce(Summary::default, Summary::merge)
     }

@@ -108,6 +108,11 @@ impl Range {
         &self.readings[sign as usize]
     }
 
+    /// Whether it rules out nothing.
+    pub fn is_full(&self) -> bool {
+        *self == Self::full(self.width)
+    }
+
     /// No value is less than this.
     pub fn min(&self, sign: Sign) -> &IBig {
         &self.reading(sign).low
