@@ -50,6 +50,7 @@
 //! ```
 
 mod algebra;
+mod closed;
 mod facts;
 mod loops;
 mod print;
@@ -64,6 +65,7 @@ use mir_ssa::{Flow, LoopMap};
 use rustc_hash::FxHashMap;
 
 pub use algebra::{BitCount, Expr, Kind, Valuation};
+pub use closed::{ClosedForm, MatrixPower, NoClosedForm, Outcome, Step, StepId};
 pub use facts::{NoWrap, Point, Range};
 pub use loops::{ExitCount, LoopCounts};
 pub use reason::{Evidence, NoCount, NoExitValue, Opaque, Proof, Rule, WhyNoWrap};

@@ -24,6 +24,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod closed_form;
 mod dce;
 mod duplicate;
 mod early_cse;

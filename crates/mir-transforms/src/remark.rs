@@ -129,6 +129,11 @@ sentences! {
         DeletedLoop => "it ends, has no effect and computes nothing that is used, so it is deleted",
         NeverEntered => "a constant condition keeps it from ever being entered",
         NeverRepeats => "its back edge is never taken",
+        ClosedForm { instructions: usize } =>
+            "replaced by a formula for its results, {instructions} instruction(s) with no loop",
+        SquareAndMultiply { instructions: usize } =>
+            "each trip multiplies its state by one matrix, so square-and-multiply takes its \
+             place: {instructions} instructions, and one trip for each bit of the count",
         Rotated => "its exit test moved to the bottom, behind a copy that guards the first trip",
         Hoisted { loops: u32 } => "moved out of {loops} loop(s) in which it does not change",
     }
@@ -153,6 +158,11 @@ sentences! {
         NotSimple => "an edge of the loop cannot be split, so it is not in simple form",
         HeaderTooLarge { size: usize, limit: usize } =>
             "rotating would copy {size} instructions, and the limit is {limit}",
+        NoClosedForm { cause: mir_scev::NoClosedForm } => "no closed form, because {cause}",
+        FormulaTooLong { instructions: usize, limit: usize } =>
+            "its closed form takes {instructions} instructions, and the limit is {limit}",
+        ShorterThanFormula { trips: mir_ir::IBig, cost: usize } =>
+            "its at most {trips} trip(s) cost less than the {cost} operations of its closed form",
         HeaderPinned => "rotating would copy an instruction that must stay unique",
         MayTrap => "it can trap, and the loop might not have run it",
         MayBeOverwritten => "the loop may write the memory that it reads",

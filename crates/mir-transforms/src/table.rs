@@ -3,12 +3,12 @@
 use mir_ir::Function;
 use mir_scev::Scev;
 
-use crate::{Form, Pass, PassContext, indvars, loop_deletion};
+use crate::{Form, Pass, PassContext, closed_form, indvars, loop_deletion};
 use crate::{dce, early_cse, instsimplify, licm, loop_rotate, simplifycfg};
 
 /// What the name `default` stands for.
 pub const DEFAULT_PIPELINE: &str = "mem2reg,instsimplify,simplifycfg,early-cse,instsimplify,dce,\
-    simplifycfg,loop-rotate,instsimplify,licm,\
+    simplifycfg,closed-form,loop-rotate,instsimplify,licm,\
     early-cse,instsimplify,dce,simplifycfg";
 
 /// Every built-in pass.
@@ -36,6 +36,8 @@ pub const PASSES: &[Pass] = &[
         indvars::run,
     )
     .needing(Form::Lcssa),
+    Pass::new("closed-form", "replace a loop that only computes by a formula", closed_form::run)
+        .needing(Form::Lcssa),
     Pass::new(
         "loop-deletion",
         "remove loops that nothing needs or that never repeat",

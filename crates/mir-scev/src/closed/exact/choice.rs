@@ -1,0 +1,192 @@
+//! Choices. Comparisons, logic, `select`, branches, `min` and `max` all become this one operation,
+//! so the solver never sees how the source spelled them.
+
+use std::ops::Not;
+
+use mir_ir::IBig;
+
+use super::polynomial::Operand;
+use super::{Linear, Op, Term};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Relation {
+    NonNegative,
+    Zero,
+}
+
+/// A question about one term. Its first weight is positive, so a question has one spelling.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Test<'a> {
+    pub relation: Relation,
+    pub term: Term<'a>,
+}
+
+impl<'a> Test<'a> {
+    pub fn choose(self, yes: Term<'a>, no: Term<'a>) -> Term<'a> {
+        match self.relation {
+            Relation::NonNegative => self.term.if_non_negative(yes, no),
+            Relation::Zero => self.term.if_zero(yes, no),
+        }
+    }
+
+    /// The condition that the answer is `answer`.
+    pub fn holds(self, answer: bool) -> Term<'a> {
+        self.choose(self.term.int(answer), self.term.int(!answer))
+    }
+
+    /// Terms that are all non-negative exactly when the answer is `answer`.
+    pub fn evidence(self, answer: bool) -> Vec<Term<'a>> {
+        match (self.relation, answer) {
+            (Relation::NonNegative, true) => vec![self.term],
+            (Relation::NonNegative, false) => vec![-self.term - 1],
+            (Relation::Zero, true) => vec![self.term, -self.term],
+            (Relation::Zero, false) => vec![self.term.abs() - 1],
+        }
+    }
+
+    /// What `terms` are where the answer is `answer`.
+    pub fn decided(self, answer: bool, terms: &[Term<'a>]) -> Vec<Term<'a>> {
+        let arm = if answer { 1 } else { 2 };
+        Term::rewrite(terms, self.term.symbols, |part, new| {
+            (part.test()? == self).then(|| new[arm])
+        })
+    }
+
+    /// What the arms share moves out: `c ? s + i : s` is `s + (c ? i : 0)`, which is linear in `s`.
+    fn intern(self, yes: Term<'a>, no: Term<'a>) -> Term<'a> {
+        let arm =
+            |arm: Term<'a>, side| if arm.test() == Some(self) { arm.operands[side] } else { arm };
+        let (yes, no, algebra) = (arm(yes, 1), arm(no, 2), self.term.algebra);
+        if yes == no {
+            return yes;
+        }
+        let (mut shared, other) = (yes.numerator().parts, no.numerator());
+        shared.retain(|(part, weight)| other.weight(*part) == Some(weight));
+        if shared.is_empty() || !yes.denominator().is_one() || !no.denominator().is_one() {
+            return algebra.intern(Op::Choice(self.relation), vec![self.term, yes, no]);
+        }
+        let shared = algebra.sum(Linear::new(shared, IBig::ZERO));
+        shared + self.intern(yes - shared, no - shared)
+    }
+}
+
+impl<'a> Term<'a> {
+    /// The test of a choice.
+    pub fn test(self) -> Option<Test<'a>> {
+        let Op::Choice(relation) = self.op else { return None };
+        Some(Test { relation, term: self.operands[0] })
+    }
+
+    pub fn is_condition(self) -> bool {
+        self.range.is_non_negative() && self.range.max <= IBig::ONE
+    }
+
+    /// Applies `each` to both arms, if this is a constant plus a choice of which some arm will fold.
+    pub(super) fn on_arms(self, each: impl Fn(Term<'a>) -> Term<'a>) -> Option<Term<'a>> {
+        let [(choice, weight)] = &self.numerator().parts[..] else { return None };
+        let (test, arms) = (choice.test()?, &choice.operands[1..]);
+        let folds = choice.range.has_at_most(3) || arms.iter().any(|arm| arm.as_int().is_some());
+        let arm = |arm: Term<'a>| each(self + (arm - *choice) * weight.clone());
+        let worthwhile = folds && self.denominator().is_one() && self.algebra.spend(1);
+        worthwhile.then(|| test.choose(arm(arms[0]), arm(arms[1])))
+    }
+
+    pub fn if_non_negative(self, yes: impl Operand<'a>, no: impl Operand<'a>) -> Term<'a> {
+        let (yes, no) = (yes.term(self.algebra), no.term(self.algebra));
+        if yes == no || self.range.is_non_negative() {
+            return yes;
+        }
+        if self.range.max < IBig::ZERO {
+            return no;
+        }
+        let tight = self.numerator().tightened();
+        if tight.parts[0].1 < IBig::ZERO {
+            return self.algebra.sum(tight.complement()).if_non_negative(no, yes);
+        }
+        if let [(part, _)] = tight.parts[..]
+            && part.op == Op::Quotient
+            && let Some(divisor) = part.operands[1].as_int()
+        {
+            return (part.operands[0] + tight.constant * divisor).if_non_negative(yes, no);
+        }
+        let term = self.algebra.sum(tight);
+        let test = Test { relation: Relation::NonNegative, term };
+        term.on_arms(|arm| arm.if_non_negative(yes, no)).unwrap_or_else(|| test.intern(yes, no))
+    }
+
+    pub fn if_zero(self, yes: impl Operand<'a>, no: impl Operand<'a>) -> Term<'a> {
+        let (yes, no) = (yes.term(self.algebra), no.term(self.algebra));
+        if let Op::Wrap(format) = self.op
+            && self.operands[0].range.bits() <= format.width as usize
+            && self.operands[0].range.min != -format.modulus()
+        {
+            return self.operands[0].if_zero(yes, no);
+        }
+        if self.range.is_non_negative() {
+            return (-self).if_non_negative(yes, no);
+        }
+        if self.range.max <= IBig::ZERO {
+            return self.if_non_negative(yes, no);
+        }
+        let sum = self.numerator();
+        if !(&sum.constant % sum.common_factor(&IBig::ZERO)).is_zero() {
+            return no;
+        }
+        let term = self.algebra.sum(sum.times(&sum.parts[0].1.signum()).tightened());
+        let test = Test { relation: Relation::Zero, term };
+        term.on_arms(|arm| arm.if_zero(yes, no)).unwrap_or_else(|| test.intern(yes, no))
+    }
+
+    /// The first if this condition holds, and else the second.
+    pub fn select(self, yes: impl Operand<'a>, no: impl Operand<'a>) -> Term<'a> {
+        (self - 1).if_non_negative(yes, no)
+    }
+
+    pub fn at_least(self, other: impl Operand<'a>) -> Term<'a> {
+        (self - other).if_non_negative(1, 0)
+    }
+
+    pub fn equals(self, other: impl Operand<'a>) -> Term<'a> {
+        (self - other).if_zero(1, 0)
+    }
+
+    pub fn and(self, other: Term<'a>) -> Term<'a> {
+        self.select(other, 0)
+    }
+
+    pub fn or(self, other: Term<'a>) -> Term<'a> {
+        self.select(1, other)
+    }
+
+    pub fn greater(self, other: impl Operand<'a>) -> Term<'a> {
+        let other = other.term(self.algebra);
+        (self - other).if_non_negative(self, other)
+    }
+
+    pub fn lesser(self, other: impl Operand<'a>) -> Term<'a> {
+        let other = other.term(self.algebra);
+        (self - other).if_non_negative(other, self)
+    }
+
+    pub fn abs(self) -> Term<'a> {
+        self.if_non_negative(self, -self)
+    }
+}
+
+/// Whether a choice on `test` takes the greater of two terms (`Some(true)`) or the lesser.
+impl<'a> Test<'a> {
+    pub fn takes_greater(self, yes: Term<'a>, no: Term<'a>) -> Option<bool> {
+        let follows = |gap: Term<'a>| (gap - self.term).is_condition();
+        let greater =
+            [true, false].into_iter().zip([yes - no, no - yes]).find(|&(_, gap)| follows(gap));
+        greater.filter(|_| self.relation == Relation::NonNegative).map(|(greater, _)| greater)
+    }
+}
+
+impl<'a> Not for Term<'a> {
+    type Output = Term<'a>;
+
+    fn not(self) -> Term<'a> {
+        self.select(0, 1)
+    }
+}

@@ -1,0 +1,85 @@
+//! Weighted sums of terms: the working form of a polynomial, and a row of the prover.
+
+use dashu_int::ops::{DivEuclid, Gcd};
+use mir_ir::IBig;
+
+use super::Term;
+use super::bounds::{Interval, sum_bounds};
+
+#[derive(Clone, Default)]
+pub(crate) struct Linear<'a> {
+    /// Terms that are not sums, in order, each with a weight that is not zero.
+    pub parts: Vec<(Term<'a>, IBig)>,
+    pub constant: IBig,
+}
+
+/// The greatest common divisor of two numbers, one of which is not zero.
+pub(super) fn gcd(a: &IBig, b: &IBig) -> IBig {
+    a.gcd(b).into()
+}
+
+impl<'a> Linear<'a> {
+    /// Sorts `parts`, and adds up those of one term.
+    pub fn new(mut parts: Vec<(Term<'a>, IBig)>, constant: IBig) -> Self {
+        parts.sort_by_key(|&(term, _)| term);
+        parts.dedup_by(|later, earlier| {
+            let same = later.0 == earlier.0;
+            if same {
+                earlier.1 += &later.1;
+            }
+            same
+        });
+        parts.retain(|(_, weight)| !weight.is_zero());
+        Linear { parts, constant }
+    }
+
+    /// `self + factor * other`.
+    pub fn plus(mut self, factor: &IBig, other: &Linear<'a>) -> Self {
+        self.parts.extend(other.parts.iter().map(|(term, weight)| (*term, weight * factor)));
+        Linear::new(self.parts, self.constant + factor * &other.constant)
+    }
+
+    pub fn times(&self, factor: &IBig) -> Self {
+        Linear::default().plus(factor, self)
+    }
+
+    /// `-1 - self`, which is negative exactly when `self` is not.
+    pub fn complement(&self) -> Self {
+        Linear { parts: Vec::new(), constant: IBig::NEG_ONE }.plus(&IBig::NEG_ONE, self)
+    }
+
+    pub fn weight(&self, term: Term<'a>) -> Option<&IBig> {
+        self.parts.iter().find(|(part, _)| *part == term).map(|(_, weight)| weight)
+    }
+
+    /// The greatest number that divides `also` and every weight; zero if all are.
+    pub fn common_factor(&self, also: &IBig) -> IBig {
+        self.parts.iter().fold(also.clone(), |factor, (_, weight)| gcd(&factor, weight))
+    }
+
+    /// Divides by a positive factor of every weight, rounding down.
+    pub fn divided(mut self, factor: &IBig) -> Self {
+        if *factor > IBig::ONE {
+            self.parts.iter_mut().for_each(|(_, weight)| *weight /= factor);
+            self.constant = self.constant.div_euclid(factor);
+        }
+        self
+    }
+
+    /// The smallest weights with which it is negative for the same whole numbers.
+    pub fn tightened(self) -> Self {
+        let factor = self.common_factor(&IBig::ZERO);
+        self.divided(&factor)
+    }
+
+    /// The parts whose weights `divisor` divides, and the rest with the constant.
+    pub fn multiples_of(self, divisor: &IBig) -> [Self; 2] {
+        let divides = |(_, weight): &(Term, IBig)| (weight % divisor).is_zero();
+        let (multiples, parts) = self.parts.into_iter().partition(divides);
+        [Linear { parts: multiples, constant: IBig::ZERO }, Linear { parts, ..self }]
+    }
+
+    pub fn range(&self) -> Interval {
+        sum_bounds(self.parts.iter().map(|(term, weight)| (term, weight)), &self.constant)
+    }
+}

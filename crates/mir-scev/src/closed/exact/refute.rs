@@ -1,0 +1,123 @@
+//! The prover. It shows that some terms cannot all be non-negative.
+//!
+//! Each product, choice or division is taken as one more unknown, tied to its operands by linear
+//! inequalities: `q = x / 7` gives `0 <= x - 7q <= 6`. Fourier-Motzkin elimination then removes one
+//! unknown after another, by adding up each of its lower bounds with each upper one. If that ends
+//! in `-1 >= 0`, there is no solution. If not, both answers to the test of one choice are tried.
+
+use mir_ir::{IBig, Sign};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Format, Linear, Op, Term, Test};
+
+const MAX_CASES: usize = 10;
+const MAX_ROWS: usize = 120;
+
+pub(super) fn refute<'a>(claims: &[Term<'a>], case: &[(Test<'a>, bool)]) -> bool {
+    let (mut rows, mut seen, mut open) = (claims.to_vec(), FxHashSet::default(), None);
+    let mut next = 0;
+    while let Some(&row) = rows.get(next) {
+        if row.range.max < IBig::ZERO || !row.algebra.spend(1) {
+            return true;
+        }
+        for atom in row.numerator().parts.iter().flat_map(|(part, _)| part.factors()) {
+            if seen.insert(atom) {
+                open = open.or(atom.test());
+                let in_case =
+                    |axioms: Vec<_>, &(test, answer): &(Test<'a>, _)| test.decided(answer, &axioms);
+                rows.extend(case.iter().fold(axioms(atom, &seen), in_case));
+            }
+        }
+        next += 1;
+    }
+    eliminate(rows.iter().map(|row| row.numerator()).collect())
+        || open.filter(|_| case.len() < MAX_CASES).is_some_and(|test| {
+            [true, false].into_iter().all(|answer| {
+                let mut claims = [test.decided(answer, claims), test.evidence(answer)].concat();
+                claims.retain(|claim| !claim.range.is_non_negative());
+                refute(&claims, &[case, &[(test, answer)]].concat())
+            })
+        })
+}
+
+/// Terms that are never negative, and tie `atom` to its operands.
+fn axioms<'a>(atom: Term<'a>, seen: &FxHashSet<Term<'a>>) -> Vec<Term<'a>> {
+    if let Some(division) = atom.division() {
+        let (dividend, divisor) = (division.dividend, division.divisor);
+        let quotient = if atom.op == Op::Quotient { atom } else { dividend.quotient(divisor) };
+        let rest = dividend - quotient * divisor;
+        let gap = atom - atom.from_division(quotient, rest);
+        let mut axioms = vec![rest, divisor - 1 - rest, gap, -gap];
+        if atom.op == Op::Quotient && divisor.as_int().is_none() {
+            let toward_zero = [[atom, -atom - 1], [dividend - atom, atom - dividend]];
+            axioms.extend(toward_zero.map(|[yes, no]| dividend.if_non_negative(yes, no)));
+        }
+        return axioms;
+    }
+    match (&atom.op, &atom.operands[..]) {
+        (&Op::Choice(relation), &[term, yes, no]) => {
+            match (Test { relation, term }).takes_greater(yes, no) {
+                Some(true) => vec![atom - yes, atom - no],
+                Some(false) => vec![yes - atom, no - atom],
+                None => Vec::new(),
+            }
+        }
+        (&Op::Input(value, format), _) => {
+            let read = |sign| atom.algebra.input(value, Format { sign, ..format });
+            let (signed, unsigned) = (read(Sign::Signed), read(Sign::Unsigned));
+            if !seen.contains(&signed) || !seen.contains(&unsigned) {
+                return Vec::new();
+            }
+            let gap = unsigned - signed - signed.if_non_negative(0, format.modulus());
+            vec![gap, -gap]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn eliminate<'a>(mut fresh: Vec<Linear<'a>>) -> bool {
+    let mut rows: Vec<Linear> = Vec::new();
+    loop {
+        for row in fresh.drain(..).map(Linear::tightened) {
+            let range = row.range();
+            if range.max < IBig::ZERO {
+                return true;
+            }
+            match rows.iter_mut().find(|other| other.parts == row.parts) {
+                Some(other) => other.constant = row.constant.min(other.constant.clone()),
+                None if !range.is_non_negative() => rows.push(row),
+                None => {}
+            }
+        }
+        let Some(unknown) = cheapest_unknown(&rows).filter(|_| rows.len() <= MAX_ROWS) else {
+            return false;
+        };
+        let own = |weight: i32, constant| Linear::new(vec![(unknown, weight.into())], constant);
+        let (mut lower, mut upper) =
+            (vec![own(1, -&unknown.range.min)], vec![own(-1, unknown.range.max.clone())]);
+        for row in rows.extract_if(.., |row| row.weight(unknown).is_some()) {
+            if row.weight(unknown) > Some(&IBig::ZERO) { &mut lower } else { &mut upper }.push(row);
+        }
+        if !unknown.algebra.spend(2 * lower.len() * upper.len()) {
+            return false;
+        }
+        let weight = |row: &Linear<'a>| row.weight(unknown).cloned().unwrap_or_default();
+        for (low, high) in lower.iter().flat_map(|low| upper.iter().map(move |high| (low, high))) {
+            fresh.push(low.times(&-weight(high)).plus(&weight(low), high));
+        }
+    }
+}
+
+/// The unknown that makes the fewest new rows. Those with large weights come last, because it is
+/// rounding that decides them.
+fn cheapest_unknown<'a>(rows: &[Linear<'a>]) -> Option<Term<'a>> {
+    let mut uses: FxHashMap<Term, [usize; 3]> = FxHashMap::default();
+    for (unknown, weight) in rows.iter().flat_map(|row| &row.parts) {
+        let [lower, upper, heavy] = uses.entry(*unknown).or_default();
+        *if *weight > IBig::ZERO { lower } else { upper } += 1;
+        *heavy |= usize::from(*weight != weight.signum());
+    }
+    let costs =
+        uses.into_iter().map(|(unknown, [lower, upper, heavy])| (heavy, lower * upper, unknown));
+    costs.min().map(|(.., unknown)| unknown)
+}

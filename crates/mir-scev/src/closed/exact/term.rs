@@ -1,0 +1,313 @@
+//! Terms: shared, immutable trees over the integers, and the ways to walk and rewrite them.
+
+use std::cell::{Cell, RefCell};
+use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
+use std::ops::{BitOr, Deref};
+
+use mir_ir::{BinaryOp, IBig, Intrinsic, Sign, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+use typed_arena::Arena;
+
+use super::Relation;
+use super::bounds::{Interval, bounds};
+
+/// A way to read bits as a number.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Format {
+    pub width: u32,
+    pub sign: Sign,
+}
+
+impl Format {
+    /// Holds any number of trips that the solver accepts.
+    pub const TRIPS: Format = Format::unsigned(192);
+
+    pub const fn unsigned(width: u32) -> Format {
+        Format { width, sign: Sign::Unsigned }
+    }
+
+    pub fn modulus(self) -> IBig {
+        IBig::ONE << self.width as usize
+    }
+
+    pub fn min(self) -> IBig {
+        if self.sign == Sign::Signed { -(self.modulus() >> 1) } else { IBig::ZERO }
+    }
+
+    pub fn max(self) -> IBig {
+        self.min() + self.modulus() - 1
+    }
+
+    /// Whether every value of `term` can be read this way.
+    pub fn holds(self, term: Term) -> bool {
+        self.min() <= term.range.min && term.range.max <= self.max()
+    }
+}
+
+/// What a term computes from its operands.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Op {
+    /// `(constant + weights · operands) / denominator`, which always divides exactly. With no
+    /// operands it is a constant.
+    Sum {
+        weights: Vec<IBig>,
+        constant: IBig,
+        denominator: IBig,
+    },
+    Product,
+    /// A value from before the loop.
+    Input(Value, Format),
+    /// A header phi, or a number of trips.
+    Variable(u32, Format),
+    /// A value of the loop that is not integer arithmetic, such as a load.
+    Unknown(Value, Format),
+    /// The second operand if the first passes the test, and else the third.
+    Choice(Relation),
+    /// Rounds down. A divisor below 1 counts as 1.
+    Quotient,
+    /// What `Quotient` leaves over: never negative.
+    Remainder,
+    /// The number that the operand's low bits spell.
+    Wrap(Format),
+    /// `and`, `or` or `xor`, in two's complement.
+    Bits(BinaryOp),
+    /// This base to the power of the operand, which is clamped to `0..=MAX_EXPONENT`.
+    Power(IBig),
+    /// How many powers of this base are at most the operand.
+    Digits(IBig),
+    /// An intrinsic of this width on the operands' low bits, read as unsigned.
+    Intrinsic(Intrinsic, u32),
+    /// The inverse of an odd operand, modulo 2 to this width.
+    Inverse(u32),
+    /// An unsigned number of this width, without as many of its lowest set bits as the second
+    /// operand says.
+    Cleared(u32),
+    /// One row of `matrix^count · vector`, wrapped. The operands are the count, the vector and then
+    /// the matrix by rows.
+    Iterated {
+        row: usize,
+        rows: usize,
+        format: Format,
+    },
+}
+
+/// The leaves under a term: a bit for each variable, one for the unknowns, and 32 that inputs share.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Symbols(u128);
+
+impl Symbols {
+    const INPUTS: u32 = 32;
+    pub const UNKNOWN: Symbols = Symbols(1 << Self::INPUTS);
+    pub const VARIABLES: Symbols = Symbols(u128::MAX << (Self::INPUTS + 1));
+
+    pub fn of(terms: &[Term]) -> Symbols {
+        terms.iter().fold(Symbols(0), |all, term| all | term.symbols)
+    }
+
+    pub fn meets(self, other: Symbols) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+impl BitOr for Symbols {
+    type Output = Symbols;
+
+    fn bitor(self, other: Symbols) -> Symbols {
+        Symbols(self.0 | other.0)
+    }
+}
+
+/// The store of the terms of one nest, and the budget for all work on them.
+pub(crate) struct Algebra<'a> {
+    nodes: Arena<Node<'a>>,
+    known: RefCell<FxHashMap<(Op, Vec<Term<'a>>), Term<'a>>>,
+    inputs: Cell<u32>,
+    variables: Cell<u32>,
+    fuel: Cell<usize>,
+}
+
+pub(crate) struct Node<'a> {
+    pub algebra: &'a Algebra<'a>,
+    pub op: Op,
+    pub operands: Vec<Term<'a>>,
+    /// Holds whatever the leaves are.
+    pub range: Interval,
+    pub symbols: Symbols,
+    /// The number of nodes if none were shared, saturating.
+    pub size: u32,
+    id: usize,
+}
+
+/// A whole number that depends on inputs and variables. A condition is 0 or 1.
+#[derive(Clone, Copy)]
+pub(crate) struct Term<'a>(&'a Node<'a>);
+
+impl<'a> Algebra<'a> {
+    pub fn new(fuel: usize) -> Self {
+        let (nodes, known, inputs) = Default::default();
+        Algebra { nodes, known, inputs, variables: Cell::new(Symbols::INPUTS), fuel: fuel.into() }
+    }
+
+    /// Pays for `work`, and returns whether there was fuel for it. Once there is none, operations
+    /// return anything, at once, and whatever was being solved must be thrown away.
+    pub fn spend(&self, work: usize) -> bool {
+        self.fuel.set(self.fuel.get().saturating_sub(work));
+        !self.is_exhausted()
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        self.fuel.get() == 0
+    }
+
+    /// The one term with this operation and these operands. It is not folded, unless it can have
+    /// only one value.
+    pub fn intern(&'a self, op: Op, operands: Vec<Term<'a>>) -> Term<'a> {
+        if !self.spend(1 + operands.len()) && !operands.is_empty() {
+            return self.int(0);
+        }
+        let key = (op, operands);
+        if let Some(&term) = self.known.borrow().get(&key) {
+            return term;
+        }
+        let (op, operands) = key.clone();
+        let range = bounds(&op, &operands);
+        if range.min == range.max && !operands.is_empty() {
+            return self.int(range.min);
+        }
+        let symbols = match op {
+            Op::Input(..) => Symbols(1 << (self.inputs.replace(self.inputs.get() + 1) % 32)),
+            Op::Variable(bit, _) => Symbols(1 << bit),
+            Op::Unknown(..) => Symbols::UNKNOWN,
+            _ => Symbols::of(&operands),
+        };
+        let size = operands.iter().fold(1, |size, operand| operand.size.saturating_add(size));
+        let node = Node { algebra: self, op, operands, range, symbols, size, id: self.nodes.len() };
+        let term = Term(self.nodes.alloc(node));
+        self.known.borrow_mut().insert(key, term);
+        term
+    }
+
+    pub fn int(&'a self, value: impl Into<IBig>) -> Term<'a> {
+        let op = Op::Sum { weights: Vec::new(), constant: value.into(), denominator: IBig::ONE };
+        self.intern(op, Vec::new())
+    }
+
+    /// A value from before the loop. Both its readings are made, and share a symbol.
+    pub fn input(&'a self, value: Value, format: Format) -> Term<'a> {
+        let before = self.inputs.get();
+        self.intern(Op::Input(value, Format { sign: format.sign.other(), ..format }), Vec::new());
+        self.inputs.set(before);
+        self.intern(Op::Input(value, format), Vec::new())
+    }
+
+    /// A new variable.
+    pub fn variable(&'a self, format: Format) -> Term<'a> {
+        match self.variables.get() + 1 {
+            u128::BITS => self.fuel.set(0),
+            bit => self.variables.set(bit),
+        }
+        self.intern(Op::Variable(self.variables.get(), format), Vec::new())
+    }
+}
+
+impl<'a> Term<'a> {
+    pub fn node(self) -> &'a Node<'a> {
+        self.0
+    }
+
+    pub fn int(self, value: impl Into<IBig>) -> Term<'a> {
+        self.algebra.int(value)
+    }
+
+    pub fn as_int(self) -> Option<&'a IBig> {
+        (self.range.min == self.range.max).then_some(&self.0.range.min)
+    }
+
+    pub fn is(self, value: i32) -> bool {
+        self.as_int() == Some(&value.into())
+    }
+
+    pub fn mentions(self, symbols: Symbols) -> bool {
+        self.symbols.meets(symbols)
+    }
+
+    /// The parts of `terms` that mention `symbols`, once each, operands before their users.
+    pub fn parts(terms: &[Term<'a>], symbols: Symbols) -> Vec<Term<'a>> {
+        let (mut parts, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut stack: Vec<_> = terms.iter().rev().map(|&term| (term, false)).collect();
+        while let Some((term, finished)) = stack.pop() {
+            if finished {
+                parts.push(term);
+            } else if term.mentions(symbols) && seen.insert(term) {
+                stack.push((term, true));
+                stack.extend(term.operands.iter().rev().map(|&operand| (operand, false)));
+            }
+        }
+        parts
+    }
+
+    /// Rebuilds the parts that mention `symbols`, bottom up. `replace` sees each old part with its
+    /// new operands, and may say what it becomes.
+    pub fn rewrite(
+        terms: &[Term<'a>],
+        symbols: Symbols,
+        mut replace: impl FnMut(Term<'a>, &[Term<'a>]) -> Option<Term<'a>>,
+    ) -> Vec<Term<'a>> {
+        let mut done = FxHashMap::default();
+        let new = |done: &FxHashMap<_, _>, terms: &[Term<'a>]| -> Vec<Term<'a>> {
+            terms.iter().map(|term| *done.get(term).unwrap_or(term)).collect()
+        };
+        for part in Term::parts(terms, symbols) {
+            let operands = new(&done, &part.operands);
+            done.insert(part, replace(part, &operands).unwrap_or_else(|| part.with(&operands)));
+        }
+        new(&done, terms)
+    }
+
+    /// Puts each of `new` in the place of the same one of `old`, all at once.
+    pub fn substitute(terms: &[Term<'a>], old: &[Term<'a>], new: &[Term<'a>]) -> Vec<Term<'a>> {
+        let replace = |part, _: &_| Some(new[old.iter().position(|&old| old == part)?]);
+        Term::rewrite(terms, Symbols::of(old), replace)
+    }
+
+    /// The value when `old` is `new`.
+    pub fn at(self, old: Term<'a>, new: Term<'a>) -> Term<'a> {
+        Term::substitute(&[self], &[old], &[new])[0]
+    }
+}
+
+impl<'a> Deref for Term<'a> {
+    type Target = Node<'a>;
+
+    fn deref(&self) -> &Node<'a> {
+        self.0
+    }
+}
+
+impl PartialEq for Term<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for Term<'_> {}
+
+impl Hash for Term<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id.hash(state);
+    }
+}
+
+/// The order of making. It follows operands and edges, so the order of the text has no say in it.
+impl Ord for Term<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.id.cmp(&other.id)
+    }
+}
+
+impl PartialOrd for Term<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}

@@ -1,0 +1,425 @@
+//! From whole numbers back to fixed widths.
+//!
+//! Sums, products and choices need only as many bits as are asked of them. A comparison or a
+//! division needs its operands whole, in the narrowest width that is sure to hold them. `n(n-1)/2`
+//! needs one bit more than its result: the halving shifts it out again.
+
+use std::cmp::Reverse;
+
+use Sign::{Signed, Unsigned};
+use mir_ir::{BinaryOp, IBig, Int, Intrinsic, Predicate, Sign};
+use rustc_hash::FxHashMap;
+
+use super::exact::{Facts, Format, Linear, MAX_EXPONENT, Op, Relation, Term, Test};
+use super::formula::{MatrixPower, Step, StepId};
+
+const WIDTHS: [u32; 5] = [32, 64, 128, 192, MAX_EXPONENT];
+
+/// The test and its answer, under which alone a term is used.
+type Under<'a> = Option<(Test<'a>, bool)>;
+
+pub(super) struct Lowering<'l, 'a> {
+    facts: &'l Facts<'a>,
+    pub steps: Vec<Step>,
+    widths: Vec<u32>,
+    ids: FxHashMap<Step, StepId>,
+    lowered: FxHashMap<(Term<'a>, u32, Under<'a>), StepId>,
+    tests: FxHashMap<Test<'a>, StepId>,
+}
+
+impl<'l, 'a> Lowering<'l, 'a> {
+    pub fn new(facts: &'l Facts<'a>) -> Self {
+        let (steps, widths, ids, lowered, tests) = Default::default();
+        Lowering { facts, steps, widths, ids, lowered, tests }
+    }
+
+    fn push(&mut self, step: Step, width: u32) -> StepId {
+        *self.ids.entry(step).or_insert_with_key(|step| {
+            self.steps.push(step.clone());
+            self.widths.push(width);
+            self.steps.len() - 1
+        })
+    }
+
+    fn constant(&mut self, value: &IBig, width: u32) -> StepId {
+        self.push(Step::Constant(Int::wrap(width, value)), width)
+    }
+
+    fn binary(&mut self, op: BinaryOp, a: StepId, b: StepId) -> StepId {
+        self.push(Step::Binary(op, [a, b]), self.widths[a])
+    }
+
+    fn with_constant(&mut self, op: BinaryOp, a: StepId, b: impl Into<IBig>) -> StepId {
+        let b = self.constant(&b.into(), self.widths[a]);
+        self.binary(op, a, b)
+    }
+
+    fn resize(&mut self, step: StepId, width: u32, sign: Sign) -> StepId {
+        let sign = if width < self.widths[step] { Unsigned } else { sign };
+        if width == self.widths[step] {
+            step
+        } else {
+            self.push(Step::Resize(step, width, sign), width)
+        }
+    }
+
+    /// The narrowest format that holds all of `terms`.
+    fn format(&self, terms: &[Term<'a>], under: Under<'a>) -> Option<Format> {
+        let facts =
+            self.facts.and(&under.map_or(Vec::new(), |(test, answer)| test.evidence(answer)));
+        let formats = WIDTHS
+            .into_iter()
+            .flat_map(|width| [Unsigned, Signed].map(|sign| Format { width, sign }));
+        let sure = formats.clone().find(|format| terms.iter().all(|&term| format.holds(term)));
+        // Ranges alone often miss by a bit, and it is worth a proof to stay within a register.
+        let fits = |format: &Format| {
+            terms.iter().all(|&term| {
+                facts.confine(term, term.int(format.min()), term.int(format.modulus()))
+            })
+        };
+        formats
+            .filter(|format| format.width == 64 && sure.is_none_or(|sure| sure.width > 64))
+            .find(fits)
+            .or(sure)
+    }
+
+    /// `term` in a width that holds it whole, as an unsigned number. It must not be negative.
+    pub fn natural(&mut self, term: Term<'a>) -> Option<StepId> {
+        let width = match WIDTHS.into_iter().find(|&width| term.range.bits() <= width as usize) {
+            Some(width @ ..=64) => width,
+            _ => self.format(&[term], None)?.width,
+        };
+        self.lower(term, width)
+    }
+
+    /// The low `width` bits of `term`.
+    pub fn lower(&mut self, term: Term<'a>, width: u32) -> Option<StepId> {
+        self.lower_under(term, width, None)
+    }
+
+    fn lower_under(&mut self, term: Term<'a>, width: u32, under: Under<'a>) -> Option<StepId> {
+        let divides = |term: &Term| matches!(term.op, Op::Quotient | Op::Remainder);
+        let under = under.filter(|_| {
+            term.numerator()
+                .parts
+                .iter()
+                .flat_map(|(part, _)| part.factors())
+                .any(|factor| divides(&factor))
+        });
+        if let Some(&step) = self.lowered.get(&(term, width, under)) {
+            return Some(step);
+        }
+        if width > MAX_EXPONENT || !term.algebra.spend(1) {
+            return None;
+        }
+        let step = match term.op {
+            Op::Sum { .. } | Op::Product => self.fraction(term, width, under),
+            Op::Quotient | Op::Remainder => self.division(term, width, under),
+            _ => self.atom(term, width),
+        }?;
+        self.lowered.insert((term, width, under), step);
+        Some(step)
+    }
+
+    fn all(&mut self, terms: &[Term<'a>], width: u32) -> Option<Vec<StepId>> {
+        terms.iter().map(|&term| self.lower(term, width)).collect()
+    }
+
+    /// An exact division shifts out the twos, and multiplies by the inverse of the rest.
+    fn fraction(&mut self, term: Term<'a>, width: u32, under: Under<'a>) -> Option<StepId> {
+        let denominator = term.denominator();
+        let twos = denominator.trailing_zeros()?;
+        let [whole, fractional] = term.numerator().multiples_of(&denominator);
+        if denominator.is_one() {
+            return self.polynomial(term.numerator(), width, under);
+        }
+        let wide = if twos == 0 {
+            width
+        } else {
+            (width + twos as u32).next_power_of_two().max(WIDTHS[0])
+        };
+        let mut step = self.polynomial(fractional, wide, under)?;
+        if twos > 0 {
+            step = self.with_constant(BinaryOp::LShr, step, twos);
+        }
+        step = self.resize(step, width, Unsigned);
+        let inverse = Int::wrap(width, &(&denominator >> twos)).inverse()?;
+        if !inverse.is_one() {
+            step = self.with_constant(BinaryOp::Mul, step, inverse.to_big(Signed));
+        }
+        if whole.parts.is_empty() {
+            return Some(step);
+        }
+        let whole = self.polynomial(whole.divided(&denominator), width, under)?;
+        Some(self.binary(BinaryOp::Add, whole, step))
+    }
+
+    /// Horner's rule, with the commonest factor taken out first.
+    fn polynomial(&mut self, mut sum: Linear<'a>, width: u32, under: Under<'a>) -> Option<StepId> {
+        sum.parts.retain(|(_, weight)| !Int::wrap(width, weight).is_zero());
+        // Each addend, and whether it is subtracted.
+        let mut addends = Vec::new();
+        while !sum.parts.is_empty() {
+            let uses = |factor: Term<'a>| {
+                sum.parts.iter().filter(|(part, _)| part.factors().contains(&factor)).count()
+            };
+            let factors = sum.parts.iter().flat_map(|(part, _)| part.factors());
+            let factor = factors.max_by_key(|&factor| (uses(factor), Reverse(factor)))?;
+            let mut cofactor = factor.int(0);
+            for (part, weight) in
+                sum.parts.extract_if(.., |(part, _)| part.factors().contains(&factor))
+            {
+                let mut others = part.factors();
+                others.remove(others.iter().position(|&other| other == factor)?);
+                cofactor = cofactor + factor.algebra.monomial(others) * weight;
+            }
+            let subtract = cofactor
+                .numerator()
+                .parts
+                .first()
+                .map_or(cofactor.is(-1), |(_, weight)| *weight < IBig::ZERO);
+            let cofactor = if subtract { -cofactor } else { cofactor };
+            let mut step = self.lower_under(factor, width, under)?;
+            if !cofactor.is(1) {
+                let other = self.lower_under(cofactor, width, under)?;
+                step = self.binary(BinaryOp::Mul, step, other);
+            }
+            addends.push((subtract, step));
+        }
+        if !Int::wrap(width, &sum.constant).is_zero()
+            || addends.iter().all(|&(subtract, _)| subtract)
+        {
+            addends.push((false, self.constant(&sum.constant, width)));
+        }
+        let (_, first) = addends.remove(addends.iter().position(|&(subtract, _)| !subtract)?);
+        let op = |subtract| if subtract { BinaryOp::Sub } else { BinaryOp::Add };
+        Some(
+            addends
+                .into_iter()
+                .fold(first, |sum, (subtract, step)| self.binary(op(subtract), sum, step)),
+        )
+    }
+
+    fn division(&mut self, term: Term<'a>, width: u32, under: Under<'a>) -> Option<StepId> {
+        let (dividend, divisor, is_quotient) =
+            (term.operands[0], term.operands[1], term.op == Op::Quotient);
+        // A power of two makes it a mask or a shift, whatever the sign.
+        match log2(divisor) {
+            Some(_) if !is_quotient => {
+                return self.lower(dividend.bits(BinaryOp::And, divisor - 1), width);
+            }
+            Some(bits) => {
+                let low = bits.as_int().and_then(|bits| u32::try_from(bits).ok());
+                let low = low.map(|bits| Format::unsigned((width + bits).next_power_of_two()));
+                let format = [self.format(&[dividend], under), low]
+                    .into_iter()
+                    .flatten()
+                    .min_by_key(|format| format.width)?;
+                let number = self.lower_under(dividend, format.width, under)?;
+                let op = if format.sign == Signed { BinaryOp::AShr } else { BinaryOp::LShr };
+                let shifted = self.shift(op, number, bits)?;
+                return Some(self.resize(shifted, width, format.sign));
+            }
+            None => {}
+        }
+        // Once a power has passed the dividend, it need not grow further.
+        let capped = Term::rewrite(&[divisor], divisor.symbols, |part, _| match &part.op {
+            Op::Power(base)
+                if part == divisor
+                    || divisor.operands == [part] && divisor.numerator().constant.is_zero() =>
+            {
+                let enough = dividend.abs().digits(base).range.max.clone();
+                is_quotient.then(|| part.operands[0].lesser(enough).exponential(base))
+            }
+            _ => None,
+        })[0];
+        let divisor = if self.facts.prove(capped) { capped } else { capped.greater(1) };
+        let evidence = under.map_or(Vec::new(), |(test, answer)| test.evidence(answer));
+        if !self.facts.and(&evidence).prove(dividend) {
+            // Rounding down is symmetric under complement.
+            let magnitude =
+                term.with(&[dividend.if_non_negative(dividend, -dividend - 1), divisor]);
+            let mirrored =
+                if is_quotient { -magnitude - 1 } else { divisor.greater(1) - 1 - magnitude };
+            if magnitude != term
+                && magnitude.operands.iter().all(|operand| operand.range.is_non_negative())
+                || magnitude.as_int().is_some()
+            {
+                return self.lower(dividend.if_non_negative(magnitude, mirrored), width);
+            }
+            return None;
+        }
+        let format = self.format(&[dividend, divisor], under)?;
+        let number = self.lower_under(dividend, format.width, under)?;
+        let mut by = self.lower(divisor, format.width)?;
+        if divisor.range.min < IBig::ONE || !format.holds(divisor) {
+            let one = self.constant(&IBig::ONE, format.width);
+            by = self.push(Step::Intrinsic(Intrinsic::UMax, vec![by, one]), format.width);
+        }
+        let result =
+            self.binary(if is_quotient { BinaryOp::UDiv } else { BinaryOp::URem }, number, by);
+        Some(self.resize(result, width, Unsigned))
+    }
+
+    /// Shifts by any amount that is not negative.
+    fn shift(&mut self, op: BinaryOp, number: StepId, amount: Term<'a>) -> Option<StepId> {
+        let width = self.widths[number];
+        let last = amount.int(width - 1);
+        let by = self.lower(self.facts.simplify(amount.lesser(last)), width)?;
+        let shifted = self.binary(op, number, by);
+        let fits = self.facts.simplify(last.at_least(amount));
+        if op == BinaryOp::AShr || fits.is(1) {
+            return Some(shifted);
+        }
+        let (fits, zero) = (self.lower(fits, 1)?, self.constant(&IBig::ZERO, width));
+        Some(self.push(Step::Select([fits, shifted, zero]), width))
+    }
+
+    fn atom(&mut self, term: Term<'a>, width: u32) -> Option<StepId> {
+        let operands = &term.node().operands;
+        let (step, sign) = match &term.node().op {
+            &Op::Input(value, format) => (self.push(Step::Input(value), format.width), format.sign),
+            &Op::Wrap(format) => (self.lower(operands[0], format.width.min(width))?, format.sign),
+            Op::Choice(_) => return self.choice(term, width),
+            &Op::Bits(op) => {
+                let pair = self.all(operands, width)?;
+                return Some(self.binary(op, pair[0], pair[1]));
+            }
+            Op::Power(base) => return self.power(base, operands[0], width),
+            Op::Digits(base) => return self.lower(self.digits(base, operands[0])?, width),
+            &Op::Intrinsic(intrinsic, own) => {
+                let mut steps = self.all(operands, own)?;
+                steps.extend(intrinsic.has_poison_switch().then(|| self.constant(&IBig::ZERO, 1)));
+                (self.push(Step::Intrinsic(intrinsic, steps), own), Unsigned)
+            }
+            &Op::Inverse(own) => {
+                // An odd number is its own inverse modulo 8, and Newton's step doubles the good bits.
+                let (number, two) = (self.lower(operands[0], own)?, self.constant(&2.into(), own));
+                let refine = |inverse, _| {
+                    let product = self.binary(BinaryOp::Mul, number, inverse);
+                    let correction = self.binary(BinaryOp::Sub, two, product);
+                    self.binary(BinaryOp::Mul, inverse, correction)
+                };
+                ((0..).take_while(|round| 3 << round < own).fold(number, refine), Unsigned)
+            }
+            &Op::Iterated { row, rows, format } => {
+                let (exponent, mut vector) =
+                    (self.natural(operands[0])?, self.all(&operands[1..], format.width)?);
+                let power = MatrixPower { matrix: vector.split_off(rows), exponent, vector };
+                (self.push(Step::Row(power.into(), row), format.width), format.sign)
+            }
+            _ => return None,
+        };
+        Some(self.resize(step, width, sign))
+    }
+
+    fn power(&mut self, base: &IBig, exponent: Term<'a>, width: u32) -> Option<StepId> {
+        let mut result = self.constant(&IBig::ONE, width);
+        if let Some(bits) = log2(exponent.exponential(base)) {
+            return self.shift(BinaryOp::Shl, result, bits);
+        }
+        // Square-and-multiply, written out. An even base is zero after `width` factors.
+        let most = if base.trailing_zeros() > Some(0) { width } else { MAX_EXPONENT };
+        let exponent = self.facts.simplify(exponent.greater(0).lesser(IBig::from(most)));
+        for bit in 0..exponent.range.bits().min(most.ilog2() as usize + 1) {
+            let is_set = exponent.quotient(IBig::ONE << bit).remainder(2);
+            let factor = self.lower(is_set.select(base.pow(1 << bit), 1), width)?;
+            result = if bit == 0 { factor } else { self.binary(BinaryOp::Mul, result, factor) };
+        }
+        Some(result)
+    }
+
+    /// Digits of several bits come from `ctlz`, and others from comparing with each power.
+    fn digits(&self, base: &IBig, number: Term<'a>) -> Option<Term<'a>> {
+        let Some(bits) = number.int(base.clone()).log2() else {
+            let most = usize::try_from(&number.digits(base).range.max).ok()?;
+            return Some(
+                (0..most).fold(number.int(0), |sum, power| sum + number.at_least(base.pow(power))),
+            );
+        };
+        let number = self.facts.simplify(number.greater(0));
+        let width = self.format(&[number], None)?.width;
+        Some(
+            (-number.count_bits(Intrinsic::Ctlz, width) + IBig::from(width + bits - 1))
+                .quotient(IBig::from(bits)),
+        )
+    }
+
+    fn choice(&mut self, term: Term<'a>, width: u32) -> Option<StepId> {
+        let (test, yes, no) = (term.test()?, term.operands[1], term.operands[2]);
+        let mut formats = WIDTHS
+            .into_iter()
+            .flat_map(|width| [Unsigned, Signed].map(|sign| Format { width, sign }));
+        if let Some(own) = formats.find(|format| format.holds(term)).filter(|own| own.width < width)
+        {
+            let step = self.lower(term, own.width)?;
+            return Some(self.resize(step, width, own.sign));
+        }
+        if let Some(greater) = test.takes_greater(yes, no)
+            && let Some(format) =
+                self.format(&[yes, no], None).filter(|format| format.width == width)
+        {
+            let intrinsics =
+                [[Intrinsic::UMin, Intrinsic::UMax], [Intrinsic::SMin, Intrinsic::SMax]];
+            let (intrinsic, mut arms) =
+                (intrinsics[usize::from(format.sign == Signed)][usize::from(greater)], [yes, no]);
+            arms.sort_by_key(|arm| arm.as_int().is_some());
+            let arms = self.all(&arms, width)?;
+            return Some(self.push(Step::Intrinsic(intrinsic, arms), width));
+        }
+        let condition = self.test(test)?;
+        if yes.is(1) && no.is(0) {
+            return Some(self.resize(condition, width, Unsigned));
+        }
+        let yes = self.lower_under(yes, width, Some((test, true)))?;
+        let no = self.lower_under(no, width, Some((test, false)))?;
+        Some(self.push(Step::Select([condition, yes, no]), width))
+    }
+
+    /// Compares the positive terms with the negative ones. The constant joins whichever side stays
+    /// narrower with it.
+    fn test(&mut self, test: Test<'a>) -> Option<StepId> {
+        if let Some(&step) = self.tests.get(&test) {
+            return Some(step);
+        }
+        let Linear { mut parts, constant } = test.term.numerator();
+        parts.retain(|(_, weight)| *weight > IBig::ZERO);
+        let left = test.term.algebra.sum(Linear::new(parts, IBig::ZERO));
+        let (right, constant) = (left - test.term + constant.clone(), left.int(constant));
+        let mut spellings = Vec::new();
+        for (predicate, constant) in match test.relation {
+            Relation::Zero => vec![(Predicate::Eq, constant)],
+            Relation::NonNegative => {
+                vec![(Predicate::Uge, constant), (Predicate::Ugt, constant + 1)]
+            }
+        } {
+            spellings.extend(
+                [[left, right - constant], [left + constant, right]]
+                    .map(|sides| (predicate, sides)),
+            );
+        }
+        let bits = |side: Term| side.range.bits() + usize::from(!side.range.is_non_negative());
+        let cost = |&(_, [a, b]): &(_, [Term; 2])| {
+            (bits(a).max(bits(b)).div_ceil(32), a.size.saturating_add(b.size))
+        };
+        let (predicate, sides) = spellings.into_iter().min_by_key(cost)?;
+        let format = self.format(&sides, None)?;
+        let sides = self.all(&sides, format.width)?;
+        let step =
+            self.push(Step::Compare(predicate.with_sign(format.sign), [sides[0], sides[1]]), 1);
+        Some(*self.tests.entry(test).or_insert(step))
+    }
+}
+
+/// The exponent, if `term` is always a power of two.
+fn log2(term: Term) -> Option<Term> {
+    let Linear { parts, constant } = term.numerator();
+    let [(power, weight)] = &parts[..] else { return term.log2().map(|bits| term.int(bits)) };
+    let (Op::Power(base), true) = (&power.op, constant.is_zero() && term.denominator().is_one())
+    else {
+        return None;
+    };
+    let [scale, bits] =
+        [weight, base].map(|factor| term.int(factor.clone()).log2().map(IBig::from));
+    Some(power.operands[0].greater(0) * bits? + scale?)
+}

@@ -1,0 +1,189 @@
+//! Closed forms: what a loop computes, without running it.
+//!
+//! ```text
+//! for (i = 0; i < n; i++)      i(t) = t                        linear state
+//!     if (i < k) s += i;       count N = max(n, 0)             first flip
+//!     else s -= 2;             K = min(N, max(k, 0))           splitting the trips
+//!                              s(N) = K(K-1)/2 - 2(N - K)
+//! ```
+//!
+//! [`nest`] turns the loop into terms over the whole numbers ([`exact`]), [`solve`] finds the count
+//! and the results, and [`lower`] turns them back into operations on fixed widths.
+//!
+//! Sound because a term equals its value wherever the value is not poison, each mechanism is an
+//! identity over the whole numbers, and wrapping is dropped only by proof.
+
+mod exact;
+mod formula;
+mod lower;
+mod meaning;
+mod nest;
+mod solve;
+
+use std::fmt;
+
+use mir_ir::{Block, Builtin, IBig, Sign, Value};
+use mir_ssa::{Flow, Loop};
+
+use exact::{Algebra, Format};
+pub use formula::{MatrixPower, Step, StepId};
+use lower::Lowering;
+use nest::Nest;
+
+/// The most instructions in a nest, with each case of a `switch` counted as one.
+const MAX_SIZE: usize = 200;
+/// The work that one nest may take, in operations on terms.
+const FUEL: usize = 3_000_000;
+
+/// Why a loop has no closed form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NoClosedForm {
+    /// It writes memory, or calls something that may not return.
+    HasEffects,
+    /// It lacks a preheader, a single latch or exits of its own, or holds an irreducible cycle.
+    NotSimple,
+    /// It has too many instructions.
+    TooLarge,
+    /// A result or the exit test depends on something other than integer arithmetic.
+    NotArithmetic,
+    /// A loop inside it has no count.
+    InnerLoop,
+    /// No mechanism finds the first trip on which the exit test holds.
+    NoCount,
+    /// For some inputs it may run for ever.
+    MayNotEnd,
+    /// No mechanism solves one of its variables.
+    NoFormula,
+    /// Solving it took too much work, or too many bits.
+    TooHard,
+}
+
+impl fmt::Display for NoClosedForm {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::HasEffects => "it has side effects",
+            Self::NotSimple => "it is not in simple form",
+            Self::TooLarge => return write!(out, "it has more than {MAX_SIZE} instructions"),
+            Self::NotArithmetic => "it depends on memory, pointers, floats or a call",
+            Self::InnerLoop => "a loop inside it has no count",
+            Self::NoCount => "the first trip on which it exits is not known",
+            Self::MayNotEnd => "it may run for ever; help: `mustprogress` would rule that out",
+            Self::NoFormula => {
+                "a variable is not linear, periodic or monotone on any piece of the trips"
+            }
+            Self::TooHard => "solving it took more work than is allowed for one nest",
+        })
+    }
+}
+
+/// One block that a loop may exit to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The block.
+    pub block: Block,
+    /// Whether the loop exits to it, if to no earlier one. The last has no condition.
+    pub condition: Option<StepId>,
+    /// What each of its phis then receives.
+    pub results: Vec<(Value, StepId)>,
+}
+
+/// Code that does what a whole nest does, for every input on which the nest is defined.
+#[derive(Clone, Debug)]
+pub struct ClosedForm {
+    steps: Vec<Step>,
+    outcomes: Vec<Outcome>,
+    max_count: IBig,
+}
+
+impl ClosedForm {
+    /// Solves `l` and the loops inside it. The function must be in LCSSA form.
+    pub fn of(flow: &Flow, l: Loop) -> Result<ClosedForm, NoClosedForm> {
+        check_shape(flow, l)?;
+        let algebra = Algebra::new(FUEL);
+        let solved = Self::solve(Nest::new(flow, &algebra, l), l);
+        if algebra.is_exhausted() { Err(NoClosedForm::TooHard) } else { solved }
+    }
+
+    /// The code. Each step uses only earlier ones.
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    /// Where the loop exits to. There is at least one.
+    pub fn outcomes(&self) -> &[Outcome] {
+        &self.outcomes
+    }
+
+    /// A bound on the number of back edges that the outermost loop takes.
+    pub fn max_count(&self) -> &IBig {
+        &self.max_count
+    }
+
+    fn solve(mut nest: Nest, l: Loop) -> Result<ClosedForm, NoClosedForm> {
+        let function = nest.flow.function();
+        nest.solution(l)?;
+        let mut blocks = Vec::new();
+        nest.exits(l).for_each(|(_, to)| blocks.extend((!blocks.contains(&to)).then_some(to)));
+
+        // For each block, the condition and then the results.
+        let mut all = Vec::new();
+        for &block in &blocks {
+            let mut terms = vec![(nest.leaves_by(l, |(_, to)| to == block), 1)];
+            for (value, phi) in function.phis(block) {
+                let width = nest.width(value).ok_or(NoClosedForm::NotArithmetic)?;
+                let edges = nest.exits(l).filter(|&(_, to)| to == block);
+                let arrival = |edge: nest::Edge| {
+                    Some((edge, nest.seen_from(Some(l), phi.get(edge.0)?, Sign::Unsigned)))
+                };
+                let ends: Vec<_> = edges.filter_map(arrival).collect();
+                terms.push((nest.outcome(l, nest.flow.header(l), &ends), width));
+            }
+            let last = |(term, width): (Option<_>, u32)| {
+                let term = nest.solution(l)?.last(term.ok_or(NoClosedForm::NotArithmetic)?)?;
+                Ok((term.modulo(&Format::unsigned(width).modulus(), None), width))
+            };
+            all.push(terms.into_iter().map(last).collect::<Result<Vec<_>, _>>()?);
+        }
+
+        let solution = nest.solution(l)?;
+        let (mut lowering, mut outcomes) = (Lowering::new(&solution.facts), Vec::new());
+        for (&block, terms) in blocks.iter().zip(&all) {
+            let mut lower =
+                |&(term, width)| lowering.lower(term, width).ok_or(NoClosedForm::TooHard);
+            let condition =
+                (blocks.last() != Some(&block)).then(|| lower(&terms[0])).transpose()?;
+            let results = function
+                .phis(block)
+                .zip(&terms[1..])
+                .map(|((phi, _), term)| Ok((phi, lower(term)?)));
+            outcomes.push(Outcome {
+                block,
+                condition,
+                results: results.collect::<Result<_, _>>()?,
+            });
+        }
+        let max_count = solution.count().ok_or(NoClosedForm::NoCount)?.range.max.clone();
+        Ok(ClosedForm { steps: lowering.steps, outcomes, max_count })
+    }
+}
+
+/// It stops at the first effect, so a loop that has some costs next to nothing.
+fn check_shape(flow: &Flow, l: Loop) -> Result<(), NoClosedForm> {
+    let (function, mut size) = (flow.function(), 0);
+    for (value, inst) in flow.blocks(l).iter().flat_map(|&block| function.insts(block)) {
+        size += inst.operands().len().max(inst.successors().len()).div_ceil(3).max(1);
+        // Forgetting an assumption only makes more runs defined.
+        let is_harmless =
+            function.effects(value).is_removable() || inst.builtin() == Some(Builtin::Assume);
+        if !is_harmless || inst.is_terminator() && !inst.is_branch() {
+            return Err(NoClosedForm::HasEffects);
+        } else if size > MAX_SIZE {
+            return Err(NoClosedForm::TooLarge);
+        }
+    }
+    let mut loops = flow.blocks(l).iter().filter_map(|&block| flow.loop_headed_by(block));
+    let is_simple = loops.all(|l| flow.is_simple(l)) && !flow.has_irreducible_cycle(l);
+    if is_simple { Ok(()) } else { Err(NoClosedForm::NotSimple) }
+}

@@ -1,0 +1,296 @@
+//! A nest of loops as terms.
+//!
+//! Inside a loop, a value is a function of the header phis around it. Branches become choices. Seen
+//! from outside, a value is what it was on the last trip, so nests are solved from the inside out.
+
+use mir_ir::{BinaryOp, Block, CastOp, Flags, Inst, Sign, Type, Value};
+use mir_ssa::{Flow, Loop};
+use rustc_hash::FxHashMap;
+
+use super::NoClosedForm;
+use super::exact::{Algebra, Facts, Format, Op, Term};
+use super::solve::{Carried, Solution};
+
+const MAX_WIDTH: u32 = 128;
+/// How far the arithmetic before the nest is followed, to relate its inputs to each other.
+const MAX_DEPTH_OUTSIDE: u32 = 4;
+/// How many dominators are searched for branches that guard a loop.
+const MAX_GUARD_DISTANCE: usize = 12;
+
+pub(super) type Edge = (Block, Block);
+
+pub(super) struct Nest<'a, 'f> {
+    pub flow: &'f Flow<'f>,
+    pub algebra: &'a Algebra<'a>,
+    root: Loop,
+    terms: FxHashMap<(Value, Sign), Term<'a>>,
+    variables: FxHashMap<Value, Term<'a>>,
+    solutions: FxHashMap<Loop, Result<Solution<'a>, NoClosedForm>>,
+    depth_outside: u32,
+}
+
+impl<'a, 'f> Nest<'a, 'f> {
+    /// Every loop of the nest must be in simple form, and hold no irreducible cycle.
+    pub fn new(flow: &'f Flow<'f>, algebra: &'a Algebra<'a>, root: Loop) -> Self {
+        let (terms, variables, solutions) = Default::default();
+        Nest { flow, algebra, root, terms, variables, solutions, depth_outside: 0 }
+    }
+
+    /// The width of an integer that is narrow enough.
+    pub fn width(&self, value: Value) -> Option<u32> {
+        if let Type::Int(width @ ..=MAX_WIDTH) = self.flow.function().ty(value) {
+            Some(width)
+        } else {
+            None
+        }
+    }
+
+    fn format(&self, value: Value, sign: Sign) -> Format {
+        Format { width: self.width(value).unwrap_or(1), sign }
+    }
+
+    fn home(&self, value: Value) -> Option<Loop> {
+        self.flow.loop_of(self.flow.function().block_of(value)?)
+    }
+
+    /// An integer operand, as the instruction `user` sees it.
+    pub fn operand(&mut self, user: Value, value: Value, sign: Sign) -> Term<'a> {
+        self.seen_from(self.home(user), value, sign)
+    }
+
+    /// An integer, after the loops that define it and do not hold `viewer` have ended.
+    pub fn seen_from(&mut self, viewer: Option<Loop>, value: Value, sign: Sign) -> Term<'a> {
+        let (flow, root) = (self.flow, self.root);
+        let around = std::iter::successors(self.home(value), |&l| flow.parent(l));
+        let is_left = |&l: &Loop| {
+            flow.encloses(root, l) && !viewer.is_some_and(|viewer| flow.encloses(l, viewer))
+        };
+        let term = self.term(value, sign);
+        let last =
+            around.take_while(is_left).try_fold(term, |term, l| self.solution(l)?.last(term));
+        last.unwrap_or_else(|_| self.unknown(value, sign))
+    }
+
+    fn unknown(&self, value: Value, sign: Sign) -> Term<'a> {
+        self.algebra.intern(Op::Unknown(value, self.format(value, sign)), Vec::new())
+    }
+
+    fn term(&mut self, value: Value, sign: Sign) -> Term<'a> {
+        let (flow, format) = (self.flow, self.format(value, sign));
+        if let Some(int) = flow.function().as_int(value) {
+            return self.algebra.int(int.to_big(sign));
+        }
+        if let Some(&term) = self.terms.get(&(value, sign)) {
+            return term;
+        }
+        let inst = flow.function().inst(value).filter(|_| self.algebra.spend(1));
+        let term = match (self.home(value), inst) {
+            (Some(l), Some(inst)) if flow.encloses(self.root, l) => {
+                let known = match inst {
+                    Inst::Phi(_) => self.phi(l, value, format),
+                    _ => self.meaning(value, inst, format),
+                };
+                known.unwrap_or_else(|| self.unknown(value, sign))
+            }
+            (home, Some(inst))
+                if self.depth_outside < MAX_DEPTH_OUTSIDE
+                    && !matches!(inst, Inst::Phi(_))
+                    && home.is_none_or(|l| flow.encloses(l, self.root)) =>
+            {
+                self.depth_outside += 1;
+                let known = self.meaning(value, inst, format);
+                self.depth_outside -= 1;
+                known.unwrap_or_else(|| self.algebra.input(value, format))
+            }
+            _ => self.algebra.input(value, format),
+        };
+        self.terms.insert((value, sign), term);
+        term
+    }
+
+    fn phi(&mut self, l: Loop, value: Value, format: Format) -> Option<Term<'a>> {
+        let (flow, function) = (self.flow, self.flow.function());
+        let (block, phi) = (function.block_of(value)?, function.phi(value)?);
+        if block == flow.header(l) {
+            return Some(self.variable(l, value).wrap(format));
+        }
+        let arrival = |&from: &Block| {
+            Some(((from, block), self.seen_from(Some(l), phi.get(from)?, format.sign)))
+        };
+        let ends: Vec<_> = flow.predecessors(block).iter().filter_map(arrival).collect();
+        self.outcome(l, flow.idom(block)?, &ends)
+    }
+
+    /// The variable of a header phi. It is read the way that the loop reads it, which saves wrapping.
+    fn variable(&mut self, l: Loop, phi: Value) -> Term<'a> {
+        if let Some(&variable) = self.variables.get(&phi) {
+            return variable;
+        }
+        let (flow, function) = (self.flow, self.flow.function());
+        let next = flow.latch(l).and_then(|latch| function.phi(phi)?.get(latch)).unwrap_or(phi);
+        let only_flag = |value| match function.flags(value) & (Flags::NSW | Flags::NUW) {
+            Flags::NSW => Some(Sign::Signed),
+            Flags::NUW => Some(Sign::Unsigned),
+            _ => None,
+        };
+        let reading = |(user, inst): (Value, &Inst)| match *inst {
+            _ if !inst.operands().iter().any(|&operand| operand == phi || operand == next) => None,
+            Inst::ICmp(predicate, _) => predicate.sign(),
+            Inst::Cast(CastOp::SExt, _) | Inst::Binary(BinaryOp::AShr, _) => Some(Sign::Signed),
+            Inst::Cast(CastOp::ZExt, _) | Inst::Binary(BinaryOp::LShr, _) => Some(Sign::Unsigned),
+            Inst::Binary(op, _) => op.division_sign().or(only_flag(user)),
+            Inst::Intrinsic(intrinsic, ..) => {
+                let saturating = intrinsic.saturating_op().or(intrinsic.checked_op());
+                saturating.map(|(_, sign)| sign).or_else(|| intrinsic.picks()?.sign())
+            }
+            _ => None,
+        };
+        let mut insts = flow.blocks(l).iter().flat_map(|&block| function.insts(block));
+        let sign = only_flag(next).or_else(|| insts.find_map(reading));
+        let sign = sign.filter(|_| self.width(phi) > Some(1)).unwrap_or(Sign::Unsigned);
+        let variable = self.algebra.variable(self.format(phi, sign));
+        *self.variables.entry(phi).or_insert(variable)
+    }
+
+    /// The term of whichever of `ends` a trip of `l` takes after `from`, provided that it takes one.
+    pub fn outcome(&mut self, l: Loop, from: Block, ends: &[(Edge, Term<'a>)]) -> Option<Term<'a>> {
+        let flow = self.flow;
+        let last = ends.iter().map(|&((source, _), _)| flow.position(source)).max()?;
+        // An inner loop stands for all its blocks, and branches to its exits.
+        let inner = |block| flow.loops_around(block).take_while(|&around| around != l).last();
+        let from = inner(from).map_or(from, |inner| flow.header(inner));
+        let mut outcomes = FxHashMap::default();
+        for &block in flow.order()[flow.position(from) as usize..=last as usize].iter().rev() {
+            let inner = inner(block);
+            let mut edges: Vec<Edge> = match inner {
+                Some(inner) if flow.header(inner) == block => flow.exit_edges(inner).to_vec(),
+                Some(_) => continue,
+                None => flow.function().successors(block).iter().map(|&to| (block, to)).collect(),
+            };
+            edges.dedup();
+            let arm = |edge: Edge| {
+                let end = ends.iter().find(|(end, _)| *end == edge).map(|(_, term)| term);
+                Some((edge, *end.or(outcomes.get(&edge.1))?))
+            };
+            let mut arms: Vec<_> = edges.into_iter().filter_map(arm).collect();
+            let Some((_, mut outcome)) = arms.pop().filter(|_| flow.dominates(from, block)) else {
+                continue;
+            };
+            for (edge, term) in arms.into_iter().rev() {
+                if term != outcome {
+                    outcome = self.takes(inner, edge)?.select(term, outcome);
+                }
+            }
+            outcomes.insert(block, outcome);
+        }
+        outcomes.get(&from).copied()
+    }
+
+    /// The condition that the loop `inner` is left by `edge`, or else that the edge's source takes it.
+    fn takes(&mut self, inner: Option<Loop>, edge @ (from, to): Edge) -> Option<Term<'a>> {
+        if let Some(inner) = inner {
+            let leaves = self.leaves_by(inner, |exit| exit == edge)?;
+            return self.solution(inner).and_then(|solution| solution.last(leaves)).ok();
+        }
+        match self.flow.function().terminator(from)? {
+            (_, Inst::Jump(_)) => Some(self.algebra.int(1)),
+            (user, &Inst::Branch(condition, [yes, no])) => Some(
+                self.operand(user, condition, Sign::Unsigned)
+                    .select(i32::from(yes == to), i32::from(no == to)),
+            ),
+            (user, Inst::Switch(switch)) => {
+                let value = self
+                    .width(switch.value())
+                    .map(|_| self.operand(user, switch.value(), Sign::Signed))?;
+                let case = |otherwise, (case, target): (&mir_ir::Int, Block)| {
+                    value
+                        .equals(case.to_big(Sign::Signed))
+                        .select(i32::from(target == to), otherwise)
+                };
+                Some(switch.cases().fold(value.int(switch.default() == to), case))
+            }
+            _ => None,
+        }
+    }
+
+    /// The edges by which a defined run can leave `l`.
+    pub fn exits(&self, l: Loop) -> impl Iterator<Item = Edge> + use<'f> {
+        let function = self.flow.function();
+        let is_trap = |block| {
+            function.insts(block).all(|(_, inst)| matches!(inst, Inst::Phi(_) | Inst::Unreachable))
+        };
+        self.flow.exit_edges(l).iter().copied().filter(move |&(_, to)| !is_trap(to))
+    }
+
+    /// The condition that a trip that leaves `l` does so by an edge that is `wanted`.
+    pub fn leaves_by(&mut self, l: Loop, wanted: impl Fn(Edge) -> bool) -> Option<Term<'a>> {
+        let ends: Vec<_> =
+            self.exits(l).map(|edge| (edge, self.algebra.int(wanted(edge)))).collect();
+        self.outcome(l, self.flow.header(l), &ends)
+    }
+
+    /// What the nearest branches above `l` say, once it is entered.
+    fn guards(&mut self, l: Loop) -> Facts<'a> {
+        let (flow, mut facts) = (self.flow, Facts::default());
+        let dominators = std::iter::successors(flow.entering(l), |&block| flow.idom(block));
+        for block in dominators.take(MAX_GUARD_DISTANCE) {
+            if let &[from] = flow.predecessors(block)
+                && flow.loop_of(from).is_none_or(|around| flow.encloses(around, l))
+                && let Some(condition) = self.takes(None, (from, block))
+            {
+                facts = facts.given(condition);
+            }
+        }
+        facts
+    }
+
+    /// The phis of `l`, not yet solved, and the condition that a trip reaches the back edge.
+    pub fn model(&mut self, l: Loop) -> Option<(Solution<'a>, Term<'a>)> {
+        let (flow, header) = (self.flow, self.flow.header(l));
+        let (entering, latch) = (flow.entering(l)?, flow.latch(l)?);
+        let mut ends: Vec<_> = self.exits(l).map(|edge| (edge, self.algebra.int(0))).collect();
+        ends.push(((latch, header), self.algebra.int(1)));
+        let stays = self.outcome(l, header, &ends)?;
+
+        let mut carried = Vec::new();
+        for (value, phi) in flow.function().phis(header) {
+            if self.width(value).is_some() {
+                let variable = self.variable(l, value);
+                let Op::Variable(_, Format { sign, .. }) = variable.op else { return None };
+                let start = self.seen_from(flow.parent(l), phi.get(entering)?, sign);
+                carried.push(Carried {
+                    variable,
+                    start,
+                    next: self.seen_from(Some(l), phi.get(latch)?, sign),
+                });
+            }
+        }
+        Some((Solution::new(carried, stays, self.guards(l)), stays))
+    }
+
+    /// `l` with its count. It must have no effects, because then `mustprogress` means that it ends.
+    pub fn solution(&mut self, l: Loop) -> Result<&mut Solution<'a>, NoClosedForm> {
+        if !self.solutions.contains_key(&l) {
+            let solution = self.solve(l);
+            self.solutions.insert(l, solution);
+        }
+        self.solutions.get_mut(&l).ok_or(NoClosedForm::NoCount)?.as_mut().map_err(|cause| *cause)
+    }
+
+    fn solve(&mut self, l: Loop) -> Result<Solution<'a>, NoClosedForm> {
+        let (flow, function) = (self.flow, self.flow.function());
+        for &inner in flow.children(l) {
+            self.solution(inner).map_err(|_| NoClosedForm::InnerLoop)?;
+        }
+        let (mut solution, stays) = self.model(l).ok_or(NoClosedForm::NotArithmetic)?;
+        let end = solution.first(!stays)?;
+        let back_edge = flow.latch(l).and_then(|latch| function.terminator(latch));
+        let must_end = function.header().must_progress
+            || back_edge.is_some_and(|(branch, _)| function.promises(branch).must_progress);
+        if end.happens.is(0) || !must_end && !end.happens.is(1) {
+            return Err(NoClosedForm::MayNotEnd);
+        }
+        solution.end_at(end);
+        Ok(solution)
+    }
+}

@@ -1,0 +1,147 @@
+//! Splitting the trips into pieces that another mechanism can solve.
+//!
+//! ```text
+//! s += i < k ? i : -2     at the flip:  two polynomial sums
+//! s += i % k              into blocks:  a head, whole blocks of k trips, and a tail
+//! s += i & 1 ? i*i : 0    by residue:   two trips together are one polynomial trip
+//! ```
+//!
+//! Each piece starts from the state in which the one before it ends, so no algebra is assumed.
+
+use dashu_int::ops::Gcd;
+
+use super::cut::{Cut, Kind};
+use super::system::{Run, State, System, select};
+use crate::closed::exact::{Division, Format, Term};
+
+/// The most trips that are joined into one.
+pub(super) const MAX_PERIOD: u32 = 16;
+/// Up to this period, joining trips gives less code than blocks do.
+const SHORT_PERIOD: u32 = 3;
+
+impl<'a> System<'a> {
+    pub(super) fn split(&self, run: Run<'_, 'a>) -> Option<State<'a>> {
+        let cut =
+            Cut::all(run.facts, &self.next, self.trip, Some(self.symbols())).into_iter().next();
+        let period = self.period();
+        let Some(cut) = cut else { return self.by_residue(run, period?) };
+        let Kind::Laps(Division { divisor, .. }, [start, step]) = cut.kind else {
+            return self.in_two(run, &cut);
+        };
+        let during = run.facts.within(self.trip, run.count);
+        let moved = run.facts.simplify(start.remainder(divisor)) + step * self.trip;
+        if during.confine(moved, start.int(0), divisor) {
+            let next = cut.divided(run.facts, start.quotient(divisor), moved);
+            self.with(next).after(run.facts, run.start, run.count)
+        } else if let Some(period) = period.filter(|&period| period <= SHORT_PERIOD) {
+            self.by_residue(run, period)
+        } else if during.confine(moved, -divisor, divisor * 3) {
+            self.in_two(run, &cut)
+        } else if step.is(1) || step.is(-1) {
+            self.in_blocks(run, &cut, divisor, [start, step])
+        } else {
+            self.by_residue(run, period?)
+        }
+    }
+
+    /// The trips must not reach a third piece.
+    fn in_two(&self, run: Run<'_, 'a>, cut: &Cut<'a>) -> Option<State<'a>> {
+        let (early, end) = cut.piece(run.facts, 0)?;
+        let middle = run.facts.simplify(end.capped(run.count));
+        let state = self.with(early).after(run.facts, run.start, middle)?;
+        if middle == run.count {
+            return Some(state);
+        }
+        let late =
+            Term::substitute(&cut.piece(run.facts, 1)?.0, &[self.trip], &[self.trip + middle]);
+        self.with(late).after(run.facts, &state, run.count - middle)
+    }
+
+    /// The dividend moves by one, so its quotient is fixed for `size` trips at a time.
+    fn in_blocks(
+        &self,
+        run: Run<'_, 'a>,
+        cut: &Cut<'a>,
+        size: Term<'a>,
+        [start, step]: [Term<'a>; 2],
+    ) -> Option<State<'a>> {
+        let (facts, trip, zero) = (run.facts, self.trip, size.int(0));
+        let (quotient, remainder) = (start.quotient(size), facts.simplify(start.remainder(size)));
+        let block = |from: Term<'a>, quotient, remainder: Term<'a>| {
+            let number = trip.algebra.variable(Format::TRIPS);
+            let next = cut.divided(facts, quotient, remainder + step * number);
+            self.with(Term::substitute(&next, &[trip, number], &[trip + from, trip]))
+        };
+        let edge = if step.is(1) { zero } else { size - 1 };
+        let (lead, first) = match remainder == edge {
+            true => (zero, quotient),
+            false => (size + (edge - remainder) * step, quotient + step),
+        };
+        let whole = |number: Term<'a>| block(lead + number * size, first + number * step, edge);
+
+        let head = facts.simplify(run.count.lesser(lead));
+        let state = block(zero, quotient, remainder).after(facts, run.start, head)?;
+        let (blocks, tail) =
+            ((run.count - head).quotient(size), (run.count - head).remainder(size));
+        let number = trip.algebra.variable(Format::TRIPS);
+        let one = whole(number).after(&facts.within(number, blocks), &self.state, size)?;
+        let state =
+            self.with(Term::substitute(&one, &[number], &[trip])).after(facts, &state, blocks)?;
+        whole(blocks).after(facts, &state, tail)
+    }
+
+    /// After how many trips the innermost division by a constant repeats itself, if they are few.
+    fn period(&self) -> Option<u32> {
+        Term::parts(&self.next, self.trip.symbols).into_iter().find_map(|part| {
+            let Division { dividend, divisor } =
+                part.division().filter(|_| !part.mentions(self.symbols()))?;
+            dividend.degree(self.trip.symbols)?;
+            let modulus = divisor.as_int()? * dividend.denominator();
+            let moving = dividend
+                .numerator()
+                .parts
+                .into_iter()
+                .filter(|(term, _)| term.mentions(self.trip.symbols));
+            let shared =
+                moving.fold(modulus.clone(), |shared, (_, weight)| shared.gcd(weight).into());
+            u32::try_from(modulus / shared).ok().filter(|period| (2..=MAX_PERIOD).contains(period))
+        })
+    }
+
+    /// Takes `period` trips at a time, and then those that are left one by one.
+    pub(super) fn by_residue(&self, run: Run<'_, 'a>, period: u32) -> Option<State<'a>> {
+        let steps = |start: &[Term<'a>], round: Term<'a>, count: u32| {
+            let mut states = vec![start.to_vec()];
+            for offset in 0..count {
+                let trip = round * round.int(period) + round.int(offset);
+                states.push(self.step(&states[offset as usize], trip));
+            }
+            states
+        };
+        let (rounds, left) =
+            (run.count.quotient(run.count.int(period)), run.count.remainder(run.count.int(period)));
+        let state = self
+            .with(steps(&self.state, self.trip, period).pop()?)
+            .after(run.facts, run.start, rounds)?;
+        Some(pick(left, &steps(&state, rounds, period - 1)))
+    }
+
+    /// Solves once for each answer to a test that is the same on every trip.
+    pub(super) fn unswitched(&self, run: Run<'_, 'a>) -> Option<State<'a>> {
+        let parts = Term::parts(&self.next, self.symbols() | self.trip.symbols);
+        let test =
+            parts.iter().filter_map(|part| part.test()).rfind(|test| self.is_fixed(test.term))?;
+        let side = |answer| {
+            let facts = run.facts.and(&test.evidence(answer));
+            self.with(test.decided(answer, &self.next)).after(&facts, run.start, run.count)
+        };
+        Some(select(test.holds(true), &side(true)?, &side(false)?))
+    }
+}
+
+/// The state at `index`, or the last one if there are too few.
+pub(super) fn pick<'a>(index: Term<'a>, states: &[State<'a>]) -> State<'a> {
+    let later = states.iter().zip(0..).skip(1);
+    later
+        .fold(states[0].clone(), |earlier, (state, at)| select(index.at_least(at), state, &earlier))
+}

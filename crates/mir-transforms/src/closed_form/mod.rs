@@ -1,0 +1,170 @@
+//! `closed-form`: replace a loop that only computes by the formula of its results.
+//!
+//! ```text
+//! loop:                                           entry:
+//!   %x = phi i32 [ %a, %entry ], [ %y, %loop ]      %odd = trunc i32 %n to i1
+//!   %y = xor i32 %x, %k                     =>      %y = xor i32 %a, %k
+//!   ...n times...                                   %x = select i1 %odd, i32 %y, i32 %a
+//! ```
+//!
+//! [`ClosedForm`] is the plan. The preheader computes it and goes straight to the exit, so the
+//! whole nest dies. Sound because the nest has no effect and ends, and the formula cannot trap. Its
+//! inputs are frozen, since it may read one on a path where the loop did not.
+
+mod power;
+
+use mir_ir::{BinaryOp, Block, Builder, CastOp, Flags, Function, IBig, Inst, Type, Value};
+use mir_scev::{ClosedForm, Step};
+use mir_ssa::{Flow, Loop, LoopMap, remove_unreachable};
+use rustc_hash::FxHashMap;
+
+use crate::{Decision, PassContext, Refusal};
+
+/// The most instructions that replace one nest.
+const MAX_INSTRUCTIONS: usize = 600;
+/// What a division costs, in plain instructions.
+const DIVISION: usize = 4;
+
+pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
+    let flow = cx.flow(function);
+    let (mut plans, mut dies) = (Vec::new(), LoopMap::<bool>::default());
+    for l in flow.loops() {
+        let header = flow.header(l);
+        dies[l] = flow.parent(l).is_some_and(|parent| dies[parent]);
+        match (!dies[l]).then(|| plan(&flow, l)) {
+            Some(Ok((preheader, form, decision))) => {
+                cx.remark(function, header, decision);
+                plans.push((preheader, header, form));
+                dies[l] = true;
+            }
+            Some(Err(refusal)) => cx.remark(function, header, refusal),
+            None => {}
+        }
+    }
+    plans.iter().for_each(|(preheader, header, form)| replace(function, *preheader, *header, form));
+    !plans.is_empty() && remove_unreachable(function, &mut cx.flows)
+}
+
+fn plan(flow: &Flow, l: Loop) -> Result<(Block, ClosedForm, Decision), Refusal> {
+    let form = ClosedForm::of(flow, l).map_err(|cause| Refusal::NoClosedForm { cause })?;
+    let (mut instructions, mut cost, mut powers) = (0, 0, Vec::new());
+    for step in form.steps() {
+        let (size, time) = match step {
+            Step::Input(_) | Step::Constant(_) => (0, 0),
+            Step::Resize(..) => (1, 0),
+            Step::Binary(op, _) => (1, weight(*op)),
+            Step::Row(power, _) if powers.contains(&power) => (0, 0),
+            Step::Row(power, _) => {
+                powers.push(power);
+                let size = power::size(power, form.steps());
+                (
+                    size,
+                    size * usize::try_from(form.max_count())
+                        .map_or(64, |count| count.max(1).ilog2() as usize + 1),
+                )
+            }
+            _ => (1, 1),
+        };
+        (instructions, cost) = (instructions + size, cost + time);
+    }
+    if instructions > MAX_INSTRUCTIONS {
+        return Err(Refusal::FormulaTooLong { instructions, limit: MAX_INSTRUCTIONS });
+    }
+
+    let body = flow.blocks(l).iter().flat_map(|&block| flow.function().insts(block));
+    let trip: usize =
+        body.map(|(_, inst)| if let Inst::Binary(op, _) = inst { weight(*op) } else { 1 }).sum();
+    let (trips, preheader) =
+        (form.max_count() + IBig::ONE, flow.preheader(l).ok_or(Refusal::NotSimple)?);
+    if flow.children(l).is_empty() && &trips * trip < cost.into() {
+        return Err(Refusal::ShorterThanFormula { trips, cost });
+    }
+    let decision = match powers.len() {
+        0 => Decision::ClosedForm { instructions },
+        _ => Decision::SquareAndMultiply { instructions },
+    };
+    Ok((preheader, form, decision))
+}
+
+fn weight(op: BinaryOp) -> usize {
+    if op.division_sign().is_some() { DIVISION } else { 1 }
+}
+
+fn replace(function: &mut Function, preheader: Block, header: Block, form: &ClosedForm) {
+    let Some((jump, _)) = function.terminator(preheader) else { return };
+    let Some((origin, _)) = function.terminator(header) else { return };
+    function.remove(jump);
+    let mut emitter = Emitter { function, block: preheader, header, origin };
+    let values = emitter.steps(form.steps());
+
+    for outcome in form.outcomes() {
+        let from = emitter.block;
+        for &(phi, result) in &outcome.results {
+            emitter.function.phi_mut(phi).set(from, values[result]);
+        }
+        match outcome.condition {
+            Some(condition) => {
+                let otherwise = emitter.function.add_block_before(header, "solved");
+                emitter.emit(|build| build.branch(values[condition], [outcome.block, otherwise]));
+                emitter.block = otherwise;
+            }
+            None => _ = emitter.emit(|build| build.jump(outcome.block)),
+        }
+    }
+}
+
+/// Appends to a block, and puts new blocks where the loop stood.
+struct Emitter<'f> {
+    function: &'f mut Function,
+    block: Block,
+    header: Block,
+    /// The instruction whose source position the new code takes.
+    origin: Value,
+}
+
+impl Emitter<'_> {
+    fn emit(&mut self, make: impl FnOnce(&mut Builder) -> Value) -> Value {
+        let value = make(&mut Builder::new(self.function, self.block));
+        self.function.inherit_position(value, self.origin);
+        value
+    }
+
+    fn binary(&mut self, op: BinaryOp, operands: [Value; 2]) -> Value {
+        self.emit(|build| build.binary(op, Flags::empty(), operands, ""))
+    }
+
+    fn steps(&mut self, steps: &[Step]) -> Vec<Value> {
+        let (mut values, mut powers) = (Vec::<Value>::new(), FxHashMap::default());
+        for step in steps {
+            let value = match step {
+                &Step::Input(input) if self.function.promises(input).noundef => input,
+                &Step::Input(input) => {
+                    let ty = self.function.ty(input);
+                    self.emit(|build| build.inst(Inst::Freeze(input), ty, Flags::empty(), ""))
+                }
+                Step::Constant(int) => self.function.int(int.clone()),
+                Step::Binary(op, pair) => self.binary(*op, pair.map(|id| values[id])),
+                Step::Compare(predicate, pair) => {
+                    self.emit(|build| build.icmp(*predicate, pair.map(|id| values[id]), ""))
+                }
+                &Step::Select([condition, yes, no]) => self
+                    .emit(|build| build.select(values[condition], [values[yes], values[no]], "")),
+                &Step::Resize(from, width, sign) => {
+                    let narrows =
+                        matches!(self.function.ty(values[from]), Type::Int(own) if own > width);
+                    let op = if narrows { CastOp::Trunc } else { CastOp::extension(sign) };
+                    self.emit(|build| build.cast(op, values[from], Type::Int(width), ""))
+                }
+                Step::Intrinsic(intrinsic, operands) => {
+                    let operands: Vec<_> = operands.iter().map(|&id| values[id]).collect();
+                    self.emit(|build| build.intrinsic(*intrinsic, &operands, ""))
+                }
+                Step::Row(power, row) => {
+                    powers.entry(power).or_insert_with(|| self.power(power, steps, &values))[*row]
+                }
+            };
+            values.push(value);
+        }
+        values
+    }
+}
