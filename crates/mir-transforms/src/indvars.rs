@@ -29,6 +29,7 @@ use crate::{PassContext, Refusal, Subject};
 
 const STEPS: [fn(&mut Round); 5] = [
     |round| {
+        round.refuse_uncounted();
         round.simplify_users();
         round.fold_exits();
         round.rewrite_exit_values();
@@ -131,6 +132,25 @@ impl<'a, 'o> Round<'a, 'o> {
     fn simple_loops(&self) -> impl Iterator<Item = Loop> + use<'a> {
         let flow = self.flow;
         flow.loops().filter(|&l| flow.is_simple(l))
+    }
+
+    /// How a remark calls `value`.
+    fn name(&self, value: Value) -> String {
+        match self.function.value_name(value) {
+            "" => "an unnamed value".into(),
+            name => format!("%{name}"),
+        }
+    }
+
+    /// Says which loops most steps can do nothing for.
+    fn refuse_uncounted(&mut self) {
+        for l in self.flow.loops() {
+            if !self.flow.is_simple(l) {
+                self.refuse(self.flow.header(l), Refusal::NotSimple);
+            } else if self.scev.counts(l).exact().is_err() {
+                self.refuse(self.flow.header(l), Refusal::NoCount);
+            }
+        }
     }
 
     /// The block of an instruction.

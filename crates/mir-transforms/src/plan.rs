@@ -217,11 +217,15 @@ impl Plan {
         let mut made = Made { constants: constants.collect(), insts: Vec::new() };
         for new in &self.insts {
             let value = function.create(made.inst(new), new.ty);
-            let Spot { block, before } = new.spot;
-            function.place(value, new.op.map_or(Place::Start(block), |_| Place::Before(before)));
+            function.place(value, Place::Before(new.spot.before));
             function.set_flags(value, new.flags);
-            function.inherit_position(value, new.origin.unwrap_or(before));
+            function.inherit_position(value, new.origin.unwrap_or(new.spot.before));
             made.insts.push(value);
+        }
+        for (new, &phi) in
+            self.insts.iter().zip(&made.insts).rev().filter(|(new, _)| new.op.is_none())
+        {
+            function.place(phi, Place::Start(new.spot.block));
         }
         made
     }

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use mir_ir::{Block, Function, Span, Value};
-use mir_scev::NoExitValue;
 
 /// One decision or refusal of a pass.
 #[derive(Clone, Debug)]
@@ -122,9 +121,13 @@ sentences! {
         ExitChosenEarly => "the loop has no effects, so its counts choose the exit before it starts",
         ExitValue => "it is computed from the trip count, without running the loop",
         FirstTripValue => "its exit is taken on the first trip or never, so it is the start value",
-        Widened { width: u32 } => "it counts in i{width}, so its extensions leave the loop",
-        Merged { survivor: String } => "it moves in step with %{survivor}, and is computed from it",
-        ReplacedTest { counter: String } => "the loop now ends when %{counter} reaches its last value",
+        Widened { width: u32 } =>
+            "it never wraps, so it can count in i{width}, and its extensions leave the loop",
+        ChangesNothing => "it always equals a value that it is computed from",
+        Merged { survivor: String } => "it moves in step with {survivor}, and is computed from it",
+        ReplacedTest { counter: String, saved: usize } =>
+            "the loop now ends when {counter}, which it needs anyway, equals its last value; \
+            that takes {saved} instruction(s) out of loops",
         Sunk => "only what follows the loop uses it, so it is computed there",
         DeletedLoop => "it ends, has no effect and computes nothing that is used, so it is deleted",
         NeverEntered => "a constant condition keeps it from ever being entered",
@@ -145,14 +148,22 @@ sentences! {
         NotAvailable => "a value that the new code needs does not exist where it would stand",
         NotAnInteger => "the new code needs the address of a pointer that is not just a number",
         MayBePoison => "the counter that would stand in may be poison or undef where this is not",
-        TooCostly { cost: u32, budget: u32 } => "the new code costs {cost}, and is worth {budget}",
+        TooCostly { cost: u32, budget: u32 } =>
+            "the new code would cost {cost} additions' worth, and the gain justifies {budget}",
         TooLarge => "its exit value is too large to be worth computing while the loop stays",
-        NoExitValue { cause: NoExitValue } => "it has no exit value ({cause:?})",
+        NeedsCount => "it has no exit value, because the number of trips is not known",
+        Varies { culprit: String } =>
+            "it has no exit value, because how {culprit} changes from trip to trip is not known",
+        NotANumber => "it has no exit value, because it is neither an integer nor a pointer",
+        MayWrap => "it stays narrow, because it is no counter that is known not to wrap; \
+            help: `nsw` on its increment would let a `sext` pass through, and `nuw` a `zext`",
+        NoCount => "its number of trips is not known",
         WideningAddsCasts => "widening would put more casts in loops than it takes out",
         CounterMayRepeat => "the counter may take its last value early, by wrapping",
         TestAddsWork => "a new exit test would add more to the loops than it takes out",
         HasEffect => "it writes memory, or may throw or not come back",
-        MayNotEnd => "it may run for ever, and nothing says that it must make progress",
+        MayNotEnd => "it may run for ever, which can be observed; \
+            help: `mustprogress` on the function would rule that out",
         ResultIsUsed => "a value that it computes is used after it",
         SeveralWaysOut => "what follows depends on the exit by which it is left",
         NotSimple => "an edge of the loop cannot be split, so it is not in simple form",

@@ -8,7 +8,7 @@ use crate::{dce, early_cse, instsimplify, licm, loop_rotate, simplifycfg};
 
 /// What the name `default` stands for.
 pub const DEFAULT_PIPELINE: &str = "mem2reg,instsimplify,simplifycfg,early-cse,instsimplify,dce,\
-    simplifycfg,closed-form,loop-rotate,instsimplify,licm,\
+    simplifycfg,closed-form,loop-rotate,instsimplify,licm,loop(indvars,loop-deletion),\
     early-cse,instsimplify,dce,simplifycfg";
 
 /// Every built-in pass.

@@ -14,6 +14,9 @@ use super::{Expander, Poison};
 use crate::Refusal;
 use crate::plan::{Op, Operand, Spot};
 
+/// The largest expression that is walked as a tree.
+const MAX_SEARCHED: u32 = 64;
+
 /// A new header phi and its increment.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Counter {
@@ -23,13 +26,15 @@ pub(crate) struct Counter {
 
 /// One expansion. Terms form a DAG, so each is built once.
 struct Job {
+    /// The whole expression, unless its value is used again and again, as a counter's step is.
+    whole: Option<Expr>,
     tolerance: Tolerance,
     built: FxHashMap<Expr, Operand>,
 }
 
 impl Job {
-    fn new(tolerance: Tolerance) -> Job {
-        Job { tolerance, built: FxHashMap::default() }
+    fn new(whole: Option<Expr>, tolerance: Tolerance) -> Job {
+        Job { whole, tolerance, built: FxHashMap::default() }
     }
 
     fn place(&self) -> Place {
@@ -42,7 +47,7 @@ type Expansion = Result<Operand, Refusal>;
 impl Expander<'_> {
     /// An integer that equals `expr` at `place`.
     pub fn expand(&mut self, expr: Expr, place: Place, poison: Poison) -> Expansion {
-        let job = &mut Job::new(self.tolerance_for(&[expr], place, poison));
+        let job = &mut Job::new(Some(expr), self.tolerance_for(expr, place, poison));
         self.attempt(|ex| ex.term(expr, job))
     }
 
@@ -54,7 +59,7 @@ impl Expander<'_> {
         place: Place,
         poison: Poison,
     ) -> Expansion {
-        let job = &mut Job::new(self.tolerance_for(&[address], place, poison));
+        let job = &mut Job::new(None, self.tolerance_for(address, place, poison));
         self.attempt(|ex| ex.address(address, Some(base), job))
     }
 
@@ -80,13 +85,13 @@ impl Expander<'_> {
         let (preheader, latch) = flow.preheader(l).zip(flow.latch(l)).ok_or(Refusal::NotSimple)?;
         let terms = scev.as_recurrence(expr, l).ok_or(Refusal::NotAvailable)?;
         let step = if let [_, step] = *terms { step } else { scev.recurrence(l, &terms[1..]) };
-        let for_start = self.tolerance_for(&[expr], Place::End(preheader), poison);
-        let mut for_step = self.tolerance_for(&[expr], increment_at, poison);
+        let for_start = self.tolerance_for(expr, Place::End(preheader), poison);
+        let mut for_step = self.tolerance_for(expr, increment_at, poison);
         for_step.dooming.extend(self.dooming_later(&for_start, l));
 
         self.attempt(|ex| {
-            let start = ex.address(terms[0], base, &mut Job::new(for_start))?;
-            let by = ex.term(step, &mut Job::new(for_step))?;
+            let start = ex.address(terms[0], base, &mut Job::new(None, for_start))?;
+            let by = ex.term(step, &mut Job::new(None, for_step))?;
             let phi = ex.phi(flow.header(l), ex.ty(start));
             let op = if base.is_some() { Op::Gep(Type::Int(8)) } else { Op::Binary(BinaryOp::Add) };
             let next = ex.emit_here(op, &[phi, by], Flags::empty(), increment_at);
@@ -98,11 +103,11 @@ impl Expander<'_> {
         })
     }
 
-    /// The tolerance for `poison`, which may speak of the leaves of `exprs`.
-    pub(super) fn tolerance_for(&self, exprs: &[Expr], place: Place, poison: Poison) -> Tolerance {
+    /// The tolerance for `poison`, which may speak of the leaves of `expr`.
+    pub(super) fn tolerance_for(&self, expr: Expr, place: Place, poison: Poison) -> Tolerance {
         let mut tolerance = self.tolerance(place, poison);
         if let Poison::Allowed = poison {
-            let (mut pending, mut seen) = (exprs.to_vec(), FxHashSet::default());
+            let (mut pending, mut seen) = (vec![expr], FxHashSet::default());
             while let Some(expr) = pending.pop() {
                 match self.scev.kind(expr) {
                     &Kind::Value(leaf) => _ = tolerance.dooming.insert(leaf),
@@ -129,8 +134,29 @@ impl Expander<'_> {
     }
 
     fn leaf(&mut self, value: Value, job: &Job) -> Expansion {
-        let is_available = self.reaches(value.into(), job.tolerance.spot);
-        is_available.then(|| self.tolerated(value, &job.tolerance)).ok_or(Refusal::NotAvailable)
+        if !self.reaches(value.into(), job.tolerance.spot) {
+            return Err(Refusal::NotAvailable);
+        }
+        // Used once, `undef` gives no result that the original could not.
+        let is_harmless = matches!(job.tolerance.poison, Poison::Like(_))
+            && job.tolerance.dooming.contains(&value)
+            && self.may_be_undef(value)
+            && job.whole.is_some_and(|whole| self.occurs_once(value, whole));
+        Ok(if is_harmless {
+            self.current(value.into())
+        } else {
+            self.tolerated(value, &job.tolerance)
+        })
+    }
+
+    fn occurs_once(&self, leaf: Value, whole: Expr) -> bool {
+        let (mut pending, mut count) = (vec![whole], 0);
+        while let Some(expr) = pending.pop().filter(|_| self.scev.size(whole) <= MAX_SEARCHED) {
+            count +=
+                u32::from(matches!(self.scev.kind(expr), &Kind::Value(value) if value == leaf));
+            pending.extend(self.scev.operands(expr));
+        }
+        count == 1
     }
 
     fn term(&mut self, expr: Expr, job: &mut Job) -> Expansion {

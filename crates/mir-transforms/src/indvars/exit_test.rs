@@ -178,8 +178,8 @@ impl Round<'_, '_> {
         }
         self.ex.name_after(test, condition, "");
         self.ex.replace_operand(branch, condition, test);
-        let counter = self.function.value_name(counter.phi).into();
-        self.ex.remark(branch, Decision::ReplacedTest { counter });
+        let (counter, saved) = (self.name(counter.phi), freed - self.added_in_loops(mark));
+        self.ex.remark(branch, Decision::ReplacedTest { counter, saved });
         Ok(())
     }
 }

@@ -13,7 +13,7 @@
 //! otherwise it only repeats work, and must be nearly free.
 
 use mir_ir::{Block, Place, Value, ValueMap};
-use mir_scev::Expr;
+use mir_scev::{Expr, NoExitValue};
 use mir_ssa::Loop;
 
 use super::Round;
@@ -129,9 +129,12 @@ impl Round<'_, '_> {
         let (scev, value) = (self.scev, departure.value);
         let by_own_count =
             self.exiting(departure).and_then(|from| scev.exit_value_via(value, l, from).ok());
-        by_own_count
-            .map_or_else(|| scev.exit_value(value, l), Ok)
-            .map_err(|cause| Refusal::NoExitValue { cause })
+        by_own_count.map_or_else(|| scev.exit_value(value, l), Ok).map_err(|cause| match cause {
+            NoExitValue::NoCount(..) => Refusal::NeedsCount,
+            NoExitValue::Varies(culprit) => Refusal::Varies { culprit: self.name(culprit) },
+            NoExitValue::TooLarge => Refusal::TooLarge,
+            _ => Refusal::NotANumber,
+        })
     }
 
     /// Hands over the start of a header phi, if its exit is taken on the first trip or never.

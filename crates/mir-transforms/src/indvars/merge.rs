@@ -134,10 +134,7 @@ impl Round<'_, '_> {
             {
                 follow(counter.next, survivor.next, Place::Before(counter.next));
             }
-            round.ex.remark(
-                counter.phi,
-                Decision::Merged { survivor: round.function.value_name(survivor.phi).into() },
-            );
+            round.ex.remark(counter.phi, Decision::Merged { survivor: round.name(survivor.phi) });
             Ok(())
         })
     }

@@ -50,7 +50,24 @@ impl Round<'_, '_> {
             }
             _ => None,
         };
-        simpler.or_else(|| self.invariant(value))
+        simpler.or_else(|| self.identity(value)).or_else(|| self.invariant(value))
+    }
+
+    /// What `value` is computed from, if a mask or a pair of casts has changed nothing.
+    fn identity(&self, value: Value) -> Simpler {
+        let (function, ty) = (self.function, self.function.ty(value));
+        let sources = |value| function.inst(value).map_or(&[][..], Inst::poison_sources);
+        let mut near =
+            sources(value).iter().flat_map(|source| sources(*source).iter().chain([source]));
+        let expr = ty.int_width().and_then(|_| self.scev.expr(value))?;
+        let l = self.flow.loop_of(self.home(value))?;
+        let same = near.find(|&&source| {
+            function.ty(source) == ty
+                && self.facts.evolves[source]
+                && self.scev.expr(source) == Some(expr)
+                && self.flow.loop_of(self.home(source)) == Some(l)
+        })?;
+        Some(((*same).into(), Decision::ChangesNothing))
     }
 
     /// Computes `value` before its loop, if the counters in it cancel.

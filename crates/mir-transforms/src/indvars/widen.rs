@@ -12,7 +12,7 @@
 //! that equals its extension unless it is poison, and whoever still wants it narrow truncates the
 //! twin. A web is widened if that takes more casts out of loops than it puts in.
 
-use mir_ir::{BinaryOp, Block, CastOp, Flags, Inst, Place, Sign, Type, Value};
+use mir_ir::{BinaryOp, Block, CastOp, Flags, Inst, Place, Predicate, Sign, Type, Value};
 use mir_scev::{NoWrap, Point};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -47,7 +47,7 @@ impl Webs {
 impl Round<'_, '_> {
     pub(super) fn widen_counters(&mut self) {
         let evolving = &self.facts.evolving;
-        let mut widened = FxHashSet::default();
+        let (mut widened, mut counters) = (FxHashSet::default(), FxHashSet::default());
         for sign in [Sign::Signed, Sign::Unsigned] {
             if !evolving.iter().any(|&v| self.extends_to(v).is_some() && !widened.contains(&v)) {
                 return;
@@ -72,6 +72,16 @@ impl Round<'_, '_> {
                         widened.extend(web);
                     }
                 }
+            }
+            counters.extend(webs.derived);
+        }
+        for &cast in evolving {
+            if let &[phi] = self.function.operands(cast)
+                && self.extends_to(cast).is_some()
+                && header_entries(self.flow, phi).is_some()
+                && counters.insert(phi)
+            {
+                self.refuse(phi, Refusal::MayWrap);
             }
         }
     }
@@ -151,8 +161,17 @@ impl Round<'_, '_> {
             Some(Inst::Phi(_)) if self.flow.loop_headed_by(block).is_some() => {
                 self.counts_exactly(value, webs.sign)
             }
-            Some(phi @ Inst::Phi(_)) => {
-                phi.operands().iter().all(|v| is_derived(v) || function.as_int(*v).is_some())
+            Some(Inst::Phi(phi)) => {
+                let is_fixed = |from, entry| {
+                    function.as_int(entry).is_some()
+                        || self.flow.loop_of(from).is_some_and(|l| {
+                            self.flow.preheader(l).is_some() && !self.is_inside(entry, l)
+                        })
+                };
+                phi.entries().any(|(_, entry)| is_derived(&entry))
+                    && phi
+                        .entries()
+                        .all(|(from, entry)| is_derived(&entry) || is_fixed(from, entry))
             }
             Some(Inst::Binary(op, pair)) => {
                 op.division_sign().is_none() && pair.iter().any(is_derived)
@@ -249,6 +268,8 @@ impl Round<'_, '_> {
                     back == value && matches!(at, Point::Edge(_, to) if to == self.flow.header(l))
                 };
                 scev.cannot_wrap(op, sign, [a, by], at)
+                    || (op, sign) == (Sub, Sign::Unsigned)
+                        && scev.prove(Predicate::Uge, [a, by], at).is_some()
                     || matches!(function.inst(value), Some(Inst::Binary(Add, _)))
                         && header_entries(self.flow, pair[0]).is_some_and(|entries| {
                             is_back_edge(entries)
