@@ -30,6 +30,7 @@ use crate::{Decision, Subject};
 use journal::Journal;
 pub(crate) use poison::{Poison, header_entries, only_entry};
 pub(crate) use reuse::{OldFlags, proved_flags};
+pub(crate) use terms::Counter;
 
 /// Builds a [`Plan`] against one analysis.
 pub(crate) struct Expander<'a> {

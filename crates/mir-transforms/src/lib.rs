@@ -34,6 +34,7 @@ mod indvars;
 mod instsimplify;
 mod licm;
 mod loop_deletion;
+mod loop_reduce;
 mod loop_rotate;
 mod options;
 mod pass;
@@ -44,6 +45,7 @@ mod runner;
 mod simplifycfg;
 mod table;
 
+pub use loop_reduce::LoopCost;
 pub use options::{Options, ReplaceExitValues};
 pub use pass::{Form, Pass, PassContext};
 pub use pipeline::{Pipeline, PipelineError};

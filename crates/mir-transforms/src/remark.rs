@@ -4,6 +4,8 @@ use std::fmt;
 
 use mir_ir::{Block, Function, Span, Value};
 
+use crate::LoopCost;
+
 /// One decision or refusal of a pass.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -107,6 +109,8 @@ macro_rules! sentences {
 sentences! {
     /// Something that a pass did to its subject.
     Decision {
+        Reduced { counters: usize, before: LoopCost, after: LoopCost } =>
+            "it has {counters} new counter(s), which cost {after}; the old ones cost {before}",
         Decided { answer: bool } => "it is always {answer}",
         SameOnEveryTrip => "every trip gives the answer of the first, so it is asked only once",
         Invariant => "the counters in it cancel, so it is computed before the loop",
@@ -145,6 +149,9 @@ sentences! {
 sentences! {
     /// Why a pass left its subject alone.
     Refusal {
+        NoCounter => "nothing is used that grows by a fixed step and fits a register",
+        NoCheaperCounters { before: LoopCost, after: LoopCost } =>
+            "other counters would save too little: the best cost {after}, and these {before}",
         NotAvailable => "a value that the new code needs does not exist where it would stand",
         NotAnInteger => "the new code needs the address of a pointer that is not just a number",
         MayBePoison => "the counter that would stand in may be poison or undef where this is not",

@@ -4,7 +4,7 @@ use mir_ir::Function;
 use mir_scev::Scev;
 
 use crate::{Form, Pass, PassContext, closed_form, indvars, loop_deletion};
-use crate::{dce, early_cse, instsimplify, licm, loop_rotate, simplifycfg};
+use crate::{dce, early_cse, instsimplify, licm, loop_reduce, loop_rotate, simplifycfg};
 
 /// What the name `default` stands for.
 pub const DEFAULT_PIPELINE: &str = "mem2reg,instsimplify,simplifycfg,early-cse,instsimplify,dce,\
@@ -44,6 +44,8 @@ pub const PASSES: &[Pass] = &[
         loop_deletion::run,
     )
     .needing(Form::SimpleLoops),
+    Pass::new("loop-reduce", "choose the cheapest counters for each loop", loop_reduce::run)
+        .needing(Form::Lcssa),
     Pass::new("verify", "check that the function is well formed", verify),
     Pass::new("print<domtree>", "print the dominator tree", |function, cx| {
         printed(cx.flow(function).write_dominators(cx.output()))

@@ -1,0 +1,230 @@
+//! How one counter can serve one group, and at what cost.
+//!
+//! If the group's step is `scale` times the counter's, then on every trip
+//!
+//! ```text
+//! group = scale * counter + rest        where rest = start(group) - scale * start(counter)
+//! ```
+//!
+//! That holds modulo 2^w, so nothing need be known about wrapping. A comparison can instead ask
+//! whether the counter has reached a *limit*, and that does need the counter not to repeat itself.
+
+use mir_ir::{Int, Predicate, Sign, Value};
+use mir_scev::{Expr, Kind, Scev};
+
+use super::cost::{Frequency, LoopCost};
+use super::target::{Shape, Target};
+use super::uses::{CountedExit, Group, Test};
+use super::web::{Sequence, Web};
+
+/// Something that is computed before the loop: a number, or an address based on a pointer.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Invariant {
+    pub value: Expr,
+    pub base: Option<Value>,
+}
+
+/// `scale * counter + rest + offset`
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Linear {
+    pub scale: Expr,
+    pub rest: Option<Invariant>,
+    pub offset: i64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Formula {
+    /// The values of the group are computed, and a test compares its value as before.
+    Value(Linear),
+    /// A test becomes `counter predicate limit`.
+    Limit(Predicate, Invariant),
+}
+
+/// Finds formulas and costs for one loop on one target.
+pub(super) struct Model<'a> {
+    pub web: &'a Web<'a>,
+    pub target: &'a Target,
+}
+
+impl Model<'_> {
+    /// What it costs to start and step a counter.
+    pub fn counter_cost(&self, counter: Sequence) -> LoopCost {
+        let scev = self.web.scev;
+        let steps = scev.as_recurrence(counter.step, self.web.l);
+        let steps = steps.unwrap_or(std::slice::from_ref(&counter.step));
+        let (&last, inner) = steps.split_last().expect("a recurrence has operands");
+        let stepped = |start: &Expr| {
+            let mut cost = LoopCost::holding(scev, *start) + LoopCost::of(1, Frequency::EVERY_TRIP);
+            cost.set_up += 1.0;
+            cost
+        };
+        let mut cost = stepped(&counter.start) + inner.iter().map(stepped).sum();
+        cost.per_trip -= f32::from(self.web.steps_for_free(counter, self.target));
+        cost + self.operand_cost(Invariant { value: last, base: None })
+    }
+
+    /// What it costs to have `invariant` at hand in the loop.
+    fn operand_cost(&self, invariant: Invariant) -> LoopCost {
+        match self.web.scev.kind(invariant.value) {
+            Kind::Constant(int) if int.to_i64().is_some_and(|int| self.target.fits(int)) => {
+                LoopCost::default()
+            }
+            &Kind::Value(input) if !self.web.costs_register(input) => LoopCost::default(),
+            _ => LoopCost::holding(self.web.scev, invariant.value),
+        }
+    }
+
+    /// Each way in which `counter` can serve `group`.
+    pub fn formulas(
+        &self,
+        group: &Group,
+        counter: Sequence,
+    ) -> impl Iterator<Item = (Formula, LoopCost)> {
+        let linear = self.linear(group, counter);
+        let computed =
+            linear.map(|linear| (Formula::Value(linear), self.linear_cost(group, linear)));
+        let limits = group.test.iter().flat_map(move |test| {
+            let moved = linear.and_then(|linear| self.moved_bound(test, linear, counter));
+            let counted =
+                test.exit.as_ref().and_then(|exit| self.final_value(group, exit, counter));
+            moved.into_iter().chain(counted)
+        });
+        computed.into_iter().chain(limits.map(|(predicate, limit)| {
+            let it = &group.uses[0];
+            let is_zero = self.web.scev.as_constant(limit.value).is_some_and(Int::is_zero);
+            let compare = if is_zero && it.is_late { 0 } else { self.target.compare };
+            let cost = LoopCost::of(compare, it.frequency) + self.operand_cost(limit);
+            (Formula::Limit(predicate, limit), cost)
+        }))
+    }
+
+    fn linear(&self, group: &Group, counter: Sequence) -> Option<Linear> {
+        let (scev, wanted) = (self.web.scev, group.sequence);
+        let width = scev.width(wanted.start);
+        let narrows = |e| width < scev.width(e) && truncates_plainly(scev, e, width);
+        (width == scev.width(counter.start) || narrows(counter.start) && narrows(counter.step))
+            .then_some(())?;
+        let step = scev.resize(counter.step, width, Sign::Unsigned);
+        let scale = ratio(scev, wanted.step, step).filter(|&e| scev.is_invariant(e, self.web.l))?;
+        // A pointer keeps its provenance, so only a counter with the same base can become one.
+        let base = match (wanted.base, counter.base) {
+            (Some(_), Some(_)) if wanted.base != counter.base || wanted.step != step => {
+                return None;
+            }
+            (base, None) => base,
+            (_, Some(_)) => None,
+        };
+        let start = scev.resize(counter.start, width, Sign::Unsigned);
+        let whole = scev.sub(wanted.start, scev.mul(scale, start));
+        let (value, offset) = scev.split_constant(whole);
+        let offset = offset.to_i64()?;
+        Some(if base.is_none() && scev.as_constant(value).is_some() {
+            Linear { scale, rest: None, offset }
+        } else if self.target.has_free_offset(offset) {
+            Linear { scale, rest: Some(Invariant { value, base }), offset }
+        } else {
+            Linear { scale, rest: Some(Invariant { value: whole, base }), offset: 0 }
+        })
+    }
+
+    fn linear_cost(&self, group: &Group, linear: Linear) -> LoopCost {
+        let scale = self.web.scev.as_constant(linear.scale).and_then(Int::to_i64);
+        let mut cost = linear.rest.map_or_else(LoopCost::default, |rest| self.operand_cost(rest));
+        if scale.is_none() {
+            cost = cost + self.operand_cost(Invariant { value: linear.scale, base: None });
+        }
+        let mut shared = LoopCost::default();
+        for it in &group.uses {
+            let offset = linear.offset.wrapping_add(it.offset);
+            let shape = Shape { has_base: linear.rest.is_some(), scale, offset };
+            let price = self.target.price(shape, it.access);
+            cost = cost + LoopCost::of(price.own, it.frequency);
+            let wanted = LoopCost::of(price.shared, it.frequency);
+            shared.per_trip = shared.per_trip.max(wanted.per_trip);
+            shared.set_up = shared.set_up.max(wanted.set_up);
+        }
+        if let Some(test) = &group.test {
+            cost = cost + LoopCost::of(self.target.compare, group.uses[0].frequency);
+            cost.registers += u32::from(self.web.costs_register(test.bound));
+        }
+        cost + shared
+    }
+
+    /// `counter + rest == bound` exactly when `counter == bound - rest`, and likewise for a minus.
+    fn moved_bound(
+        &self,
+        test: &Test,
+        linear: Linear,
+        counter: Sequence,
+    ) -> Option<(Predicate, Invariant)> {
+        let (scev, width) = (self.web.scev, self.web.scev.width(counter.start));
+        let scale = scev.as_constant(linear.scale)?;
+        let is_unit = scale.width() == width && (scale.is_one() || scale.is_all_ones());
+        (is_unit && test.predicate.sign().is_none()).then_some(())?;
+        let offset = scev.int(width, linear.offset.into());
+        let rest = linear.rest.map_or(offset, |rest| scev.add(rest.value, offset));
+        let value = scev.mul(linear.scale, scev.sub(self.web.input(test.bound)?, rest));
+        // Only addresses are compared, so the limit may be based on the bound.
+        let ty = |value| self.web.function().ty(value);
+        let base =
+            counter.base.map(|base| if ty(base) == ty(test.bound) { test.bound } else { base });
+        Some((test.predicate, Invariant { value, base }))
+    }
+
+    /// What `counter` is when the exit is taken, if it cannot be that on an earlier trip.
+    fn final_value(
+        &self,
+        group: &Group,
+        exit: &CountedExit,
+        counter: Sequence,
+    ) -> Option<(Predicate, Invariant)> {
+        let scev = self.web.scev;
+        let step = scev.as_constant(counter.step)?;
+        let period = 1u128 << (step.width() - step.trailing_zeros());
+        (u128::from(exit.most) < period).then_some(())?;
+        let value = scev.add(counter.start, self.distance(group, exit, counter.step));
+        Some((exit.predicate, Invariant { value, base: counter.base }))
+    }
+
+    /// How far a counter with this step has come when the test of `group` takes its exit.
+    pub fn distance(&self, group: &Group, exit: &CountedExit, step: Expr) -> Expr {
+        let (scev, width) = (self.web.scev, self.web.scev.width(step));
+        let count = scev.resize(exit.count, width, Sign::Unsigned);
+        scev.mul(step, scev.add(count, scev.int(width, group.uses[0].is_late.into())))
+    }
+}
+
+/// Whether truncating `e` owes nothing to the range of a leaf. A frozen poison has no such range.
+fn truncates_plainly(scev: &Scev, e: Expr, width: u32) -> bool {
+    const LARGE: u32 = 16;
+    let is_plain = || {
+        scev.size(e) <= LARGE
+            && scev.range(e).trailing_zeros() < width
+            && scev.operands(e).iter().all(|&operand| truncates_plainly(scev, operand, width))
+    };
+    scev.as_constant(e).is_some() || scev.width(e) == width || scev.width(e) > width && is_plain()
+}
+
+/// What `unit` must be multiplied by to give `step`.
+fn ratio(scev: &Scev, step: Expr, unit: Expr) -> Option<Expr> {
+    let width = scev.width(step);
+    if step == unit {
+        return Some(scev.int(width, 1));
+    }
+    let divisor = leading_factor(scev, unit);
+    if scev.as_constant(unit).is_some() && (divisor == 1 || divisor == -1) {
+        return Some(scev.mul(step, unit));
+    }
+    let dividend = leading_factor(scev, step);
+    (dividend.checked_rem(divisor)? == 0).then_some(())?;
+    let ratio = scev.int(width, (dividend / divisor).into());
+    (scev.mul(ratio, unit) == step).then_some(ratio)
+}
+
+/// The constant that the first term of `e` is a multiple of.
+fn leading_factor(scev: &Scev, mut e: Expr) -> i64 {
+    while matches!(scev.kind(e), Kind::Add | Kind::Mul) {
+        e = scev.operands(e)[0];
+    }
+    scev.as_constant(e).and_then(Int::to_i64).unwrap_or(1)
+}

@@ -1,0 +1,121 @@
+//! `loop-reduce`: gives a loop the counters that serve it at least cost.
+//!
+//! ```text
+//! loop:                                      loop:
+//!   %i    = phi [ 0 ], [ %next ]               %p    = phi [ %a ], [ %p.next ]
+//!   %row  = mul %i, %stride                    %left = phi [ %n ], [ %left.next ]
+//!   %cell = getelementptr i8, %a, %row         store 0, %p
+//!   store 0, %cell                             %p.next    = getelementptr i8, %p, %stride
+//!   %next = add %i, 1                          %left.next = add %left, -1
+//!   %more = icmp ne %next, %n                  %more      = icmp ne %left.next, 0
+//! ```
+//!
+//! For each loop, outermost first:
+//!
+//! 1. [`web`] finds the counters and the arithmetic on them, and [`uses`] what is needed of those.
+//! 2. [`current`] prices the web as it stands, by the table in [`target`].
+//! 3. [`search`] picks the cheapest counters, by the costs of the formulas in [`formula`].
+//! 4. If that is a clear gain, [`rewrite`] plans them, and the old web is left dead.
+//!
+//! Only `web`, `formula` and `rewrite`, and the count of an exit in `uses`, bear on soundness.
+
+mod cost;
+mod current;
+mod formula;
+mod rewrite;
+mod search;
+mod survey;
+mod target;
+mod uses;
+mod web;
+
+use mir_ir::{Block, Function, Uses};
+use mir_scev::Scev;
+use mir_ssa::{Flow, Loop};
+
+pub use self::cost::LoopCost;
+use self::cost::Rates;
+use self::formula::Model;
+use self::survey::Survey;
+use self::target::Target;
+use self::uses::Needs;
+use self::web::Web;
+use crate::expand::Expander;
+use crate::{Decision, PassContext, Refusal};
+
+/// The trips expected of a loop that runs to its count, and of one that searches.
+const COUNTED_TRIPS: f32 = 10.0;
+const SEARCH_TRIPS: f32 = 4.0;
+/// A gain below this share of the loop is lost among the register allocator's own choices.
+const LEAST_GAIN: f32 = 0.02;
+
+pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
+    let flow = cx.flow(function);
+    let mut loops = Vec::new();
+    for l in flow.loops() {
+        match latch_of_counting_loop(&flow, l) {
+            Ok(latch) => loops.push((l, latch)),
+            Err(refusal) => cx.remark(function, flow.header(l), refusal),
+        }
+    }
+    if loops.is_empty() {
+        return false;
+    }
+    let scev = Scev::with_arith_depth(&flow, cx.options().max_arith_depth);
+    let (survey, users) = (Survey::new(&flow), Uses::new(function));
+    let mut ex = Expander::new(&scev);
+    for (l, latch) in loops {
+        let web = Web::new(&scev, l, latch, &survey.bodies[l].blocks);
+        if let Err(refusal) = ex.attempt(|ex| reduce(ex, &web, &users, &survey)) {
+            cx.remark(function, flow.header(l), refusal);
+        }
+    }
+    let plan = ex.finish();
+    drop(scev);
+    plan.apply(function, cx)
+}
+
+/// Rules out, before anything is analysed, the loops that have nothing to offer.
+fn latch_of_counting_loop(flow: &Flow, l: Loop) -> Result<Block, Refusal> {
+    let latch = flow.latch(l).filter(|_| flow.is_simple(l)).ok_or(Refusal::NotSimple)?;
+    let mut phis = flow.function().phis(flow.header(l));
+    phis.any(|(phi, _)| web::is_counter(flow, latch, phi))
+        .then_some(latch)
+        .ok_or(Refusal::NoCounter)
+}
+
+fn reduce(ex: &mut Expander, web: &Web, users: &Uses, survey: &Survey) -> Result<(), Refusal> {
+    let needs = Needs::new(web, users, survey);
+    if needs.groups.is_empty() {
+        return Err(Refusal::NoCounter);
+    }
+    let target = Target::of(web.function().context().triple());
+    let before = current::cost(web, &needs.groups, survey, target);
+
+    let body = &survey.bodies[web.l];
+    let registers =
+        if body.calls { target.preserved + survey::TEMPORARIES } else { target.registers };
+    let spare_registers = (registers + before.registers).saturating_sub(body.pressure);
+    let rates = Rates { trips: expected_trips(web.scev, web.l), spare_registers };
+    let choice = search::choose(&Model { web, target }, &needs.groups, rates);
+
+    let after = choice.cost;
+    let gain = rates.total(before) - rates.total(after);
+    if after.per_trip >= before.per_trip || gain <= LEAST_GAIN * body.length * rates.trips {
+        return Err(Refusal::NoCheaperCounters { before, after });
+    }
+    let counters = rewrite::plan(ex, web, &needs, &choice)?;
+    ex.remark(web.scev.flow().header(web.l), Decision::Reduced { counters, before, after });
+    Ok(())
+}
+
+fn expected_trips(scev: &Scev, l: Loop) -> f32 {
+    let counts = scev.counts(l);
+    let most = counts.constant_max().and_then(|max| max.to_u64());
+    let most = most.map_or(f32::INFINITY, |back_edges| back_edges as f32 + 1.0);
+    most.min(match counts.exact() {
+        Ok(count) if scev.as_constant(count).is_some() => 1000.0,
+        Ok(_) => COUNTED_TRIPS,
+        Err(_) => SEARCH_TRIPS,
+    })
+}

@@ -1,0 +1,218 @@
+//! A loop's *web*: its counters, and the arithmetic that makes other recurrences out of them.
+//!
+//! ```text
+//! %i    = phi i64 [ 0, %entry ], [ %next, %loop ]    ; {0,+,1}
+//! %row  = mul i64 %i, %n                             ; {0,+,%n}
+//! %cell = getelementptr i32, ptr %a, i64 %row        ; {%a,+,4*%n}, based on %a
+//! %next = add i64 %i, 1                              ; {1,+,1}
+//! ```
+//!
+//! The pass replaces a web whole. Starts are written in the values that flow into the loop, such as
+//! `%a`, and not in whatever those were made from, so that the new set-up keeps nothing else alive.
+//! That is sound because a member is poison whenever one of its operands is: if the member matters,
+//! each of those values equals its own expression.
+
+use std::iter::successors;
+
+use mir_ir::{BinaryOp, Block, CastOp, Function, GepStep, Inst, Sign, Type, Value};
+use mir_scev::{Expr, Scev};
+use mir_ssa::{Flow, Loop};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+/// A counter is stepped by a chain of at most this many additions.
+const LONGEST_INCREMENT: usize = 16;
+
+/// The numbers that a value goes through, trip by trip.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Sequence {
+    pub start: Expr,
+    /// An invariant, or for a polynomial a recurrence of the same loop.
+    pub step: Expr,
+    /// For pointers, the one from before the loop whose provenance they have.
+    pub base: Option<Value>,
+}
+
+pub(super) struct Web<'a> {
+    pub scev: &'a Scev<'a>,
+    pub l: Loop,
+    pub latch: Block,
+    /// Each comes after its operands, apart from the phis.
+    pub members: Vec<Value>,
+    sequences: FxHashMap<Value, Sequence>,
+    /// What the rest of the loop uses, and so keeps in a register whatever becomes of the web.
+    pub held: FxHashSet<Value>,
+}
+
+/// Whether adding to the header phi `phi` gives its next value.
+pub(super) fn is_counter(flow: &Flow, latch: Block, phi: Value) -> bool {
+    let function = flow.function();
+    let before = |&value: &Value| match function.inst(value)? {
+        &Inst::Binary(BinaryOp::Add | BinaryOp::Or, [a, b]) => {
+            let position = |value| function.block_of(value).map(|block| flow.position(block));
+            Some(if b == phi || position(b) > position(a) { b } else { a })
+        }
+        Inst::Binary(BinaryOp::Sub, _) | Inst::Gep(..) => Some(function.operands(value)[0]),
+        _ => None,
+    };
+    let next = function.phi(phi).and_then(|phi| phi.get(latch));
+    successors(next, before).take(LONGEST_INCREMENT + 1).any(|value| value == phi)
+}
+
+impl<'a> Web<'a> {
+    /// The web among `blocks`, which are those of the simple loop `l` itself.
+    pub fn new(scev: &'a Scev<'a>, l: Loop, latch: Block, blocks: &[Block]) -> Web<'a> {
+        let (members, sequences, held) = Default::default();
+        let mut web = Web { scev, l, latch, members, sequences, held };
+        for (value, inst) in blocks.iter().flat_map(|&block| scev.function().insts(block)) {
+            if let Some(sequence) = web.derive(value, inst) {
+                web.members.push(value);
+                web.sequences.insert(value, sequence);
+            } else if !matches!(inst, Inst::Phi(_)) && web.as_test(value).is_none() {
+                for &operand in inst.operands() {
+                    if web.is_outside(operand) {
+                        web.held.insert(operand);
+                    }
+                }
+            }
+        }
+        web
+    }
+
+    pub fn function(&self) -> &'a Function {
+        self.scev.function()
+    }
+
+    pub fn contains(&self, value: Value) -> bool {
+        self.sequences.contains_key(&value)
+    }
+
+    pub fn sequence(&self, member: Value) -> Sequence {
+        self.sequences[&member]
+    }
+
+    pub fn is_affine(&self, sequence: Sequence) -> bool {
+        self.scev.is_invariant(sequence.step, self.l)
+    }
+
+    pub fn is_outside(&self, value: Value) -> bool {
+        let block = self.function().block_of(value);
+        block.is_none_or(|block| !self.scev.flow().contains(self.l, block))
+    }
+
+    /// Each counter with the value that it has next.
+    pub fn counters(&self) -> impl Iterator<Item = (Value, Value)> {
+        let next = |&phi: &Value| Some((phi, self.function().phi(phi)?.get(self.latch)?));
+        self.members.iter().map_while(next)
+    }
+
+    /// If `value` compares an affine member with something from outside: those two, in that order.
+    pub fn as_test(&self, value: Value) -> Option<(mir_ir::Predicate, [Value; 2])> {
+        let &Inst::ICmp(predicate, [a, b]) = self.function().inst(value)? else { return None };
+        [(predicate, [a, b]), (predicate.swapped(), [b, a])].into_iter().find(|&(_, [a, b])| {
+            self.sequences.get(&a).is_some_and(|&a| self.is_affine(a)) && self.is_outside(b)
+        })
+    }
+
+    /// The expression that stands for a value from outside the loop, without looking into it.
+    pub fn input(&self, value: Value) -> Option<Expr> {
+        self.scev.leaf(value)
+    }
+
+    /// The sequence of an instruction, if it belongs to the web.
+    fn derive(&self, value: Value, inst: &Inst) -> Option<Sequence> {
+        let (scev, flow) = (self.scev, self.scev.flow());
+        let may_belong = match inst {
+            Inst::Phi(_) => {
+                self.function().block_of(value) == Some(flow.header(self.l))
+                    && is_counter(flow, self.latch, value)
+            }
+            Inst::Binary(..) | Inst::Cast(..) | Inst::Gep(..) => {
+                inst.operands().iter().any(|&operand| self.contains(operand))
+            }
+            _ => false,
+        };
+        if !may_belong || !self.fits_register(value) {
+            return None;
+        }
+        let operands = scev.as_recurrence(scev.expr(value)?, self.l)?;
+        let (start, base) = match inst {
+            // A sum of a counter is as cheap as it can be.
+            Inst::Phi(_) if operands.len() > 2 => return None,
+            Inst::Phi(phi) => self.start_of(phi.get(flow.preheader(self.l)?)?)?,
+            _ => self.first_result(value, inst, operands[0])?,
+        };
+        Some(Sequence { start, step: scev.recurrence(self.l, &operands[1..]), base })
+    }
+
+    fn fits_register(&self, value: Value) -> bool {
+        let layout = self.function().context().layout();
+        match self.function().ty(value) {
+            Type::Int(width) => width <= 64 && layout.native_widths().contains(&width),
+            Type::Ptr(space) => layout.is_plain_address(space) && layout.index_width(space) <= 64,
+            _ => false,
+        }
+    }
+
+    /// The start and base of a member or an invariant.
+    fn start_of(&self, operand: Value) -> Option<(Expr, Option<Value>)> {
+        let is_pointer = self.function().ty(operand).is_ptr();
+        if let Some(sequence) = self.sequences.get(&operand) {
+            Some((sequence.start, sequence.base))
+        } else if self.is_outside(operand) {
+            Some((self.input(operand)?, is_pointer.then_some(operand)))
+        } else {
+            let e = self.scev.expr(operand)?;
+            (!is_pointer && self.scev.is_invariant(e, self.l)).then_some((e, None))
+        }
+    }
+
+    /// The start and base of an instruction whose recurrence starts at `analysed`.
+    fn first_result(
+        &self,
+        value: Value,
+        inst: &Inst,
+        analysed: Expr,
+    ) -> Option<(Expr, Option<Value>)> {
+        let (scev, width) = (self.scev, self.scev.width(analysed));
+        let starts = inst.operands().iter().map(|&operand| self.start_of(operand));
+        let starts: SmallVec<[_; 3]> = starts.collect::<Option<_>>()?;
+        let start = match (inst, &starts[..]) {
+            (Inst::Binary(BinaryOp::Add, _), &[(a, _), (b, _)]) => scev.add(a, b),
+            (Inst::Binary(BinaryOp::Sub, _), &[(a, _), (b, _)]) => scev.sub(a, b),
+            (Inst::Binary(BinaryOp::Mul, _), &[(a, _), (b, _)]) => scev.mul(a, b),
+            (Inst::Binary(BinaryOp::Shl, _), &[(a, _), (b, _)])
+                if let Some(by @ ..64) = scev.as_constant(b).and_then(|by| by.to_u64()) =>
+            {
+                scev.mul(a, scev.int(width, 1 << by))
+            }
+            (Inst::Cast(CastOp::Trunc | CastOp::PtrToInt, _), &[(a, _)])
+                if width <= scev.width(a) =>
+            {
+                scev.resize(a, width, Sign::Unsigned)
+            }
+            (Inst::Gep(ty, operands), &[(mut sum, base), ref indices @ ..]) => {
+                let steps = self.function().gep_steps(*ty, &operands[1..])?;
+                for (step, &(index, _)) in steps.into_iter().zip(indices) {
+                    let bytes = match step {
+                        GepStep::Field(offset) => scev.int(width, offset.into()),
+                        GepStep::Element(_, size) if scev.width(index) >= width => {
+                            let index = scev.resize(index, width, Sign::Signed);
+                            scev.mul(index, scev.int(width, size.into()))
+                        }
+                        // How a narrow index extends is known only of the whole recurrence.
+                        GepStep::Element(index, size) => {
+                            let index = scev.resize(scev.expr(index)?, width, Sign::Signed);
+                            scev.mul(scev.at_start(index, self.l)?, scev.int(width, size.into()))
+                        }
+                    };
+                    sum = scev.add(sum, bytes);
+                }
+                return Some((sum, base));
+            }
+            _ if self.function().ty(value).is_ptr() => return None,
+            _ => analysed,
+        };
+        Some((start, None))
+    }
+}
