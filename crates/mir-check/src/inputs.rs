@@ -14,6 +14,11 @@ const LEAD: u16 = 256;
 const FILLS: [Fill; 6] =
     [Fill::Small(4), Fill::Noise, Fill::Small(1), Fill::Small(8), Fill::Pointers, Fill::Zeros];
 
+/// Up to `count` inputs for `subject`, the same each time: a few small ones, then edge cases.
+pub fn sample_inputs(subject: &Executable, count: usize) -> Vec<Input> {
+    Space::new(subject).map_or(Vec::new(), |space| space.samples(0).take(count).collect())
+}
+
 /// The inputs that a function can have.
 pub(crate) struct Space<'a> {
     parameters: Vec<(Kind, &'a Promises)>,

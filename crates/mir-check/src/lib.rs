@@ -40,5 +40,6 @@ mod verdict;
 pub use call::{CallError, parse_call};
 pub use checker::{Checker, Effort};
 pub use describe::Describe;
+pub use inputs::sample_inputs;
 pub use passes::{Check, PassChecker, Subject};
 pub use verdict::{Breach, Failure, Tally, Unjudged, Verdict};

@@ -14,6 +14,7 @@ Examples:
   mir-opt sum.ll                  optimise, and print the result
   mir-opt sum.ll -passes='loop(indvars,loop-deletion)' -o out.ll
   mir-opt sum.ll -passes='print<scalar-evolution>' -disable-output
+  mir-opt sum.ll -explain -why -html=sum.html -disable-output
 
 Exit codes: 0 success, 1 bad input or a failed check, 2 bad usage.";
 
@@ -71,6 +72,9 @@ pub(crate) struct Arguments {
 
     #[command(flatten)]
     pub checking: crate::checking::Flags,
+
+    #[command(flatten)]
+    pub explaining: crate::explaining::Flags,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -104,6 +108,7 @@ impl Arguments {
 
     pub(crate) fn options(&self) -> Options {
         let mut options = Options::default();
+        options.remarks = self.explaining.need_remarks();
         options.max_arith_depth =
             self.scalar_evolution_max_arith_depth.unwrap_or(options.max_arith_depth);
         options.replace_exit_values = match self.replexitval {

@@ -7,14 +7,16 @@ use indicatif::{ParallelProgressIterator, ProgressBar};
 use mir_check::{Check, Checker, Effort, PassChecker, Subject, Tally};
 use mir_interp::Program;
 use mir_ir::{Diagnostic, Function, Item, Module};
-use mir_parser::Source;
+use mir_parser::{Colour, Source};
+use mir_transforms::Observer;
 use rayon::prelude::*;
 
+use crate::explaining::Inquiry;
 use crate::failure::Failure;
 use crate::job::Job;
 use crate::optimise::{self, Done};
-use crate::streams::Streams;
-use crate::{files, running};
+use crate::streams::{Stream, Streams};
+use crate::{files, json, running};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Running and checking")]
@@ -75,7 +77,8 @@ pub(crate) fn run(job: &Job, streams: &mut Streams) -> Result<(), Failure> {
         let (function, input) = running::parse(call, &original, &program)?;
         checker.add_input(function, input, flags.fuel);
     }
-    let session = Session { job, original: &original, program, checker };
+    let inquiry = Inquiry::new(job, &original, &program)?;
+    let session = Session { job, original: &original, program: &program, checker, inquiry };
     match &flags.check_against {
         Some(path) => session.compare_with(path, streams),
         None => running::run(job, &session.optimise(streams)?, streams),
@@ -85,19 +88,33 @@ pub(crate) fn run(job: &Job, streams: &mut Streams) -> Result<(), Failure> {
 struct Session<'a> {
     job: &'a Job<'a>,
     original: &'a Module,
-    program: Program<'a>,
+    program: &'a Program<'a>,
     checker: Checker,
+    inquiry: Inquiry<'a>,
 }
 
-/// For one function, what was checked and on how many inputs.
-type Lines = Vec<(String, Tally)>;
+/// What was checked of one function, and on how many inputs.
+pub(crate) struct Checked {
+    pub function: String,
+    /// A pass, or the analysis; `None` for the function as a whole.
+    pub subject: Option<String>,
+    pub tally: Tally,
+}
+
+impl Checked {
+    fn new(function: &Function, subject: Option<&str>, tally: Tally) -> Self {
+        Self { function: function.name().into(), subject: subject.map(Into::into), tally }
+    }
+}
+
+type Lines = Vec<Checked>;
 
 impl Session<'_> {
     /// Does `work` for each item in parallel. Its errors point into `source`.
     fn each<I: Sync, T: Send>(
         &self,
         items: &[I],
-        (source, streams): (&Source, &Streams),
+        (source, streams): (&Source, &mut Streams),
         work: impl Fn(&I) -> Result<T, Vec<Diagnostic>> + Send + Sync,
     ) -> Result<Vec<T>, Failure> {
         let progress = match streams.errors_is_terminal {
@@ -110,52 +127,76 @@ impl Session<'_> {
         let errors: Vec<_> =
             results.iter().filter_map(|result| result.as_ref().err()).flatten().cloned().collect();
         if errors.is_empty() {
-            Ok(results.into_iter().flatten().collect())
-        } else {
-            Err(self.job.refuse(source, errors))
+            return Ok(results.into_iter().flatten().collect());
         }
+        if self.job.arguments.explaining.is_json() {
+            streams.write(self.job.reports, &json::failure(source, &errors))?;
+            if self.job.reports == Stream::Errors {
+                return Err(Failure::Drawn(String::new()));
+            }
+        }
+        Err(self.job.refuse(source, errors))
     }
 
-    /// Runs the pipeline, checked if that is asked for, and returns the new module.
+    /// Runs the pipeline, checked and explained as is asked for, and returns the new module.
     fn optimise(&self, streams: &mut Streams) -> Result<Module, Failure> {
-        let results = self.each(self.original.items(), (self.job.source, streams), |item| {
-            let mut item = item.clone();
-            let (done, lines) = match &mut item {
-                Item::Function(function) if self.job.arguments.checking.check => {
-                    self.checked(function)?
-                }
-                _ => (optimise::item(self.job, &mut item)?, Lines::new()),
+        let Self { job, inquiry, .. } = self;
+        let is_checked = job.arguments.checking.check;
+        let results = self.each(self.original.items(), (job.source, streams), |original| {
+            let mut item = original.clone();
+            let (Item::Function(input), Item::Function(function)) = (original, &mut item) else {
+                let done = optimise::item(job, &mut item)?;
+                return Ok((item, done, Lines::new(), None));
             };
-            Ok(((item, done), lines))
+            let (mut recorder, nobody) = (inquiry.recorder(input), &mut ());
+            let observer = recorder.as_mut().map_or(nobody as &mut dyn Observer, |it| it);
+            let (done, lines) = match is_checked && job.arguments.explaining.select(input) {
+                true => self.checked(function, observer)?,
+                false => (optimise::function(job, function, observer)?, Lines::new()),
+            };
+            let answers = inquiry.answer([input, function], recorder);
+            Ok((item, done, lines, answers))
         })?;
-        let ((items, parts), lines): ((Vec<_>, Vec<_>), Vec<_>) = results.into_iter().unzip();
-        let mut results = optimise::Results::new(self.job)?;
+        let (items, parts, lines, answers): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
+            results.into_iter().collect();
+        let answers: Vec<_> = answers.into_iter().flatten().collect();
+        inquiry.check_name(&answers)?;
+        let mut results = optimise::Results::new(job)?;
         parts.into_iter().for_each(|part| results.add(part));
-        results.finish(self.job, streams)?;
-        if self.job.arguments.checking.check {
-            streams.write(self.job.reports, &report(lines))?;
-        }
+        inquiry.write_page(&answers, streams)?;
+        results.finish(job, streams)?;
+        let lines: Lines = lines.into_iter().flatten().collect();
+        let (checks, colour) = (is_checked.then_some(&lines[..]), streams.colour(job.reports));
+        streams.write(job.reports, &inquiry.report(&answers, checks, colour))?;
         let mut module = Module::new(self.original.context().clone());
         items.into_iter().for_each(|item| module.push(item));
         Ok(module)
     }
 
-    fn checked(&self, function: &mut Function) -> Result<(Done, Lines), Vec<Diagnostic>> {
+    fn checked(
+        &self,
+        function: &mut Function,
+        recorder: &mut dyn Observer,
+    ) -> Result<(Done, Lines), Vec<Diagnostic>> {
         let mut watcher =
-            PassChecker::new(&self.checker, &self.program, function, &self.job.options);
+            PassChecker::new(&self.checker, self.program, function, &self.job.options);
         watcher.check_all_facts()?;
-        let done = optimise::function(self.job, function, &mut watcher)?;
+        let done = optimise::function(
+            self.job,
+            function,
+            &mut (&mut watcher as &mut dyn Observer, recorder),
+        )?;
         let (mut lines, mut facts) = (Lines::new(), Tally::default());
         for Check { subject, verdict, .. } in watcher.into_checks() {
             match subject {
                 Subject::Pass(pass) => {
-                    lines.push((format!("@{}: {pass}", function.name()), verdict.tally))
+                    lines.push(Checked::new(function, Some(pass), verdict.tally))
                 }
                 _ => facts.add(&verdict.tally),
             }
         }
         if facts.tried() > 0 {
-            lines.push((format!("@{}: scalar evolution", function.name()), facts));
+            lines.push(Checked::new(function, Some("scalar evolution"), facts));
         }
         Ok((done, lines))
     }
@@ -167,7 +208,8 @@ impl Session<'_> {
         let counterpart = self.program.counterpart(&other);
         let namesakes: rustc_hash::FxHashMap<_, _> =
             other.functions().map(|new| (new.name(), new)).collect();
-        let functions: Vec<_> = self.original.functions().collect();
+        let selected = |function: &&Function| self.job.arguments.explaining.select(function);
+        let functions: Vec<_> = self.original.functions().filter(selected).collect();
         if !functions.is_empty() && !functions.iter().any(|old| namesakes.contains_key(old.name()))
         {
             let message = format!(
@@ -179,10 +221,8 @@ impl Session<'_> {
         }
         let lines = self.each(&functions, (&source, streams), |old| {
             let Some(new) = namesakes.get(old.name()) else {
-                return Ok(vec![(
-                    format!("@{}: not defined in {}", old.name(), source.name()),
-                    Tally::default(),
-                )]);
+                let absent = format!("not defined in {}", source.name());
+                return Ok(Checked::new(old, Some(&absent), Tally::default()));
             };
             let heading = format!("@{} does not refine the original", old.name());
             if signature(old) != signature(new) {
@@ -193,10 +233,10 @@ impl Session<'_> {
             let verdict = self.checker.rewrite(&self.program.load(old), &counterpart.load(new));
             match verdict.failure {
                 Some(failure) => Err(vec![failure.diagnostic(heading)]),
-                None => Ok(vec![(format!("@{}", old.name()), verdict.tally)]),
+                None => Ok(Checked::new(old, None, verdict.tally)),
             }
         })?;
-        streams.write(self.job.reports, &report(lines))
+        streams.write(self.job.reports, &self.inquiry.report(&[], Some(&lines), Colour::Off))
     }
 }
 
@@ -208,10 +248,11 @@ fn signature(function: &Function) -> String {
     format!("{} ({})", name(function.header().returns), parameters.join(", "))
 }
 
-fn report(functions: Vec<Lines>) -> String {
+pub(crate) fn report(checks: &[Checked]) -> String {
     let (mut text, mut passed, mut unjudged) = (String::new(), 0, 0);
-    for (subject, tally) in functions.into_iter().flatten() {
-        _ = writeln!(text, "{subject}: {tally}");
+    for Checked { function, subject, tally } in checks {
+        let subject = subject.as_ref().map(|subject| format!(": {subject}")).unwrap_or_default();
+        _ = writeln!(text, "@{function}{subject}: {tally}");
         *(if tally.judged > 0 { &mut passed } else { &mut unjudged }) += 1;
     }
     text + &format!("checks: {passed} passed, {unjudged} not judged\n")

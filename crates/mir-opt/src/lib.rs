@@ -13,9 +13,11 @@
 
 mod arguments;
 mod checking;
+mod explaining;
 mod failure;
 mod files;
 mod job;
+mod json;
 mod optimise;
 mod output;
 mod running;
@@ -65,7 +67,7 @@ fn execute(arguments: &Arguments, streams: &mut Streams) -> Result<(), Failure> 
     let job = Job::new(arguments, pipeline, &source, streams)?;
 
     // Each mode is a module with one entry point.
-    if arguments.checking.are_given() {
+    if arguments.checking.are_given() || arguments.explaining.are_given() {
         return checking::run(&job, streams);
     }
     optimise::run(&job, streams)

@@ -73,7 +73,12 @@ pub(crate) fn function(
     checker: &mut dyn Observer,
 ) -> Result<Done, Vec<Diagnostic>> {
     let mut watchers = Watchers::new(job);
-    let report = job.run_passes(function, &mut (&mut watchers as &mut dyn Observer, checker))?;
+    let mut report =
+        job.run_passes(function, &mut (&mut watchers as &mut dyn Observer, checker))?;
+    let explaining = &job.arguments.explaining;
+    if explaining.is_json() || !explaining.select(function) {
+        report.output.clear();
+    }
     let mut done = Done { findings: watchers.finish(report), ..Done::default() };
     if job.arguments.writes_ir() {
         done.text.reserve(function.value_capacity() * 48);

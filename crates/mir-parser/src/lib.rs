@@ -20,6 +20,7 @@ mod attributes;
 mod body;
 mod calls;
 mod constants;
+mod debug;
 mod globals;
 mod instructions;
 mod locals;
@@ -38,6 +39,7 @@ mod words;
 
 use std::sync::Arc;
 
+pub use debug::DebugInfo;
 use mir_ir::{Context, Diagnostic, Item, Module, Span};
 pub use names::closest;
 use reader::Reader;

@@ -1,6 +1,7 @@
 //! A file's text, and diagnostics drawn on it.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use annotate_snippets::{AnnotationKind, Group, Origin, Renderer, Snippet};
 use mir_grammar::Tokens;
@@ -15,6 +16,8 @@ pub struct Source<'t> {
     text: Cow<'t, str>,
     /// Whether some bytes were no text, and became U+FFFD.
     lossy: bool,
+    /// Where each line break is, once a position has been asked for.
+    breaks: OnceLock<Vec<usize>>,
 }
 
 /// How grave a diagnostic is.
@@ -51,13 +54,13 @@ pub struct Position {
 impl<'t> Source<'t> {
     /// A text that is already decoded.
     pub fn new(name: &str, text: &'t str) -> Self {
-        Self { name: name.into(), text: text.into(), lossy: false }
+        Self { name: name.into(), text: text.into(), lossy: false, breaks: OnceLock::new() }
     }
 
     /// Decodes UTF-8, or what a byte-order mark announces. See [`Source::check_encoding`].
     pub fn decode(name: &str, bytes: &'t [u8]) -> Self {
         let (text, _, lossy) = encoding_rs::UTF_8.decode(bytes);
-        Self { name: name.into(), text, lossy }
+        Self { name: name.into(), text, lossy, breaks: OnceLock::new() }
     }
 
     /// Fails if decoding damaged anything but comments.
@@ -84,10 +87,12 @@ impl<'t> Source<'t> {
         &self.text
     }
 
-    /// Where `span` starts. Takes time in proportion to the text before it.
+    /// Where `span` starts.
     pub fn position(&self, span: Span) -> Position {
         let at = self.text.floor_char_boundary(span.start as usize);
-        let line = 1 + memchr::memchr_iter(b'\n', &self.text.as_bytes()[..at]).count();
+        let breaks =
+            self.breaks.get_or_init(|| memchr::memchr_iter(b'\n', self.text.as_bytes()).collect());
+        let line = 1 + breaks.partition_point(|&newline| newline < at);
         Position { line, column: 1 + self.text[self.line_start(at)..at].chars().count() }
     }
 

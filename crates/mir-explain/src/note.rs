@@ -1,0 +1,98 @@
+//! The unit of every explanation: a sentence, its place in the source, and the sentences behind it.
+
+use std::fmt::Debug;
+
+use mir_ir::{Block, Function, Span, Value};
+use serde::Serialize;
+
+use crate::{Explainer, Narrator};
+
+/// A place in the input.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Position {
+    pub line: usize,
+    pub column: usize,
+    /// The place in the C or Rust source, if there is debug information.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
+    #[serde(skip)]
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Note {
+    pub topic: &'static str,
+    pub text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub position: Option<Position>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<Note>,
+}
+
+impl Note {
+    pub const HELP: &str = "help";
+
+    pub fn new(topic: &'static str, text: impl Into<String>) -> Self {
+        Self { topic, text: text.into(), position: None, details: Vec::new() }
+    }
+
+    pub fn because(text: impl Into<String>) -> Self {
+        Self::new("because", text)
+    }
+
+    /// What would lift a refusal.
+    pub fn help(text: impl Into<String>) -> Self {
+        Self::new(Self::HELP, text)
+    }
+
+    pub fn at(self, position: Option<Position>) -> Self {
+        Self { position, ..self }
+    }
+
+    pub fn with(mut self, details: impl IntoIterator<Item = Note>) -> Self {
+        self.details.extend(details);
+        self
+    }
+}
+
+/// `may-wrap` for `MayWrap { .. }`: how JSON names a reason.
+pub(crate) fn kind_of(variant: &impl Debug) -> String {
+    let mut kind = String::new();
+    for letter in format!("{variant:?}").chars().take_while(char::is_ascii_alphanumeric) {
+        kind.extend((letter.is_ascii_uppercase() && !kind.is_empty()).then_some('-'));
+        kind.push(letter.to_ascii_lowercase());
+    }
+    kind
+}
+
+/// `1 trip`, `2 trips`
+pub(crate) fn counted(count: impl ToString, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
+impl Explainer<'_> {
+    /// `location` is a `!dbg` node, or empty.
+    pub(crate) fn position(&self, span: Span, location: &str) -> Option<Position> {
+        let start = (!span.is_nowhere()).then(|| self.source.position(span))?;
+        let origin = self.debug.position(location);
+        Some(Position { line: start.line, column: start.column, origin, span })
+    }
+}
+
+/// The first `!dbg` node in `block`, which stands for the block.
+pub(crate) fn block_location(function: &Function, block: Block) -> &str {
+    let body = function.insts(block).filter(|&(value, _)| function.phi(value).is_none());
+    body.map(|(value, _)| function.location(value)).find(|node| !node.is_empty()).unwrap_or("")
+}
+
+impl Narrator<'_> {
+    pub(crate) fn position(&self, value: Value) -> Option<Position> {
+        self.explainer.position(self.function.span(value), self.function.location(value))
+    }
+
+    pub(crate) fn block_position(&self, block: Block) -> Option<Position> {
+        let location = block_location(self.function, block);
+        self.explainer.position(self.function.block_span(block), location)
+    }
+}

@@ -1,0 +1,227 @@
+//! The words for each reason why a fact holds.
+//!
+//! The reasons may grow, so each `match` needs a last arm. The lints below make it an error for a
+//! reason that exists today to end up there.
+#![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
+
+use mir_ir::{Block, Inst, Predicate, Sign, Value};
+use mir_scev::{Evidence, Expr, Kind, NoWrap, Proof, Rule, WhyNoWrap};
+
+use crate::Narrator;
+use crate::notation::sign_name;
+use crate::note::{Note, kind_of};
+
+/// How many of the values behind an exit test are searched for a name.
+const MAX_CONE: usize = 32;
+
+impl Narrator<'_> {
+    /// The terminator of `block` and the values that feed it, the nearest first.
+    pub(crate) fn cone(&self, block: Block) -> Vec<Value> {
+        let mut cone = Vec::from_iter(self.function.terminator(block).map(|(value, _)| value));
+        for next in 0..MAX_CONE {
+            let Some(&value) = cone.get(next) else { break };
+            if self.function.phi(value).is_none() {
+                cone.extend(self.function.operands(value).iter().take(MAX_CONE));
+            }
+        }
+        cone
+    }
+
+    /// What the test at the end of `block` calls `e`; or else its formula, read as `sign`.
+    pub(crate) fn named(&self, e: Expr, block: Block, sign: Sign) -> String {
+        let is_it = |&value: &Value| {
+            self.function.as_int(value).is_none() && self.scev.expr(value) == Some(e)
+        };
+        let value = self.cone(block).into_iter().find(is_it);
+        value.map_or_else(|| self.reading(e, sign), |value| self.names.value(value))
+    }
+
+    /// `%next = 2 + 2*k`
+    pub(crate) fn defined(&self, e: Expr, block: Block, sign: Sign) -> String {
+        let (name, formula) = (self.named(e, block, sign), self.reading(e, sign));
+        if name == formula { name } else { format!("{name} = {formula}") }
+    }
+
+    /// How the exit from `block` was counted.
+    pub(crate) fn rule(&self, rule: Rule, block: Block) -> Note {
+        let going_on = |counter, relation: &str, bound, sign| {
+            let [counter, bound] = [counter, bound].map(|e| self.defined(e, block, sign));
+            Note::because(format!("the loop goes on while {counter} {relation} {bound}"))
+        };
+        let text = match rule {
+            Rule::ReachesValue { counter, bound, evidence } => {
+                let note = going_on(counter, "differs from", bound, Sign::Signed);
+                return note.with([self.evidence(evidence)]);
+            }
+            Rule::LeavesValue { counter, bound } => {
+                return going_on(counter, "equals", bound, Sign::Signed);
+            }
+            Rule::PassesBound { counter, bound, predicate, evidence } => {
+                let sign = predicate.sign().unwrap_or(Sign::Signed);
+                let mut note = going_on(counter, relation(predicate), bound, sign);
+                note.text += &format!(", as {} numbers", sign_name(sign));
+                return note.with([self.evidence(evidence)]);
+            }
+            Rule::AtOnce => "the test fails the first time that it is made".into(),
+            Rule::Bisection { counter } => format!(
+                "{} is made of constants, so bisection finds the first trip that fails the test",
+                self.defined(counter, block, Sign::Signed)
+            ),
+            Rule::ShiftsOut(phi) => {
+                format!("{} is shifted on each trip, and runs out of bits", self.names.value(phi))
+            }
+            Rule::BruteForce => "the test depends on constants alone, so the loop was run".into(),
+            Rule::Earliest => "it joins several tests, and the first to fail ends the loop".into(),
+            Rule::Together => "two tests must fail, and they first do so on the same trip".into(),
+            _ => kind_of(&rule),
+        };
+        Note::because(text)
+    }
+
+    fn evidence(&self, evidence: Evidence) -> Note {
+        let note = |why: &str| Note::because(format!("the counter cannot miss the bound: {why}"));
+        match evidence {
+            Evidence::UnitStep => note("it moves by one, and so takes every value"),
+            Evidence::Divides => note("each power of two in its step divides the distance"),
+            Evidence::Room => note("the bound leaves room for one more step before a wrap"),
+            Evidence::NoWrap(why) => note("it does not wrap").with([self.why_no_wrap(why)]),
+            Evidence::MustEnd => note("the loop would never end, which `mustprogress` forbids"),
+            _ => note(&kind_of(&evidence)),
+        }
+    }
+
+    /// What each no-wrap flag on the recurrence `value` promises, and why it holds.
+    pub(crate) fn promises(&self, value: Value, e: Expr) -> Vec<Note> {
+        let width = self.scev.width(e);
+        let promise = |sign| {
+            let kind = NoWrap::from(sign);
+            let always = self.scev.no_wrap(e, kind);
+            let why = always.or_else(|| self.scev.value_no_wrap(value, kind))?;
+            let (flag, extension) = match sign {
+                Sign::Signed => ("nsw", "sext"),
+                Sign::Unsigned => ("nuw", "zext"),
+            };
+            let unless = if always.is_some() { "" } else { "unless it is poison, " };
+            let widening = match self.function.ty(value).is_ptr() || width >= 64 {
+                true => String::new(),
+                false => {
+                    format!(", so its `{extension}` is a recurrence too and it can be widened")
+                }
+            };
+            let reading = sign_name(sign);
+            let text = format!("{unless}no step overflows a {reading} i{width}{widening}");
+            let text = text.replace("a unsigned", "an unsigned");
+            Some(Note::new(flag, text).with([self.why_no_wrap(why)]))
+        };
+        let notes: Vec<_> = Sign::BOTH.into_iter().filter_map(promise).collect();
+        if !notes.is_empty() {
+            return notes;
+        }
+        vec![match self.scev.value_no_wrap(value, NoWrap::Offset) {
+            Some(why) => Note::new("nusw", "it never crosses zero").with([self.why_no_wrap(why)]),
+            None => Note::new("wrapping", format!("not ruled out, so all is modulo 2^{width}")),
+        }]
+    }
+
+    fn why_no_wrap(&self, why: WhyNoWrap) -> Note {
+        match why {
+            WhyNoWrap::Ranges => {
+                Note::because("its start, its step and the most trips of the loop leave room")
+            }
+            WhyNoWrap::TripCount => Note::because("the trip count ends the loop in time"),
+            WhyNoWrap::Room(proof) => {
+                Note::because("the back edge is taken only while there is room for another step")
+                    .with([self.proof(proof)])
+            }
+            WhyNoWrap::Poison { value, user } => {
+                let name = self.names.value(value);
+                let user = Note::because(format!("`{}` must not get poison", self.brief(user)))
+                    .at(self.position(user));
+                Note::because(format!("a wrap would make {name} poison, and the run undefined"))
+                    .at(self.position(value))
+                    .with([user])
+            }
+            WhyNoWrap::Flag(value) => {
+                Note::because(format!("a wrap makes `{}` poison", self.brief(value)))
+                    .at(self.position(value))
+            }
+            _ => Note::because(kind_of(&why)),
+        }
+    }
+
+    fn proof(&self, proof: Proof) -> Note {
+        match proof {
+            Proof::Identical => Note::because("both sides are the same expression"),
+            Proof::Ranges => Note::because("the ranges of the two sides decide it"),
+            Proof::Arithmetic => Note::because("that follows from the formulas and the counts"),
+            Proof::Guard(guard) => {
+                let test = match self.function.inst(guard) {
+                    Some(&Inst::Branch(condition, _)) => condition,
+                    _ => guard,
+                };
+                Note::because(format!("`{}` is tested on the way", self.brief(test)))
+                    .at(self.position(test))
+            }
+            Proof::Induction(l) => Note::because(format!(
+                "that holds when {} is entered, and each trip keeps it so",
+                self.loop_name(l)
+            )),
+            _ => Note::because(kind_of(&proof)),
+        }
+    }
+
+    /// An instruction on one line, without its metadata.
+    pub(crate) fn brief(&self, value: Value) -> String {
+        let text = self.names.inst(value);
+        let line = text.lines().next().unwrap_or_default();
+        line.split(", !").next().unwrap_or(line).trim_end_matches(" [").into()
+    }
+
+    /// What the odd parts of `e` are for. `e` is a trip count or follows from one.
+    pub(crate) fn glossary(&self, e: Expr) -> Vec<Note> {
+        let (scev, mut notes) = (self.scev, Vec::<Note>::new());
+        let is_one = |&e: &Expr| scev.as_constant(e).is_some_and(mir_ir::Int::is_one);
+        for part in self.parts(e) {
+            let (kind, operands) = (scev.kind(part), scev.operands(part));
+            let text = if *kind == Kind::Trunc
+                && let quotient = operands[0]
+                && *scev.kind(quotient) == Kind::UDiv
+                && *scev.kind(scev.operands(quotient)[0]) == Kind::Mul
+            {
+                let [wide, narrow] = [quotient, part].map(|e| scev.width(e));
+                format!(
+                    "i{wide}: a sum of k is k*(k-1)/2. Dividing moves high bits down, so the \
+                     product must keep more than {narrow} bits until it is divided"
+                )
+            } else if *kind == Kind::Min(Sign::Unsigned) && operands.iter().any(is_one) {
+                "umin(1, d) is 0 if d is, and else 1; it rounds a quotient up without overflow"
+                    .into()
+            } else if matches!(kind, Kind::Max(_) | Kind::Min(_)) {
+                "a max or min covers a bound that is already passed when the loop starts; a test \
+                 before the loop that rules this out removes it"
+                    .into()
+            } else if *kind == Kind::MinSeq {
+                "umin_seq takes the earliest exit, and ignores what follows a zero".into()
+            } else if *kind == Kind::UDiv && scev.width(part) == scev.width(e) {
+                "/u divides unsigned numbers and rounds down".into()
+            } else {
+                continue;
+            };
+            if notes.iter().all(|note| note.text != text) {
+                notes.push(Note::new("where", text));
+            }
+        }
+        notes
+    }
+}
+
+fn relation(predicate: Predicate) -> &'static str {
+    match predicate.truth_table() {
+        [true, false, false] => "is below",
+        [true, true, false] => "is at most",
+        [false, false, true] => "is above",
+        [false, true, true] => "is at least",
+        [_, true, _] => "equals",
+        _ => "differs from",
+    }
+}

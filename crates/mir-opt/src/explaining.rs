@@ -1,0 +1,257 @@
+//! `-explain`, `-why` and the other questions. None of them changes the passes, the IR or where it
+//! goes; they need the whole module, so they ride on the session of [`checking`](crate::checking).
+
+use std::path::PathBuf;
+
+use mir_explain::{Detail, Explainer, Facts, Focus, History, Recorder, Trace};
+use mir_interp::{Input, Program};
+use mir_ir::{Function, Module};
+use mir_parser::Colour;
+use rustc_hash::FxHashSet;
+use serde::Serialize;
+
+use crate::checking::Checked;
+use crate::failure::Failure;
+use crate::job::Job;
+use crate::output::Output;
+use crate::streams::Streams;
+use crate::{json, running};
+
+#[derive(Debug, clap::Args)]
+#[group(id = "explaining")]
+#[command(next_help_heading = "Explaining")]
+pub(crate) struct Flags {
+    /// Explain each loop, or one %value, after the passes if any are named
+    #[arg(long, value_name = "%NAME", conflicts_with = "check_against", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    explain: Option<String>,
+
+    /// Show what each pass decided or refused, and what that cost
+    #[arg(long, conflicts_with = "check_against")]
+    why: bool,
+
+    /// Run a call such as '@sum(5)', and list each recurrence beside its formula
+    #[arg(long, value_name = "CALL", conflicts_with = "check_against")]
+    trace: Vec<String>,
+
+    /// Show a diff for each pass
+    #[arg(long, conflicts_with = "check_against")]
+    print_changed: bool,
+
+    /// Print the control-flow graph for Graphviz, after the passes if any are named
+    #[arg(long, conflicts_with = "check_against")]
+    dot_cfg: bool,
+
+    /// Write a page that shows the passes, the graphs and the recurrences
+    #[arg(long, value_name = "FILE", conflicts_with = "check_against")]
+    html: Option<PathBuf>,
+
+    /// Report only on these functions; the passes still run on all
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    func: Vec<String>,
+
+    /// The form of explanations and check results
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+impl Flags {
+    pub(crate) fn are_given(&self) -> bool {
+        self.ask_anything() || !self.func.is_empty() || self.is_json()
+    }
+
+    fn ask_anything(&self) -> bool {
+        self.need_remarks() || self.explain.is_some() || self.dot_cfg || !self.trace.is_empty()
+    }
+
+    pub(crate) fn need_remarks(&self) -> bool {
+        self.why || self.print_changed || self.html.is_some()
+    }
+
+    pub(crate) fn is_json(&self) -> bool {
+        self.format == Format::Json
+    }
+
+    /// Whether `-func` lets reports speak of `function`.
+    pub(crate) fn select(&self, function: &Function) -> bool {
+        self.func.is_empty() || self.func.iter().any(|name| bare(name) == bare(function.name()))
+    }
+}
+
+fn bare(name: &str) -> &str {
+    name.trim_start_matches('@').trim_matches('"')
+}
+
+/// The questions of the command line, about one module.
+pub(crate) struct Inquiry<'a> {
+    job: &'a Job<'a>,
+    flags: &'a Flags,
+    explainer: Explainer<'a>,
+    /// The name after `-explain=`, with its `%`.
+    name: Option<String>,
+    calls: Vec<(&'a Function, Input)>,
+    on_page: FxHashSet<&'a str>,
+}
+
+/// What was learnt of one function.
+#[derive(Serialize)]
+pub(crate) struct Answers {
+    name: String,
+    #[serde(flatten)]
+    facts: Option<Facts>,
+    #[serde(flatten)]
+    history: Option<History>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    traces: Vec<Trace>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dot: Option<String>,
+}
+
+impl<'a> Inquiry<'a> {
+    pub(crate) fn new(
+        job: &'a Job,
+        module: &'a Module,
+        program: &'a Program,
+    ) -> Result<Self, Failure> {
+        let flags = &job.arguments.explaining;
+        let names = || module.functions().map(|function| bare(function.name()));
+        if let Some(name) =
+            flags.func.iter().map(|name| bare(name)).find(|&it| names().all(|name| name != it))
+        {
+            let help = match mir_parser::closest(name, names()).or(names().next()) {
+                Some(other) => format!("it defines `@{other}`"),
+                None => "it has no function with a body".into(),
+            };
+            return Err(Failure::usage(format!("the module defines no function `@{name}`"), help));
+        }
+        if flags.is_json() && !job.arguments.checking.run.is_empty() {
+            return Err(Failure::usage(
+                "`-run` has no JSON form",
+                "`-trace` runs a call too, and has",
+            ));
+        }
+        let calls = flags.trace.iter().map(|call| running::parse(call, module, program));
+        let selected = module.functions().filter(|it| flags.html.is_some() && flags.select(it));
+        let name = flags.explain.as_deref().filter(|name| !name.is_empty());
+        Ok(Self {
+            job,
+            flags,
+            explainer: Explainer::new(job.source, program, &job.options),
+            name: name.map(|name| format!("%{}", name.trim_start_matches('%'))),
+            calls: calls.collect::<Result<_, _>>()?,
+            on_page: mir_explain::choose_for_page(&selected.collect::<Vec<_>>())
+                .into_iter()
+                .collect(),
+        })
+    }
+
+    fn inputs(&self, function: &Function) -> impl Iterator<Item = &Input> {
+        let calls = self.calls.iter().filter(|(callee, _)| callee.name() == function.name());
+        calls.map(|(_, input)| input)
+    }
+
+    /// What is to watch the passes on `function`, if anything.
+    pub(crate) fn recorder(&self, function: &Function) -> Option<Recorder<'_>> {
+        let detail = match self.flags {
+            flags if !flags.select(function) => return None,
+            _ if self.on_page.contains(function.name()) => Detail::Versions,
+            Flags { print_changed: true, .. } => Detail::Changes,
+            Flags { why: true, .. } => Detail::Remarks,
+            _ => return None,
+        };
+        Some(self.explainer.recorder(function, detail, self.inputs(function).next().cloned()))
+    }
+
+    /// The answers for a function that was read as `input`, and that the passes made `output`.
+    pub(crate) fn answer(
+        &self,
+        [input, output]: [&Function; 2],
+        recorder: Option<Recorder>,
+    ) -> Option<Answers> {
+        let (flags, arguments) = (self.flags, self.job.arguments);
+        let function = if arguments.passes.is_empty() { input } else { output };
+        let is_bare_json =
+            flags.is_json() && !flags.ask_anything() && !arguments.checking.are_given();
+        let focus = match &self.name {
+            Some(name) => Some(Focus::Name(name)),
+            None if flags.explain.is_none() && !is_bare_json => None,
+            None if flags.is_json() => Some(Focus::Everything),
+            None => Some(Focus::Loops),
+        };
+        flags.select(function).then(|| Answers {
+            name: function.name().into(),
+            facts: focus.map(|focus| self.explainer.facts(function, focus)),
+            history: recorder.map(Recorder::finish),
+            traces: self
+                .inputs(function)
+                .map(|input| self.explainer.trace(function, input))
+                .collect(),
+            dot: flags.dot_cfg.then(|| mir_explain::dot_cfg(function)),
+        })
+    }
+
+    /// Fails if `-explain` names something that no function has.
+    pub(crate) fn check_name(&self, answers: &[Answers]) -> Result<(), Failure> {
+        let Some(name) = self.name.as_ref().filter(|_| has_no_facts(answers)) else {
+            return Ok(());
+        };
+        let help = match self.job.arguments.passes.is_empty() {
+            true => "`-explain` alone lists the loops; to ask about new code, name the passes",
+            false => "names are looked up after the passes; `-print-changed` shows what those did",
+        };
+        Err(Failure::usage(format!("there is no value or loop `{name}`"), help))
+    }
+
+    pub(crate) fn write_page(
+        &self,
+        answers: &[Answers],
+        streams: &mut Streams,
+    ) -> Result<(), Failure> {
+        let Some(path) = &self.flags.html else { return Ok(()) };
+        let (shown, left_out): (Vec<_>, Vec<_>) =
+            answers.iter().partition(|answers| self.on_page.contains(&*answers.name));
+        let histories: Vec<_> =
+            shown.iter().filter_map(|answers| answers.history.as_ref()).collect();
+        let left_out: Vec<_> = left_out.iter().map(|answers| &*answers.name).collect();
+        let mut output = Output::new(Some(path))?;
+        output.push(mir_explain::page(self.job.source.name(), &histories, &left_out));
+        output.commit(streams)
+    }
+
+    /// All that was asked for, in the form that was asked for.
+    pub(crate) fn report(
+        &self,
+        answers: &[Answers],
+        checks: Option<&[Checked]>,
+        colour: Colour,
+    ) -> String {
+        if self.flags.is_json() {
+            return json::report(self.job.source, answers, checks);
+        }
+        let mut text = String::new();
+        for Answers { facts, history, traces, dot, .. } in answers {
+            if let Some(history) = history {
+                text.extend(self.flags.print_changed.then(|| history.render_changes(colour)));
+                text.extend(
+                    self.flags.why.then(|| history.render_remarks(self.job.source, colour)),
+                );
+            }
+            text.extend(facts.iter().map(|facts| facts.render(colour)));
+            text.extend(traces.iter().map(|trace| trace.render(colour)));
+            text.extend(dot.as_deref());
+        }
+        if self.flags.explain.is_some() && has_no_facts(answers) {
+            text += "there is no loop to explain; `-explain=%NAME` explains a value\n";
+        }
+        text + &checks.map(crate::checking::report).unwrap_or_default()
+    }
+}
+
+fn has_no_facts(answers: &[Answers]) -> bool {
+    answers.iter().all(|answers| answers.facts.as_ref().is_none_or(Facts::is_empty))
+}
