@@ -1,5 +1,6 @@
 //! Repository chores, run as `cargo xtask CHORE`.
 
+mod browser;
 mod csmith;
 mod fuzz;
 mod fuzz_text;
@@ -9,6 +10,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Chore {
+    Browser(browser::Browser),
     Csmith(csmith::Csmith),
     Fuzz(fuzz::Fuzz),
     FuzzText(fuzz_text::FuzzText),
@@ -16,6 +18,7 @@ enum Chore {
 
 fn main() -> anyhow::Result<()> {
     match Chore::parse() {
+        Chore::Browser(browser) => browser.run(),
         Chore::Csmith(csmith) => csmith.run(),
         Chore::Fuzz(fuzz) => fuzz.run(),
         Chore::FuzzText(fuzz) => fuzz.run(),

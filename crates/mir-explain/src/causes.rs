@@ -180,8 +180,7 @@ impl Narrator<'_> {
         let unknown = |why: String| Note::new("at exit", format!("unknown, as {why}"));
         match self.scev.exit_value(value, l) {
             Ok(e) => {
-                let text = format!("{} = {}", self.names.value(value), self.formula(e));
-                Note::new("at exit", text).with(self.glossary(e))
+                Note::new("at exit", format!("{} = {}", self.names.value(value), self.formula(e)))
             }
             Err(cause) => unknown(match cause {
                 NoExitValue::NotANumber => "it is neither an integer nor a pointer".into(),

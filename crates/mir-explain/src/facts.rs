@@ -178,13 +178,13 @@ impl Narrator<'_> {
                 symbolic.into_iter().chain(constant).map(|most| format!(", at most {most}"));
             return vec![Note::new("trips", format!("unknown{}", bounds.collect::<String>()))];
         };
-        let mut trips = format!("{}: how often the header runs", self.trips(count));
+        let mut trips = format!("{}, which is how often the header runs", self.trips(count));
         let mut back_edges =
-            format!("{}: one fewer than the trips", self.reading(count, Sign::Unsigned));
+            format!("{}, one fewer than the trips", self.reading(count, Sign::Unsigned));
         if let Some(most) = counts.constant_max().filter(|_| is_symbolic(&count)) {
             back_edges += &format!(", and at most {}", unsigned(most));
             if most.is_all_ones() && most.width() == self.scev.width(count) {
-                trips += &format!(", where 0 stands for 2^{}", most.width());
+                trips += &format!("; 0 stands for 2^{}", most.width());
             }
         }
         vec![
@@ -235,9 +235,14 @@ impl Narrator<'_> {
                 range.as_ref().and_then(natural_range).map(|text| Note::new("range", text)),
             );
         }
-        if let (Some(e), Some(l), true) = (expr, self.loop_of(value), self.is_recurrence(value)) {
-            notes.extend(self.promises(value, e));
-            notes.push(self.exit_value(value, l));
+        if let Some(l) = self.loop_of(value).filter(|_| self.is_recurrence(value)) {
+            notes.extend(self.wrapping_notes(value));
+            // The loop's own notes explain the parts that come from its count.
+            let [known, own] =
+                [self.scev.counts(l).exact().ok(), self.scev.exit_value(value, l).ok()]
+                    .map(|e| e.map(|e| self.glossary(e)).unwrap_or_default());
+            let news = own.into_iter().filter(|note| known.iter().all(|old| old.text != note.text));
+            notes.push(self.exit_value(value, l).with(news));
         }
         let ends =
             |sign| range.as_ref().map(|it| [it.min(sign), it.max(sign)].map(IBig::to_string));
@@ -252,6 +257,24 @@ impl Narrator<'_> {
             signed: ends(Sign::Signed),
             notes,
         }
+    }
+
+    /// Whether the recurrence `value` can wrap, and what that means for widening it.
+    fn wrapping_notes(&self, value: Value) -> Vec<Note> {
+        let mut notes = self.promises(value);
+        let casts = notes.iter().map(|note| if note.topic == "nsw" { "`sext`" } else { "`zext`" });
+        let casts = casts.collect::<Vec<_>>().join(" or ");
+        if notes.is_empty() {
+            notes.push(Note::new("wrapping", "not ruled out, so the formula is modular"));
+        } else if self.is_header_phi(value)
+            && self.function.ty(value).int_width().is_some_and(|width| width < 64)
+        {
+            let text = format!(
+                "possible: its {casts} is a recurrence too, so a wide counter can replace that cast"
+            );
+            notes.push(Note::new("widening", text));
+        }
+        notes
     }
 
     /// The expression of `value` as the analysis prints it.

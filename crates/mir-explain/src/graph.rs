@@ -11,6 +11,8 @@ use serde::Serialize;
 pub(crate) struct Node {
     name: String,
     successors: Vec<u32>,
+    /// Whether the successors are those for true and for false.
+    conditional: bool,
     idom: Option<u32>,
     /// The header of the innermost loop around it, which may be itself.
     header: Option<u32>,
@@ -24,6 +26,7 @@ pub(crate) fn nodes(flow: &Flow) -> Vec<Node> {
     let node = |&block: &Block| Node {
         name: names.block(block),
         successors: function.successors(block).iter().map(|&to| flow.position(to)).collect(),
+        conditional: is_conditional(function, block),
         idom: flow.idom(block).map(|idom| flow.position(idom)),
         header: flow.loop_of(block).map(header),
         parent: flow.loop_headed_by(block).and_then(|l| flow.parent(l)).map(header),
@@ -52,15 +55,18 @@ pub fn dot_cfg(function: &Function) -> String {
     }
     out += &"  }\n".repeat(open.len());
     for (id, &block) in flow.order().iter().enumerate() {
-        let is_branch = matches!(function.terminator(block), Some((_, Inst::Branch(..))));
         for (index, &to) in function.successors(block).iter().enumerate() {
-            let label = if is_branch { ["true", "false"][index] } else { "" };
+            let label = if is_conditional(function, block) { ["true", "false"][index] } else { "" };
             let style = if flow.dominates(to, block) { "dashed" } else { "solid" };
             let to = flow.position(to);
             _ = writeln!(out, "  b{id} -> b{to} [label=\"{label}\", style={style}];");
         }
     }
     out + "}\n"
+}
+
+fn is_conditional(function: &Function, block: Block) -> bool {
+    matches!(function.terminator(block), Some((_, Inst::Branch(..))))
 }
 
 /// `text` for a quoted label, where Graphviz reads backslashes and HTML entities.

@@ -2,6 +2,7 @@
 
 use mir_interp::Input;
 use mir_ir::{Diagnostic, Function, Id, Inst, Value};
+use mir_scev::NoExitValue;
 use mir_ssa::{Flow, Loop};
 use mir_transforms::{Decision, Form, Observer, Outcome, Pass, PassResult, Refusal, Subject};
 use rustc_hash::FxHashSet;
@@ -79,6 +80,7 @@ pub(crate) struct Remark {
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Version {
+    parameters: Vec<String>,
     lines: Vec<String>,
     blocks: Vec<Node>,
     facts: Facts,
@@ -193,6 +195,12 @@ impl Recorder<'_> {
     fn keep_version(&mut self) {
         if self.detail == Detail::Versions {
             let version = self.explainer.narrate(&self.current, |narrator| Version {
+                parameters: self
+                    .current
+                    .parameters()
+                    .iter()
+                    .map(|&it| narrator.names.inst(it))
+                    .collect(),
                 lines: Listing::new(&self.current).into_lines(),
                 blocks: nodes(narrator.flow),
                 facts: narrator.facts(Focus::Everything),
@@ -294,18 +302,20 @@ impl Narrator<'_> {
         Some(match outcome {
             Done(Did::ExitValue) | Refused(Refusal::TooLarge | Refusal::TooCostly { .. }) => {
                 let (inside, l) = leaving()?;
-                self.scev.exit_value(inside, l).ok()?;
-                vec![self.exit_value(inside, l)]
+                let e = self.scev.exit_value(inside, l).ok()?;
+                vec![self.exit_value(inside, l).with(self.glossary(e))]
             }
-            Refused(Refusal::NoExitValue { .. }) => {
+            Refused(Refusal::Varies { .. }) => {
                 let (inside, l) = leaving()?;
-                self.scev.exit_value(inside, l).err()?;
-                vec![self.exit_value(inside, l).with(self.why_no_count(l))]
+                let Err(NoExitValue::Varies(culprit)) = self.scev.exit_value(inside, l) else {
+                    return None;
+                };
+                self.why_unknown(culprit)
             }
-            Done(Did::Widened { .. } | Did::ProvedFlag { .. }) => {
-                let value = value.filter(|&value| self.is_recurrence(value))?;
-                let promises = self.promises(value, self.scev.expr(value)?);
-                promises.into_iter().filter(|note| !note.details.is_empty()).collect()
+            Done(Did::Widened { .. }) => self.promises(value.filter(|&it| self.is_recurrence(it))?),
+            Done(Did::ProvedFlag { flag }) => {
+                let promises = self.promises(value.filter(|&it| self.is_recurrence(it))?);
+                promises.into_iter().find(|note| note.topic == *flag)?.details
             }
             Done(Did::ReplacedTest { .. }) => {
                 self.scev.counts(l?).exact().ok()?;

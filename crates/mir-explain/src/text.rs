@@ -21,6 +21,9 @@ const DIAGNOSTIC_WIDTH: usize = WIDTH - 18;
 /// A table cuts a longer cell short.
 const MAX_CELL: usize = 36;
 
+/// A space at which no line breaks.
+const GLUE: char = '\u{a0}';
+
 const BOLD: Style = Style::new().bold();
 const TOPIC: Style = AnsiColor::Cyan.on_default();
 
@@ -66,22 +69,23 @@ impl Sheet {
 }
 
 fn wrapped(text: &str, width: usize) -> String {
-    textwrap::fill(text, textwrap::Options::new(width).word_splitter(WordSplitter::NoHyphenation))
+    let options = textwrap::Options::new(width).word_splitter(WordSplitter::NoHyphenation);
+    textwrap::fill(text, options).replace(GLUE, " ")
 }
 
 /// `text (line 7, sum.c:3:5)`
 fn placed(text: &str, position: &Option<Position>) -> String {
     match position {
         Some(Position { line, origin: Some(origin), .. }) => {
-            format!("{text} (line {line}, {origin})")
+            format!("{text} (line{GLUE}{line},{GLUE}{origin})")
         }
-        Some(Position { line, .. }) => format!("{text} (line {line})"),
+        Some(Position { line, .. }) => format!("{text} (line{GLUE}{line})"),
         None => text.into(),
     }
 }
 
 fn sentence(note: &Note) -> String {
-    let joint = if matches!(note.topic, "because" | "where") { "" } else { ":" };
+    let joint = if note.topic == "because" { "" } else { ":" };
     format!("{}{joint} {}", note.topic, placed(&note.text, &note.position))
 }
 
@@ -143,6 +147,9 @@ impl History {
             let text = format!("@{}: no change from {}: {why}", self.function, passes.join(", "));
             sheet.line("", Style::new(), &text);
         }
+        if !sheet.text.ends_with("\n\n") {
+            sheet.text.push('\n');
+        }
         sheet.text
     }
 
@@ -174,6 +181,7 @@ impl History {
         for (_, note) in flattened(&remark.notes, 0) {
             match note.topic {
                 Note::HELP => diagnostic.help = Some(fill(&placed(&note.text, &note.position))),
+                "note" => diagnostic.notes.push(fill(&note.text)),
                 _ => diagnostic.notes.push(fill(&sentence(note))),
             }
         }

@@ -5,7 +5,7 @@
 //! numbers, and the recurrence tells what the test will say on the trip before the wrap.
 
 use mir_check::{Describe, sample_inputs};
-use mir_interp::{Observer, Options, Outcome, Values};
+use mir_interp::{Fill, Input, Observer, Options, Outcome, Values};
 use mir_ir::{Block, IBig, Inst, Int, Predicate, Sign, Value};
 use mir_scev::{Expr, NoCount};
 use mir_ssa::Loop;
@@ -69,7 +69,11 @@ impl Narrator<'_> {
             return found;
         }
         let executable = self.explainer.program.load(self.function);
-        for input in sample_inputs(&executable, INPUTS) {
+        // An example in which memory holds only zeros is shorter to tell, and `-trace` can repeat it.
+        let inputs = sample_inputs(&executable, INPUTS);
+        let has_contents = |input: &&Input| input.world.fill != Fill::Zeros;
+        let plain = inputs.iter().map(|input| Input::new(input.arguments.clone()));
+        for input in plain.chain(inputs.iter().filter(has_contents).cloned()) {
             let (clock, dangers) = (Clock::new(self), FxHashMap::default());
             let mut search = Search { narrator: self, suspects: &suspects, clock, dangers };
             let outcome = executable.observe(&input, Options::with_fuel(FUEL), &mut search).outcome;
@@ -142,8 +146,13 @@ impl Search<'_> {
                 let [from, to] = [at(counter, last)?, at(counter, last.checked_add(1)?)?];
                 let (name, from, to) = (name(counter), from.to_big(sign), to.to_big(sign));
                 let trips = counted(last + 1, "trip");
-                stays(last)?
-                    .then(|| (format!("{name} wraps from {from} to {to} after {trips}"), last))
+                let limit =
+                    sides.into_iter().find(|&side| self.narrator.scev.is_invariant(side, l))?;
+                let limit = at(limit, 0)?.to_big(sign);
+                let text = format!(
+                    "the bound is {limit}, and {name} wraps from {from} to {to} after {trips}"
+                );
+                stays(last)?.then_some((text, last))
             }
             _ => None,
         }

@@ -36,10 +36,10 @@ impl Narrator<'_> {
         value.map_or_else(|| self.reading(e, sign), |value| self.names.value(value))
     }
 
-    /// `%next = 2 + 2*k`
+    /// `%next (= 2 + 2*k)`
     pub(crate) fn defined(&self, e: Expr, block: Block, sign: Sign) -> String {
         let (name, formula) = (self.named(e, block, sign), self.reading(e, sign));
-        if name == formula { name } else { format!("{name} = {formula}") }
+        if name == formula { name } else { format!("{name} (= {formula})") }
     }
 
     /// How the exit from `block` was counted.
@@ -91,36 +91,22 @@ impl Narrator<'_> {
     }
 
     /// What each no-wrap flag on the recurrence `value` promises, and why it holds.
-    pub(crate) fn promises(&self, value: Value, e: Expr) -> Vec<Note> {
+    pub(crate) fn promises(&self, value: Value) -> Vec<Note> {
+        let Some(e) = self.scev.expr(value) else { return Vec::new() };
         let width = self.scev.width(e);
-        let promise = |sign| {
-            let kind = NoWrap::from(sign);
+        let promise = |(kind, flag, text): (NoWrap, &'static str, String)| {
             let always = self.scev.no_wrap(e, kind);
             let why = always.or_else(|| self.scev.value_no_wrap(value, kind))?;
-            let (flag, extension) = match sign {
-                Sign::Signed => ("nsw", "sext"),
-                Sign::Unsigned => ("nuw", "zext"),
-            };
-            let unless = if always.is_some() { "" } else { "unless it is poison, " };
-            let widening = match self.function.ty(value).is_ptr() || width >= 64 {
-                true => String::new(),
-                false => {
-                    format!(", so its `{extension}` is a recurrence too and it can be widened")
-                }
-            };
-            let reading = sign_name(sign);
-            let text = format!("{unless}no step overflows a {reading} i{width}{widening}");
-            let text = text.replace("a unsigned", "an unsigned");
-            Some(Note::new(flag, text).with([self.why_no_wrap(why)]))
+            let unless = if always.is_some() { "" } else { ", or else it is poison" };
+            Some(Note::new(flag, text + unless).with([self.why_no_wrap(why)]))
         };
-        let notes: Vec<_> = Sign::BOTH.into_iter().filter_map(promise).collect();
-        if !notes.is_empty() {
-            return notes;
-        }
-        vec![match self.scev.value_no_wrap(value, NoWrap::Offset) {
-            Some(why) => Note::new("nusw", "it never crosses zero").with([self.why_no_wrap(why)]),
-            None => Note::new("wrapping", format!("not ruled out, so all is modulo 2^{width}")),
-        }]
+        let [nuw, nsw, nusw] = [
+            (NoWrap::Unsigned, "nuw", format!("on no trip does it overflow an unsigned i{width}")),
+            (NoWrap::Signed, "nsw", format!("on no trip does it overflow a signed i{width}")),
+            (NoWrap::Offset, "nusw", "on no trip does it cross zero".into()),
+        ]
+        .map(promise);
+        nuw.or(nusw).into_iter().chain(nsw).collect()
     }
 
     fn why_no_wrap(&self, why: WhyNoWrap) -> Note {
@@ -187,18 +173,19 @@ impl Narrator<'_> {
                 && let quotient = operands[0]
                 && *scev.kind(quotient) == Kind::UDiv
                 && *scev.kind(scev.operands(quotient)[0]) == Kind::Mul
+                && !scev.width(quotient).is_power_of_two()
             {
                 let [wide, narrow] = [quotient, part].map(|e| scev.width(e));
                 format!(
-                    "i{wide}: a sum of k is k*(k-1)/2. Dividing moves high bits down, so the \
-                     product must keep more than {narrow} bits until it is divided"
+                    "the i{wide} is for a sum such as k*(k-1)/2: dividing brings high bits down, so \
+                     the product must keep more than {narrow} bits until then"
                 )
             } else if *kind == Kind::Min(Sign::Unsigned) && operands.iter().any(is_one) {
                 "umin(1, d) is 0 if d is, and else 1; it rounds a quotient up without overflow"
                     .into()
             } else if matches!(kind, Kind::Max(_) | Kind::Min(_)) {
-                "a max or min covers a bound that is already passed when the loop starts; a test \
-                 before the loop that rules this out removes it"
+                "the max or min is for a bound that is already passed when the loop starts; it goes \
+                 if a test before the loop rules that out"
                     .into()
             } else if *kind == Kind::MinSeq {
                 "umin_seq takes the earliest exit, and ignores what follows a zero".into()
@@ -208,7 +195,7 @@ impl Narrator<'_> {
                 continue;
             };
             if notes.iter().all(|note| note.text != text) {
-                notes.push(Note::new("where", text));
+                notes.push(Note::new("note", text));
             }
         }
         notes
