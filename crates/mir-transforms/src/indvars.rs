@@ -25,7 +25,7 @@ use mir_ssa::{Flow, Loop};
 
 use crate::expand::{Expander, Mark, OldFlags};
 use crate::idle::{Business, add_endless, find_effects};
-use crate::{PassContext, Refusal, Subject};
+use crate::{Decision, PassContext, Refusal, Subject};
 
 const STEPS: [fn(&mut Round); 5] = [
     |round| {
@@ -45,7 +45,7 @@ const STEPS: [fn(&mut Round); 5] = [
 ];
 
 pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
-    let (mut steps, mut changed) = (STEPS.iter(), false);
+    let (mut steps, mut changed, mut has_settled) = (STEPS.iter(), false, true);
     while steps.len() > 0 {
         let flow = cx.flow(function);
         if flow.loops().len() == 0 {
@@ -62,9 +62,17 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
         }
         let plan = round.ex.finish();
         drop(scev);
+        has_settled &= !plan.decisions().any(changes_the_way_out);
         changed |= plan.apply(function, cx);
     }
+    (cx.has_settled, cx.has_folded_exits) = (has_settled, true);
     changed | sink::sink_invariants(function, cx)
+}
+
+/// Whether a decision may give a loop another count, so that a second run could do more.
+fn changes_the_way_out(decision: &Decision) -> bool {
+    use Decision::{ExitAlwaysTaken, ExitChosenEarly, ExitNeverTaken, SameOnEveryTrip};
+    matches!(decision, ExitAlwaysTaken | ExitNeverTaken | ExitChosenEarly | SameOnEveryTrip)
 }
 
 /// What the steps know besides scalar evolution.

@@ -16,7 +16,9 @@
 
 mod first_trip;
 
-use mir_ir::{Block, Function, Inst, Place, Replacements, Type, Value, ValueMap};
+use std::cell::LazyCell;
+
+use mir_ir::{Block, Function, Inst, Int, Place, Replacements, Type, Value, ValueMap};
 use mir_scev::Scev;
 use mir_ssa::{Flow, Loop, LoopMap, remove_unreachable};
 
@@ -60,11 +62,19 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
 /// The surgeries, and the instructions that must go first since they may use what a dead loop makes.
 fn decide(flow: &Flow, cx: &mut PassContext) -> (Vec<Surgery>, Vec<Value>) {
     let function = flow.function();
-    let scev = &Scev::with_arith_depth(flow, cx.options().max_arith_depth);
-    let mut marks = Marks::new(flow, add_endless(scev, find_effects(flow)));
-    if flow.loops().any(|l| marks.kept[l].is_none()) {
-        marks.mark();
+    let (depth, asks_counts) =
+        (cx.options().max_arith_depth, !std::mem::take(&mut cx.has_folded_exits));
+    let scev = LazyCell::new(|| Scev::with_arith_depth(flow, depth));
+    // Few loops are unused, and only of those does it matter whether they end.
+    let mut marks = Marks::new(flow, find_effects(flow));
+    if marks.leave_any_out() {
+        marks = Marks::new(flow, add_endless(&scev, find_effects(flow)));
     }
+    let never_repeats = |l, latch| {
+        function.terminator(latch).is_some_and(|(_, inst)| inst.is_branch())
+            && (first_trip::is_the_last(flow, l, latch)
+                || asks_counts && scev.counts(l).constant_max().is_some_and(Int::is_zero))
+    };
 
     let mut surgeries = Vec::new();
     for l in
@@ -79,7 +89,7 @@ fn decide(flow: &Flow, cx: &mut PassContext) -> (Vec<Surgery>, Vec<Value>) {
             (_, Some(from), _) if first_trip::is_never_reached(flow, from) => {
                 (Surgery::Cut { from, header }, Decision::NeverEntered)
             }
-            (_, Some(_), Some(from)) if first_trip::is_the_last(scev, l, from) => {
+            (_, Some(_), Some(from)) if never_repeats(l, from) => {
                 (Surgery::Cut { from, header }, Decision::NeverRepeats)
             }
             (why, ..) => {
@@ -90,7 +100,7 @@ fn decide(flow: &Flow, cx: &mut PassContext) -> (Vec<Surgery>, Vec<Value>) {
         cx.remark(function, header, decision);
         surgeries.push(surgery);
     }
-    let any_dies = flow.loops().any(|l| marks.kept[l].is_none());
+    let any_dies = marks.leave_any_out();
     let all = flow.order().iter().filter(|_| any_dies).flat_map(|&block| function.insts(block));
     let dead = all.filter(|&(value, inst)| !marks.live[value] && !inst.is_terminator());
     (surgeries, dead.map(|(value, _)| value).collect())
@@ -109,7 +119,16 @@ struct Marks<'a> {
 impl<'a> Marks<'a> {
     fn new(flow: &'a Flow<'a>, kept: Business) -> Self {
         let (live, pending, dependants) = Default::default();
-        Marks { flow, kept, live, pending, dependants }
+        let mut marks = Marks { flow, kept, live, pending, dependants };
+        if marks.leave_any_out() {
+            marks.mark();
+        }
+        marks
+    }
+
+    /// Whether some loop has no reason to stay.
+    fn leave_any_out(&self) -> bool {
+        self.flow.loops().any(|l| self.kept[l].is_none())
     }
 
     fn mark(&mut self) {

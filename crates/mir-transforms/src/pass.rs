@@ -72,12 +72,29 @@ pub struct PassContext<'a> {
     pub(crate) errors: Vec<Diagnostic>,
     /// How many `loop(...)` groups are around the pass.
     pub(crate) loop_groups: u32,
+    /// Set by a pass whose change is no reason to run its group again.
+    pub(crate) has_settled: bool,
+    /// Set by `indvars`, which turns each count of zero into a constant branch. `loop-deletion` takes
+    /// it as leave not to count the loops again.
+    pub(crate) has_folded_exits: bool,
 }
 
 impl<'a> PassContext<'a> {
     pub(crate) fn new(options: &'a Options) -> Self {
         let (flows, pass, output, remarks, changed, errors, loop_groups) = Default::default();
-        Self { options, flows, pass, output, remarks, changed, errors, loop_groups }
+        let (has_settled, has_folded_exits) = (false, false);
+        Self {
+            options,
+            flows,
+            pass,
+            output,
+            remarks,
+            changed,
+            errors,
+            loop_groups,
+            has_settled,
+            has_folded_exits,
+        }
     }
 
     /// The settings of the run.

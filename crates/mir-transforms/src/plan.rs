@@ -147,6 +147,13 @@ impl Plan {
             .any(|edit| matches!(edit, Replace(..) | ReplaceIn { .. } | Incoming { .. }))
     }
 
+    /// The reasons that were given.
+    pub fn decisions(&self) -> impl Iterator<Item = &Decision> {
+        self.edits
+            .iter()
+            .filter_map(|edit| if let Edit::Remark(_, why) = edit { Some(why) } else { None })
+    }
+
     /// Makes the edits, removes what they leave dead, and returns whether there were any.
     pub fn apply(self, function: &mut Function, cx: &mut PassContext) -> bool {
         self.apply_with(function, cx, |_, _| {})

@@ -113,7 +113,7 @@ impl Runner<'_> {
             match step {
                 Step::Once(pass) => {
                     self.establish(pass.needs())?;
-                    progress |= self.pass(pass)?;
+                    progress |= self.pass(pass)? & !std::mem::take(&mut self.cx.has_settled);
                 }
                 Step::Repeat(group) => {
                     self.cx.loop_groups += 1;

@@ -83,15 +83,16 @@ fn find_candidates(scev: &Scev) -> Candidates {
         } else if let Some(expr) = scev.expr(value)
             && !matches!(scev.kind(expr), &Kind::Value(leaf) if leaf == value)
         {
+            match header_entries(flow, value) {
+                Some((_, entries)) => pending.extend(entries),
+                // Using an exit phi would keep its loop alive.
+                None if function.phi(value).is_some() => continue,
+                None => pending.extend(inst.operands()),
+            }
             // What stands in a loop without changing in it is better made anew outside.
             let around = function.block_of(value).and_then(|block| flow.loop_of(block));
             if around.is_none_or(|l| !scev.is_invariant(expr, l)) {
                 candidates.entry(expr).or_default().push(value);
-            }
-            match header_entries(flow, value) {
-                Some((_, entries)) => pending.extend(entries),
-                None if function.phi(value).is_none() => pending.extend(inst.operands()),
-                None => {}
             }
         }
     }

@@ -16,6 +16,8 @@ use crate::plan::{Op, Operand, Spot};
 
 /// The largest expression that is walked as a tree.
 const MAX_SEARCHED: u32 = 64;
+/// How many phis of a header are tried for a recurrence.
+const MAX_COUNTERS: usize = 8;
 
 /// A new header phi and its increment.
 #[derive(Clone, Copy, Debug)]
@@ -209,19 +211,35 @@ impl Expander<'_> {
                 let operands = [self.term(operands[0], job)?, self.int(1, 0)];
                 Ok(self.emit(Op::Intrinsic(intrinsic), &operands[..intrinsic.arity()], place))
             }
-            Kind::Recurrence(l) => {
-                let is_running = self.flow.dominates(self.flow.header(l), job.tolerance.spot.block);
-                let latch =
-                    self.flow.latch(l).filter(|_| is_running).ok_or(Refusal::NotAvailable)?;
-                // Any later expansion may share this counter, so it suits the strictest.
-                let Counter { phi, next } =
-                    self.counter(expr, l, None, Place::End(latch), Poison::Never)?;
-                self.name(phi, "iv");
-                self.name(next, "iv.next");
-                Ok(phi)
-            }
+            Kind::Recurrence(l) => self.recurrence(expr, l, job),
             _ => Err(Refusal::NotAvailable),
         }
+    }
+
+    /// An old counter that moves in step, plus the distance to it; or else a new counter.
+    fn recurrence(&mut self, expr: Expr, l: Loop, job: &mut Job) -> Expansion {
+        let (scev, header, width) = (self.scev, self.flow.header(l), self.scev.width(expr));
+        let is_running = self.flow.dominates(header, job.tolerance.spot.block);
+        let latch = self.flow.latch(l).filter(|_| is_running).ok_or(Refusal::NotAvailable)?;
+        let integers = self.function.phis(header).filter(|&(phi, _)| scev.base(phi).is_none());
+        for old in integers.take(MAX_COUNTERS).filter_map(|(phi, _)| scev.expr(phi)) {
+            for sign in Sign::BOTH {
+                let distance = scev.sub(expr, scev.resize(old, width, sign));
+                if scev.is_invariant(distance, l)
+                    && let Some(counter) = self.find(old, None, &job.tolerance)
+                {
+                    let counter = self.resize(counter, width, sign, job.place());
+                    let distance = self.term(distance, job)?;
+                    return Ok(self.binary(BinaryOp::Add, counter, distance, job.place()));
+                }
+            }
+        }
+        // Any later expansion may share this counter, so it suits the strictest.
+        let Counter { phi, next } =
+            self.counter(expr, l, None, Place::End(latch), Poison::Never)?;
+        self.name(phi, "iv");
+        self.name(next, "iv.next");
+        Ok(phi)
     }
 
     fn as_integer(&mut self, value: Operand, width: u32, place: Place) -> Expansion {

@@ -9,7 +9,7 @@
 //! If `%ok` fails on the first trip there is no second one, and if it holds it goes on holding. The
 //! same is true of a test that could come to fail, but still holds on the last trip there can be.
 
-use mir_ir::{Block, CastOp, Flags, Inst, Place, Predicate, Sign, Value};
+use mir_ir::{Block, CastOp, Flags, Inst, Int, Place, Predicate, Sign, Value};
 use mir_scev::{Expr, Point};
 use mir_ssa::Loop;
 
@@ -159,7 +159,7 @@ impl Round<'_, '_> {
     /// A count at another width, if it fits.
     pub(super) fn fitted(&self, count: Expr, width: u32) -> Option<Expr> {
         let fits = self.scev.width(count) <= width
-            || mir_ir::Int::fits(self.scev.range(count).max(Sign::Unsigned), width, Sign::Unsigned);
+            || Int::fits(self.scev.range(count).max(Sign::Unsigned), width, Sign::Unsigned);
         fits.then(|| self.scev.resize(count, width, Sign::Unsigned))
     }
 

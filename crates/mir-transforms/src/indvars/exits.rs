@@ -9,7 +9,7 @@
 //! The exit with the least count is the one that is taken, and of equals the first. If the trips
 //! before that cannot be observed, the loop may as well leave by it on the first.
 
-use mir_ir::{BinaryOp, Inst, Intrinsic, Place, Predicate, Sign};
+use mir_ir::{BinaryOp, Block, Inst, Int, Intrinsic, Place, Predicate, Sign};
 use mir_scev::{Expr, NoCount, Point};
 use mir_ssa::Loop;
 
@@ -38,7 +38,7 @@ impl Round<'_, '_> {
     }
 
     /// An exit branch of `l` itself, whose condition is not a constant.
-    pub(super) fn undecided_branch(&self, l: Loop, block: mir_ir::Block) -> Option<ExitBranch> {
+    pub(super) fn undecided_branch(&self, l: Loop, block: Block) -> Option<ExitBranch> {
         self.exit_branch(l, block).filter(|branch| {
             let condition = self.ex.current(branch.condition.into());
             self.flow.loop_of(block) == Some(l) && self.ex.as_int(condition).is_none()
@@ -48,8 +48,11 @@ impl Round<'_, '_> {
     /// Whether the exit at `index` is taken whenever it is reached, or never.
     fn is_taken(&self, l: Loop, index: usize, branch: ExitBranch) -> Option<bool> {
         let (scev, exits) = (self.scev, self.scev.counts(l).exits());
+        let is_latch = self.flow.latch(l) == Some(exits[index].block());
+        let most =
+            if is_latch { scev.counts(l).constant_max() } else { exits[index].constant_max() };
         let count = match exits[index].exact() {
-            _ if exits[index].constant_max().is_some_and(|max| max.is_zero()) => return Some(true),
+            _ if most.is_some_and(Int::is_zero) => return Some(true),
             Ok(count) => count,
             Err(NoCount::NeverTaken) => return Some(false),
             // A test of counters has been tried already.

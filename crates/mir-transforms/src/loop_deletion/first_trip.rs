@@ -10,7 +10,6 @@
 //! follows only the edges that what it knows cannot rule out.
 
 use mir_ir::{Block, Constant, Function, Inst, Int, Value};
-use mir_scev::Scev;
 use mir_ssa::{Flow, Loop};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -28,14 +27,10 @@ pub(super) fn is_never_reached(flow: &Flow, block: Block) -> bool {
 }
 
 /// Whether the first trip of `l` never takes the back edge from `latch`.
-pub(super) fn is_the_last(scev: &Scev, l: Loop, latch: Block) -> bool {
-    let flow = scev.flow();
-    let can_be_cut = scev.function().terminator(latch).is_some_and(|(_, inst)| inst.is_branch());
-    can_be_cut
-        && (scev.counts(l).constant_max().is_some_and(Int::is_zero)
-            || flow.blocks(l).len() <= MAX_BLOCKS
-                && !flow.has_irreducible_cycle(l)
-                && !first_edges(flow, l).contains(&(latch, flow.header(l))))
+pub(super) fn is_the_last(flow: &Flow, l: Loop, latch: Block) -> bool {
+    flow.blocks(l).len() <= MAX_BLOCKS
+        && !flow.has_irreducible_cycle(l)
+        && !first_edges(flow, l).contains(&(latch, flow.header(l)))
 }
 
 /// Where `block` goes, if its condition is `known`.
