@@ -35,11 +35,11 @@ fn breach(text: &str, change: [&str; 2]) -> Option<Breach> {
     check(text, change).failure.map(|failure| failure.breach)
 }
 
-/// A function with one loop that goes on while `%go`. Comparisons in it are not of the counter.
+/// A function with one loop that goes on while `%go`.
 fn looping(body: &str) -> String {
     format!(
         "declare void @may_exit()
-         define void @f(i8 noundef %n, i1 noundef %go.on, ptr %p) {{
+         define void @f(i8 noundef %n, i1 noundef %go.on) {{
          entry: br label %loop
          loop:  {body}
                 br i1 %go, label %loop, label %done
@@ -90,7 +90,10 @@ fn a_wrong_flag_is_caught() {
 
 #[test]
 fn an_endless_loop_that_is_said_to_end_is_caught() {
-    let text = looping("%go = and i1 %go.on, true").replace("%p) {", "%p) mustprogress {");
+    let text = looping(
+        "%x = phi i8 [ %n, %entry ], [ %y, %loop ]  %y = mul i8 %x, %x  %go = icmp ne i8 %y, 0",
+    )
+    .replace("on) {", "on) mustprogress {");
     assert_eq!(breach(&text, ["", ""]), None);
     assert_eq!(breach(&text, ["mustprogress", ""]), Some(Breach::TripBound));
 }

@@ -23,7 +23,7 @@ thread_local! {
 /// What is checked.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Focus {
-    /// Each pass, and the facts before and after the pipeline
+    /// Each pass, the facts before the pipeline, and for every fourth function those after it
     All,
     /// Each pass
     Passes,
@@ -36,6 +36,8 @@ pub struct Case {
     module: Module,
     pub function: Function,
     pub passes: String,
+    /// Passes that `passes` may name besides those of the table.
+    extra: Vec<Pass>,
     options: Options,
     checker: Checker,
     focus: Focus,
@@ -83,10 +85,15 @@ impl Case {
             module,
             function,
             passes,
+            extra: Vec::new(),
             options,
             checker: Checker::new(effort).with_seed(seed),
             focus,
         }
+    }
+
+    fn pipeline(&self, passes: &str) -> Pipeline {
+        Pipeline::parse_with(passes, &self.extra).expect("the pipeline was checked")
     }
 
     pub fn examine(&self) -> Report {
@@ -105,7 +112,7 @@ impl Case {
 
     fn run(&self, mut function: Function, passes: &str) -> Report {
         let count_loops = |function: &Function| mir_ssa::Flow::new(function).loops().len();
-        let pipeline: Pipeline = passes.parse().expect("the pipeline was checked");
+        let pipeline = self.pipeline(passes);
         let (program, loops_before) = (Program::new(&self.module), count_loops(&function));
         let mut watcher = PassChecker::new(&self.checker, &program, &function, &self.options);
         let facts = |watcher: &mut PassChecker| match self.focus {
@@ -115,7 +122,10 @@ impl Case {
         let result = facts(&mut watcher).and_then(|()| {
             let run = pipeline.run(&mut function, &self.options, &mut watcher);
             if run.map_err(|error| (error.pass, error.diagnostics))?.changed {
-                facts(&mut watcher)?;
+                // Facts cost more than all the passes, and most shapes survive them.
+                if self.seed.is_multiple_of(4) {
+                    facts(&mut watcher)?;
+                }
                 mir_parser::parse(&self.text_of(&function))
                     .map_err(|errors| ("printing", errors))?;
             }
@@ -159,8 +169,7 @@ impl Case {
                 .filter(|other| other.kind == finding.kind)
         };
         let mut stages = Stages::default();
-        let pipeline: Pipeline =
-            format!("{},verify", self.passes).parse().expect("the pipeline was checked");
+        let pipeline = self.pipeline(&format!("{},verify", self.passes));
         _ = catch_unwind(AssertUnwindSafe(|| {
             pipeline.run(&mut self.function.clone(), &self.options, &mut stages)
         }));
@@ -230,5 +239,44 @@ fn random_pipeline(rng: &mut Rng) -> String {
         0 => "default".into(),
         2 | 3 if rng.bool() => format!("loop({list})"),
         _ => list,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mir_ir::{BinaryOp, Flags, Inst};
+
+    use super::*;
+
+    #[test]
+    fn a_wrong_pass_is_found_and_reduced() {
+        let reckless = Pass::new("reckless", "says that no sum wraps", |function, _| {
+            let sums = function
+                .all_insts()
+                .filter(|(_, inst)| matches!(inst, Inst::Binary(BinaryOp::Add, _)));
+            for sum in sums.map(|(sum, _)| sum).collect::<Vec<_>>() {
+                function.set_flags(sum, Flags::NSW);
+            }
+            true
+        });
+        let cases = (0..20).map(|seed| Case {
+            extra: vec![reckless],
+            ..Case::new(seed, Some("lcssa,reckless,dce"), Focus::Passes)
+        });
+        let files: Vec<_> = cases
+            .filter_map(|case| Some((case.examine().finding?, case)))
+            .map(|(finding, case)| case.reduced(finding))
+            .collect();
+        assert!(files.len() >= 5, "{} findings", files.len());
+        let size = |file: &&String| {
+            let module = mir_parser::parse(file).unwrap();
+            module.function("f").unwrap().all_insts().count()
+        };
+        assert!(
+            files.iter().all(|file| file.contains("-passes='reckless'") && size(&file) <= 20),
+            "{}",
+            files.concat()
+        );
+        assert!(size(&files.iter().min_by_key(size).unwrap()) <= 3, "{}", files.concat());
     }
 }

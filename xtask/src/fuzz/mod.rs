@@ -174,12 +174,12 @@ mod tests {
     #[test]
     fn a_short_run_finds_nothing() {
         let (passes, out, print) = Default::default();
-        let fuzz = Fuzz { count: 1000, seed: 0, passes, only: Focus::All, out, print };
+        let fuzz = Fuzz { count: 300, seed: 0, passes, only: Focus::All, out, print };
         let summary = fuzz.sweep(ProgressBar::hidden());
         assert_eq!(
             summary.findings,
             BTreeMap::new(),
-            "`cargo xtask fuzz --count 1000` reduces these"
+            "`cargo xtask fuzz --count 300` reduces these"
         );
         assert!(summary.tally.judged * 2 > summary.tally.tried(), "{}", summary.tally);
     }

@@ -14,7 +14,7 @@ use mir_interp::{Executable, Options};
 use mir_scev::Scev;
 
 use crate::checker::Judgement;
-use crate::refine::excuse;
+use crate::refine::{binding_events, excuse};
 use crate::{Checker, Unjudged, Verdict};
 use audit::Audit;
 use claims::Claims;
@@ -24,6 +24,11 @@ impl Checker {
     pub fn facts(&self, scev: &Scev, subject: &Executable) -> Verdict {
         let claims = Claims::new(scev);
         self.search(subject, |input, fuel| {
+            // The runs that prove nothing are the longest, and a plain run is far cheaper than an audit.
+            let plain = subject.run(input, Options::with_fuel(fuel));
+            if let Some(cause) = excuse(&plain).filter(|_| binding_events(&plain).is_empty()) {
+                return (Judgement::Unjudged(cause), plain.work);
+            }
             let mut audit = Audit::new(scev, &claims, subject.program());
             let run = subject.observe(input, Options::with_fuel(fuel), &mut audit);
             let work = run.work + audit.work();

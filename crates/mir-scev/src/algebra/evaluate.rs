@@ -51,6 +51,7 @@ impl Scev<'_> {
                 Kind::Max(sign) => std::cmp::max_by(result, next, |a, b| a.compare(b, sign)),
                 Kind::Min(sign) => std::cmp::min_by(result, next, |a, b| a.compare(b, sign)),
                 Kind::MinSeq => std::cmp::min_by(result, next, |a, b| a.compare(b, Unsigned)),
+                _ if operands.len() == 2 => &result + &(&next * &Int::new(width, iteration.into())),
                 _ => {
                     binomial = binomial * (iteration - k) / (k + 1);
                     &result + &(&next * &Int::wrap(width, &binomial))
