@@ -65,6 +65,13 @@ impl DataLayout {
         if part.starts_with("m:") {
             return Some(());
         }
+        // `p1(shared):32:32` gives its address space a name.
+        if let Some((space, named)) = part.split_once('(') {
+            let (name, sizes) = named.split_once(')').filter(|(_, sizes)| !sizes.contains('('))?;
+            let number = space.strip_prefix('p')?.trim_start_matches(char::is_alphabetic);
+            self.named_spaces.insert(name.into(), number.parse().unwrap_or(0));
+            return self.read(&[space, sizes].concat());
+        }
         let rest = part.trim_start_matches(char::is_alphabetic);
         let number = |field: &str| if field.is_empty() { Some(0) } else { field.parse().ok() };
         let numbers: Vec<u32> = rest.split(':').map(number).collect::<Option<_>>()?;
@@ -102,7 +109,7 @@ impl DataLayout {
         self.big_endian
     }
 
-    /// The address space of the stack (`A`), of globals (`G`) or of code (`P`).
+    /// The address space of the stack (`A`), of globals (`G`), of code (`P`) or with another name.
     pub fn named_space(&self, name: &str) -> Option<u32> {
         self.named_spaces.get(name).copied()
     }

@@ -63,20 +63,9 @@ impl<'r> Body<'r> {
         let (callee, arguments) = (self.lower.text(call.callee.span), call.arguments.items);
         let (stem, ty) = (stem(callee), self.lower.ty(result_type(call))?);
         let conduct = self.lower.conduct(Place::AfterCall, call.attributes)?;
-        if stem.is_some_and(|stem| stem.starts_with("dbg."))
-            && successors.is_empty()
-            && ty == Type::Void
-        {
-            let nodes = arguments.iter().filter_map(|argument| match argument.operand.value.kind {
-                ValueKind::Metadata(node) => Some(node),
-                _ => None,
-            });
-            if nodes.clone().count() == arguments.len() && call.bundles.is_none() {
-                return Ok((
-                    Inst::Record(self.metadata_operands(nodes)?, self.spell(written.span)),
-                    ty,
-                ));
-            }
+        let is_plain = call.bundles.is_none() && successors.is_empty();
+        if is_plain && ty == Type::Void && stem.is_some_and(|stem| stem.starts_with("dbg.")) {
+            return self.debug_call(written, call);
         }
 
         let (mut operands, mut types) = (Operands::new(), Types::new());
@@ -86,18 +75,13 @@ impl<'r> Body<'r> {
             types.push(ty);
         }
         let (fixed, variadic) = self.check_stated_type(call, &types)?;
-        let mut promises = Promises::default();
         let intrinsic = stem
             .and_then(Intrinsic::from_keyword)
             .filter(|_| types.iter().all(|&ty| self.lower.lanes(ty).1.is_none()));
         if let Some(intrinsic) = intrinsic {
             self.check_intrinsic(intrinsic, call, &operands, &types, ty)?;
-            if arguments.iter().all(|argument| argument.attributes.is_empty())
-                && call.bundles.is_none()
-                && successors.is_empty()
-            {
-                self.lower.promise(Place::BeforeCall, written.flags, ty, &mut promises)?;
-                self.promises = (promises != Promises::default()).then_some(promises);
+            if is_plain && arguments.iter().all(|argument| argument.attributes.is_empty()) {
+                self.promise_result(written, ty, None)?;
                 return Ok((Inst::Intrinsic(intrinsic, operands, self.spell(written.span)), ty));
             }
         }
@@ -114,21 +98,8 @@ impl<'r> Body<'r> {
         {
             return fail(call.callee.span, format!("`{callee}` does not take these types"));
         }
-        promises = signature.map_or(promises, |signature| signature.result.1.clone());
-        self.lower.promise(Place::BeforeCall, written.flags, ty, &mut promises)?;
-        self.promises = (promises != Promises::default()).then_some(promises);
-        let mut argument_promises = Vec::with_capacity(arguments.len());
-        for (index, argument) in arguments.iter().enumerate() {
-            let declared = signature.and_then(|signature| signature.parameters.get(index));
-            let mut promises = declared.map(|(_, promises)| promises.clone()).unwrap_or_default();
-            self.lower.promise(
-                Place::Parameter,
-                argument.attributes,
-                types[index],
-                &mut promises,
-            )?;
-            argument_promises.push(promises);
-        }
+        self.promise_result(written, ty, signature)?;
+        let argument_promises = self.promise_arguments(call, &types, signature)?;
         for bundled in
             call.bundles.iter().flat_map(|bundles| bundles.operands.iter().copied().flatten())
         {
@@ -151,6 +122,51 @@ impl<'r> Body<'r> {
         };
         lowered.effects |= self.site_effects(&lowered, tail, call);
         Ok((Inst::Call(lowered.into()), ty))
+    }
+
+    /// A call of `@llvm.dbg.*`, which is how debug records were once written.
+    fn debug_call(&mut self, written: &Instruction, call: &tree::Call) -> Lowered {
+        let mut operands = Operands::new();
+        for tree::CallArgument { operand, .. } in call.arguments.items {
+            let ValueKind::Metadata(node) = operand.value.kind else {
+                return fail(operand.ty.span, "expected `metadata`");
+            };
+            operands.extend(self.metadata_operands([node])?);
+        }
+        Ok((Inst::Record(operands, self.spell(written.span)), Type::Void))
+    }
+
+    fn promise_result(
+        &mut self,
+        written: &Instruction,
+        ty: Type,
+        callee: Option<&Signature>,
+    ) -> Result<()> {
+        let mut promises = callee.map(|callee| callee.result.1.clone()).unwrap_or_default();
+        self.lower.promise(Place::BeforeCall, written.flags, ty, &mut promises)?;
+        self.promises = (promises != Promises::default()).then_some(promises);
+        Ok(())
+    }
+
+    fn promise_arguments(
+        &mut self,
+        call: &tree::Call,
+        types: &[Type],
+        callee: Option<&Signature>,
+    ) -> Result<Vec<Promises>> {
+        let mut all = Vec::with_capacity(types.len());
+        for (index, argument) in call.arguments.items.iter().enumerate() {
+            let declared = callee.and_then(|callee| callee.parameters.get(index));
+            let mut promises = declared.map(|(_, promises)| promises.clone()).unwrap_or_default();
+            self.lower.promise(
+                Place::Parameter,
+                argument.attributes,
+                types[index],
+                &mut promises,
+            )?;
+            all.push(promises);
+        }
+        Ok(all)
     }
 
     /// What a call does by the way that it is made, whatever the attributes say.

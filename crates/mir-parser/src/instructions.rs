@@ -2,23 +2,20 @@
 //! guess at its effects.
 
 use mir_grammar::Span;
-use mir_grammar::tree::{self, Attribute, Instruction, Shape, Suffix, Typed};
-use mir_ir::{Access, BinaryOp, Carried, CastOp, Effects, Inst, Opcode, Operands, Phi, Predicate};
+use mir_grammar::tree::{self, Instruction, Shape, Typed};
+use mir_ir::{BinaryOp, Carried, CastOp, Effects, Inst, Opcode, Operands, Phi, Predicate};
 use mir_ir::{Switch, Type, Value};
 use rustc_hash::FxHashSet;
 
 use crate::body::Body;
 use crate::globals::attributes_in;
-use crate::lower::{Result, error, fail};
+use crate::lower::{Result, fail};
+use crate::memory::SYNCHRONISES;
 use crate::typing::Class;
-use crate::words::{self, Place};
+use crate::words;
 
 /// An instruction, and the type of its result.
 pub(crate) type Lowered = Result<(Inst, Type)>;
-
-/// Other threads may see it or be seen through it, so it stays where it is.
-const SYNCHRONISES: Effects =
-    Effects::READS.union(Effects::WRITES).union(Effects::TRAPS).union(Effects::PINNED);
 
 impl Body<'_> {
     pub(crate) fn operation(&mut self, value: Value, written: &Instruction) -> Lowered {
@@ -46,36 +43,13 @@ impl Body<'_> {
             Shape::GetElementPtr(element, operands) => self.address(written, element, operands),
             Shape::Alloca(element, count) => self.alloca(written, element, count, access),
             Shape::Load { ty, pointer, ordering } => {
-                let (ty, pointer) = (self.lower.sized_type(ty)?, self.pointer(&pointer)?);
-                match self.atomic_effects(written, ordering, access)? {
-                    None => Ok((Inst::Load(pointer, access), ty)),
-                    Some(effects) => self.carry(written, [pointer][..].into(), effects, ty),
-                }
+                self.load(written, ty, &pointer, ordering, access)
             }
             Shape::Write { operands, ordering } => self.write(written, operands, ordering, access),
             Shape::Call { tail, call, successors } => {
                 self.call(value, written, tail, call, successors)
             }
-            Shape::Return(result) => {
-                let operand = result.map(|result| self.typed(&result)).transpose()?;
-                let (span, found) = (
-                    result.map_or(written.span, |result| result.ty.span),
-                    operand.map_or(Type::Void, |(_, ty)| ty),
-                );
-                let header = self.function.header();
-                if found != header.returns {
-                    let label = format!(
-                        "this function returns `{}`",
-                        self.lower.context.type_name(header.returns)
-                    );
-                    return Err(self
-                        .lower
-                        .mismatch(span, header.returns, found)
-                        .with_related(header.span, label)
-                        .into());
-                }
-                Ok((Inst::Return(operand.map(|(operand, _)| operand)), Type::Void))
-            }
+            Shape::Return(result) => self.ret(written, result),
             Shape::Jump(target) => Ok((Inst::Jump(self.block(target)?), Type::Void)),
             Shape::Branch(test, yes, no) => {
                 let (condition, ty) = self.typed(&test)?;
@@ -109,36 +83,6 @@ impl Body<'_> {
         }
     }
 
-    /// Reads `volatile` and `align`, and refuses suffixes that the instruction does not take.
-    #[inline]
-    fn access(&self, written: &Instruction) -> Result<Access> {
-        let mut access = Access::default();
-        let mut has_metadata = false;
-        for suffix in written.suffixes {
-            let Suffix::Attribute(attribute) = suffix else {
-                has_metadata = true;
-                continue;
-            };
-            match (self.lower.text(attribute.name), &written.shape) {
-                _ if has_metadata => {
-                    return fail(attribute.span, "this must come before the metadata");
-                }
-                ("align", Shape::Alloca(..) | Shape::Load { .. } | Shape::Write { .. }) => {
-                    access.align = self.lower.alignment(attribute)?
-                }
-                ("addrspace", Shape::Alloca(..)) => {}
-                (word, _) => {
-                    return fail(
-                        attribute.span,
-                        format!("`{}` takes no `{word}`", self.lower.text(written.opcode)),
-                    );
-                }
-            }
-        }
-        access.volatile = self.lower.find(written.flags, "volatile").is_some();
-        Ok(access)
-    }
-
     /// Makes a carried instruction, once all its operands have been read.
     fn carried(
         &mut self,
@@ -158,7 +102,7 @@ impl Body<'_> {
         Carried::new(opcode.unwrap_or(Opcode::Other), spelling, operands, effects)
     }
 
-    fn carry(
+    pub(crate) fn carry(
         &mut self,
         written: &Instruction,
         operands: Operands,
@@ -180,14 +124,6 @@ impl Body<'_> {
         let mut carried = self.carried(written, operands, Effects::all(), ty);
         carried.successors = successors;
         Ok((Inst::Carried(carried.into()), ty))
-    }
-
-    fn pointer(&mut self, written: &Typed) -> Result<Value> {
-        let (pointer, ty) = self.typed(written)?;
-        if !ty.is_ptr() {
-            self.lower.expect_type(written.ty.span, Type::PTR, ty)?;
-        }
-        Ok(pointer)
     }
 
     fn pair(
@@ -308,7 +244,7 @@ impl Body<'_> {
         self.carry(written, operands, Effects::empty(), ty)
     }
 
-    fn wrong_count(&self, written: &Instruction, list: &[Typed]) -> Lowered {
+    pub(crate) fn wrong_count(&self, written: &Instruction, list: &[Typed]) -> Lowered {
         let how_many =
             if list.len() == 1 { "one operand".into() } else { format!("{} operands", list.len()) };
         fail(written.span, format!("`{}` cannot have {how_many}", self.lower.text(written.opcode)))
@@ -374,116 +310,23 @@ impl Body<'_> {
         Ok((Inst::Phi(distinct), ty))
     }
 
-    fn address(&mut self, written: &Instruction, element: &tree::Type, list: &[Typed]) -> Lowered {
-        let element =
-            if list.len() > 1 { self.lower.sized_type(element) } else { self.lower.ty(element) }?;
-        let (operands, types) = self.typed_list(list)?;
-        let parts = (0..list.len())
-            .map(|index| (&list[index], types[index], self.function.as_constant(operands[index])));
-        match self.lower.address_type(element, parts)? {
-            ty @ Type::Ptr(_) => Ok((Inst::Gep(element, operands), ty)),
-            ty => self.carry(written, operands, Effects::empty(), ty),
-        }
-    }
-
-    fn alloca(
-        &mut self,
-        written: &Instruction,
-        element: &tree::Type,
-        count: Option<Typed>,
-        access: Access,
-    ) -> Lowered {
-        let element = self.lower.sized_type(element)?;
-        let (operands, types) = self.typed_list(count.as_slice())?;
-        if let Some(count) = count
-            && types[0].int_width().is_none()
-        {
-            return fail(count.ty.span, "the number of elements is an integer");
-        }
-        let ty = self.lower.pointer_type(attributes_in(written.suffixes), 0)?;
-        match written.flags {
-            [] => Ok((Inst::Alloca(element, operands.first().copied(), access), ty)),
-            _ => self.carry(written, operands, SYNCHRONISES, ty),
-        }
-    }
-
-    /// The effects of an access to memory, if it is atomic.
-    #[inline]
-    fn atomic_effects(
-        &mut self,
-        written: &Instruction,
-        ordering: &[Attribute],
-        access: Access,
-    ) -> Result<Option<Effects>> {
-        if ordering.is_empty() && written.flags.is_empty() {
-            return Ok(None);
-        }
-        if let Some(stray) = ordering.first()
-            && self.lower.find(written.flags, "atomic").is_none()
-            && matches!(self.lower.text(written.opcode), "load" | "store")
-        {
-            let error = error(stray.span, format!("unexpected `{}`", self.lower.text(stray.span)));
-            return Err(error
-                .with_help("`align` needs a comma before it, and an ordering needs `atomic`")
+    fn ret(&mut self, written: &Instruction, result: Option<Typed>) -> Lowered {
+        let operand = result.map(|result| self.typed(&result)).transpose()?;
+        let (span, found) = (
+            result.map_or(written.span, |result| result.ty.span),
+            operand.map_or(Type::Void, |(_, ty)| ty),
+        );
+        let header = self.function.header();
+        if found != header.returns {
+            let label =
+                format!("this function returns `{}`", self.lower.context.type_name(header.returns));
+            return Err(self
+                .lower
+                .mismatch(span, header.returns, found)
+                .with_related(header.span, label)
                 .into());
         }
-        self.lower.check_attributes(Place::Ordering, ordering)?;
-        match (ordering, self.lower.find(written.flags, "atomic")) {
-            ([], Some(atomic)) => {
-                fail(atomic.span, "an atomic access needs an ordering, such as `seq_cst`")
-            }
-            ([], None) => Ok(None),
-            _ => Ok(Some(if access.volatile {
-                SYNCHRONISES | Effects::DIVERGES
-            } else {
-                SYNCHRONISES
-            })),
-        }
-    }
-
-    fn write(
-        &mut self,
-        written: &Instruction,
-        list: &[Typed],
-        ordering: &[Attribute],
-        access: Access,
-    ) -> Lowered {
-        let effects = self.atomic_effects(written, ordering, access)?;
-        let (operands, ty): (Operands, _) = match (self.lower.text(written.opcode), list) {
-            ("store", [value, pointer]) => {
-                let ty = self.lower.sized_type(value.ty)?;
-                let operands = [self.operand(ty, value.value)?, self.pointer(pointer)?];
-                if effects.is_none() {
-                    return Ok((Inst::Store(operands, access), Type::Void));
-                }
-                (operands[..].into(), Type::Void)
-            }
-            ("cmpxchg", [pointer, old, new]) => {
-                let (pointer, (old, ty), (replacement, found)) =
-                    (self.pointer(pointer)?, self.typed(old)?, self.typed(new)?);
-                self.lower.expect_type(new.ty.span, ty, found)?;
-                let pair = mir_ir::Shape::Struct { fields: [ty, Type::BOOL].into(), packed: false };
-                ([pointer, old, replacement][..].into(), self.lower.context.compound_type(pair))
-            }
-            ("atomicrmw", [pointer, value]) => {
-                let update = written.flags[written.flags.len() - 1].span;
-                if !words::contains(words::UPDATES, self.lower.text(update)) {
-                    return Err(self.lower.not_among(
-                        update,
-                        "operation of `atomicrmw`",
-                        words::UPDATES,
-                    ));
-                }
-                let (pointer, (value, ty)) = (self.pointer(pointer)?, self.typed(value)?);
-                ([pointer, value][..].into(), ty)
-            }
-            ("fence", []) => (Operands::new(), Type::Void),
-            _ => return self.wrong_count(written, list),
-        };
-        match effects {
-            Some(effects) => self.carry(written, operands, effects, ty),
-            None => fail(written.span, "an atomic access needs an ordering, such as `seq_cst`"),
-        }
+        Ok((Inst::Return(operand.map(|(operand, _)| operand)), Type::Void))
     }
 
     fn switch(&mut self, tested: &Typed, default: Span, cases: &[(Typed, Span)]) -> Lowered {

@@ -25,6 +25,7 @@ mod globals;
 mod instructions;
 mod locals;
 mod lower;
+mod memory;
 mod metadata;
 mod names;
 mod reader;

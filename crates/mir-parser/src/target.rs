@@ -14,11 +14,26 @@ const LAYOUTS: &[(&str, &str)] = &[
     ("powerpc64 ppc64 mips64 sparcv9 sparc64", "E-i64:64-i128:128-n32:64"),
     ("armeb thumbeb", "E-p:32:32-i64:64-v128:64-n32"),
     ("arm thumb", "e-p:32:32-i64:64-v128:64-n32"),
-    ("riscv32 loongarch32 mipsel", "e-p:32:32-i64:64-n32"),
+    ("riscv32 loongarch32 mipsel powerpcle", "e-p:32:32-i64:64-n32"),
     ("wasm32", "e-p:32:32-i64:64-i128:128-n32:64"),
     ("powerpc ppc mips", "E-p:32:32-i64:64-n32"),
     ("s390x", "E-i64:64-f128:64-v128:64-n32:64"),
     ("nvptx64", "e-i64:64-i128:128-n16:32:64"),
+    ("nvptx", "e-p:32:32-i64:64-i128:128-n16:32:64"),
+    (
+        "amdgcn",
+        "e-p2:32:32-p3:32:32-p5:32:32-p6:32:32-p7:160:256:256:32-p8:128:128:128:48-p9:192:256:256:32-i64:64-n32:64-A5-G1-ni:7:8:9",
+    ),
+    ("bpfeb", "E-i64:64-i128:128-n32:64"),
+    ("bpf", "e-i64:64-i128:128-n32:64"),
+    ("sparc", "E-p:32:32-i64:64-i128:128-f128:64-n32"),
+    ("lanai", "E-p:32:32-i64:64-n32"),
+    ("hexagon r600 xtensa spirv32", "e-p:32:32-i64:64-n32"),
+    ("spirv ve-", "e-i64:64-n32:64"),
+    ("xcore", "e-p:32:32-f64:32-n32"),
+    ("m68k", "E-p:32:16-i32:16-n8:16:32"),
+    ("msp430", "e-p:16:16-i32:16-i64:16-f32:16-f64:16-n8:16"),
+    ("avr", "e-P1-p:16:8-i16:8-i32:8-i64:8-f32:8-f64:8-n8:16"),
 ];
 
 /// The layout of a module that states `written`, which may be empty.
@@ -29,6 +44,9 @@ pub(crate) fn layout(written: &str, triple: &str) -> String {
     let is_32_bit = usual.contains("p:32");
     match written {
         "" if is_32_bit && triple.contains("windows") => format!("{usual}-i64:64-f64:64"),
+        "" if usual.contains("v128") && triple.contains("apple") && triple.contains("ios") => {
+            format!("{usual}-i64:32-f64:32-v64:32-v128:32")
+        }
         "" if triple.ends_with("x32") => format!("{usual}-p:32:32"),
         "" => usual.into(),
         // Layouts from before `i128` had its own alignment get it on reading.

@@ -119,6 +119,17 @@ fn offsets_follow_the_layout_that_the_target_implies() {
 }
 
 #[test]
+fn an_address_space_may_be_called_by_name() {
+    let layout = "target datalayout = \"p3(near):16:16-A5\"";
+    for (name, space, width) in [("near", 3, 16), ("A", 5, 64)] {
+        let module =
+            parse(&format!("{layout} @g = external global ptr addrspace(\"{name}\")")).unwrap();
+        assert_eq!(variable(&module).0, Type::Ptr(space));
+        assert_eq!(module.context().layout().pointer_width(space), width);
+    }
+}
+
+#[test]
 fn new_values_make_way_for_the_number_of_an_addressed_block() {
     let text = "@g = global ptr blockaddress(@f, %1)  define void @f() { br label %1  ret void }";
     let mut module = parse(text).unwrap();
