@@ -19,6 +19,10 @@ use crate::names::{Numbered, canonical};
 use crate::words::Place;
 use crate::{MAX_ERRORS, Threads, syntax, target, threads, types};
 
+/// A name for a type that is no struct prints as that type, so a chain of them could double its
+/// spelling at each step.
+const LONGEST_ALIAS: usize = 4096;
+
 /// What every part of a module can look up.
 #[derive(Debug)]
 pub(crate) struct Tables<'t> {
@@ -285,7 +289,18 @@ impl TypeDefinition<'_> {
     fn lower(&self, lower: &mut Lower) -> Result<Type> {
         let shape = match self.body {
             Some(body) if matches!(body.kind, TypeKind::Struct { .. }) => lower.shape(body)?,
-            Some(body) => return lower.ty(body),
+            Some(body) => {
+                let ty = lower.ty(body)?;
+                if lower.context.type_name(ty).len() > LONGEST_ALIAS {
+                    return fail(
+                        self.name,
+                        format!(
+                            "spelled out, this is longer than the limit of {LONGEST_ALIAS} bytes"
+                        ),
+                    );
+                }
+                return Ok(ty);
+            }
             None => Shape::Opaque,
         };
         let ty = lower.context.named_type(&format!("%{}", lower.name(self.name)), shape);

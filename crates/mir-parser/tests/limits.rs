@@ -30,6 +30,13 @@ fn nesting() {
 }
 
 #[test]
+fn names_for_types_cannot_blow_up() {
+    let doubling = |n| format!("%{} = type [1 x {{ %{n}, %{n} }}]\n", n + 1);
+    let text = String::from("%0 = type i8\n") + &(0..60).map(doubling).collect::<String>();
+    assert!(refusal(&text).contains("limit of 4096 bytes"));
+}
+
+#[test]
 fn long_flat_input_needs_no_stack() {
     parse(&format!("@g = external global i8{}", "*".repeat(200_000))).unwrap();
     parse(&"; a comment\n".repeat(200_000)).unwrap();
