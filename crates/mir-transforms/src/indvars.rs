@@ -23,7 +23,7 @@ use mir_ir::{Block, Function, Inst, Uses, Value, ValueMap};
 use mir_scev::Scev;
 use mir_ssa::{Flow, Loop};
 
-use crate::expand::{Expander, Mark, OldFlags};
+use crate::expand::{Expander, Mark, OldFlags, header_entries};
 use crate::idle::{Business, add_endless, find_effects};
 use crate::{Decision, PassContext, Refusal, Subject};
 
@@ -52,7 +52,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
             return false;
         }
         let scev = Scev::with_arith_depth(&flow, cx.options().max_arith_depth);
-        let facts = Facts::new(&flow);
+        let facts = Facts::new(&scev);
         let mut round = Round::new(&scev, &facts, cx);
         for step in steps.by_ref() {
             step(&mut round);
@@ -77,7 +77,7 @@ fn changes_the_way_out(decision: &Decision) -> bool {
 
 /// What the steps know besides scalar evolution.
 struct Facts {
-    /// The header phis, and what is computed from them without going through memory, in order.
+    /// The counters, and what is computed from them without going through memory, in order.
     /// Outside loops only phis are listed.
     evolving: Vec<Value>,
     evolves: ValueMap<bool>,
@@ -86,8 +86,8 @@ struct Facts {
 }
 
 impl Facts {
-    fn new(flow: &Flow) -> Facts {
-        let function = flow.function();
+    fn new(scev: &Scev) -> Facts {
+        let (flow, function) = (scev.flow(), scev.function());
         let mut evolves = ValueMap::filled(false, function.value_capacity());
         let mut evolving = Vec::new();
         for &block in flow.order() {
@@ -95,7 +95,7 @@ impl Facts {
             let is_header = around.is_some_and(|l| flow.header(l) == block);
             for (value, inst) in function.insts(block) {
                 evolves[value] = match inst {
-                    Inst::Phi(_) if is_header => true,
+                    Inst::Phi(_) if is_header => may_count(scev, value),
                     Inst::Phi(_) => inst.operands().iter().any(|&entry| evolves[entry]),
                     _ if around.is_none() => break,
                     _ => {
@@ -108,6 +108,26 @@ impl Facts {
         }
         Facts { evolving, evolves, uses: OnceCell::new(), business: OnceCell::new() }
     }
+}
+
+/// Whether a header phi is solved, or is at least an integer that arithmetic feeds. The others follow
+/// a list or hold a status, and asking the prover about them is a waste of time.
+fn may_count(scev: &Scev, phi: Value) -> bool {
+    let function = scev.function();
+    let is_arithmetic = |value| {
+        matches!(
+            function.inst(value),
+            Some(Inst::Binary(..) | Inst::Select(_) | Inst::ExtractValue(..))
+        )
+    };
+    let entries =
+        |value| if function.phi(value).is_some() { function.operands(value) } else { &[] };
+    let is_fed =
+        |&value: &Value| is_arithmetic(value) || entries(value).iter().any(|&v| is_arithmetic(v));
+    scev.expr(phi).is_some() && scev.why_opaque(phi).is_none()
+        || function.ty(phi).int_width().is_some()
+            && header_entries(scev.flow(), phi)
+                .is_some_and(|(_, [_, back])| is_fed(&back) || entries(back).iter().any(is_fed))
 }
 
 /// One analysis of the function, and the plan that is being made against it.

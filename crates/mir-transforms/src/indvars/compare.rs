@@ -73,16 +73,29 @@ impl Round<'_, '_> {
         predicate: Predicate,
         [a, b]: [Value; 2],
     ) -> Simpler {
-        if let Some(answer) = self.decide(predicate, [a, b], self.home(compare)) {
+        let may_be_fixed = !self.is_counted_test(compare);
+        if may_be_fixed && let Some(answer) = self.decide(predicate, [a, b], self.home(compare)) {
             return Some((self.ex.constant(answer.into()), Decision::Decided { answer }));
         }
         let sides = [(predicate, [a, b]), (predicate.swapped(), [b, a])];
         sides.into_iter().find_map(|(predicate, pair)| {
             let mark = self.ex.mark();
-            self.first_answer(compare, predicate, pair).or_else(|| {
-                self.ex.rollback(mark);
-                self.untruncated(compare, predicate, pair)
-            })
+            may_be_fixed.then(|| self.first_answer(compare, predicate, pair)).flatten().or_else(
+                || {
+                    self.ex.rollback(mark);
+                    self.untruncated(compare, predicate, pair)
+                },
+            )
+        })
+    }
+
+    /// Whether `compare` is the only exit test of its loop, and has a count that says all about it.
+    fn is_counted_test(&self, compare: Value) -> bool {
+        self.flow.loop_of(self.home(compare)).is_some_and(|l| match self.scev.counts(l).exits() {
+            [only] if only.exact().is_ok() => {
+                self.exit_branch(l, only.block()).is_some_and(|own| own.condition == compare)
+            }
+            _ => false,
         })
     }
 
