@@ -1,40 +1,63 @@
 //! `mem2reg`: stack slots become SSA values.
 //!
 //! ```text
-//! %x = alloca i32
-//! store i32 %a, ptr %x         becomes   ret i32 %a
-//! %v = load i32, ptr %x
+//! %pair = alloca { i32, i32 }
+//! %second = getelementptr i8, ptr %pair, i64 4
+//! store i32 %a, ptr %second                       becomes   ret i32 %a
+//! %v = load i32, ptr %second
 //! ret i32 %v
 //! ```
 //!
-//! Sound because a slot is promoted only if its address goes nowhere but into plain loads and stores
-//! of one type. Nothing else can then read or write it, so a load gives what the last store stored,
-//! or `undef` if there was none.
+//! A slot is promoted if its address goes nowhere but into plain loads and stores at constant
+//! offsets, and those divide it into *fields* of one type each. Nothing else can then read or write
+//! a field, so a load gives what the last store stored, or `undef` if there was none.
 
-use mir_ir::{
-    Block, Builtin, Function, Id, Inst, Place, Replacements, Text, Type, Value, ValueMap,
-};
+use mir_ir::{Block, Builtin, Function, GepStep, Id, Inst, Place, Replacements, Text, Type};
+use mir_ir::{Value, ValueMap};
 
 use crate::groups::Groups;
 use crate::reaching::{Planned, Reaching};
 use crate::{Flow, FlowCache, remove_unreachable};
 
-/// What an instruction does to a slot.
+/// A load or store of part of a slot.
 #[derive(Clone, Copy)]
-enum Touch {
-    Load,
-    Store(Value),
-    /// A lifetime marker or a debug record.
-    Mention,
+struct Access {
+    inst: Value,
+    block: Block,
+    offset: i64,
+    ty: Type,
+    stored: Option<Value>,
 }
 
-/// A slot that can be promoted, and the type that it holds.
-type Slot = (Value, Type);
+/// A slot that can be promoted.
+struct Slot {
+    alloca: Value,
+    /// By offset, and for one offset in the order of the flow.
+    accesses: Vec<Access>,
+    /// Its addresses, lifetime markers and debug records.
+    mentions: Vec<Value>,
+}
 
-/// For each slot, the instructions that touch it, in the order of the flow.
-type Touches = Groups<(Value, Block, Touch)>;
+impl Slot {
+    fn fields(&self) -> impl Iterator<Item = &[Access]> {
+        self.accesses.chunk_by(|a, b| a.offset == b.offset)
+    }
 
-/// Promotes every slot that it can, and returns whether there was one.
+    /// Whether the fields have one type each, and lie side by side within the slot.
+    fn is_divisible(&self, function: &Function) -> bool {
+        let Some(&Inst::Alloca(allocated, ..)) = function.inst(self.alloca) else { return false };
+        let context = function.context();
+        let end = self.fields().try_fold(0, |end, field| {
+            let Access { offset, ty, .. } = field[0];
+            let start = u64::try_from(offset).ok().filter(|&start| start >= end)?;
+            field.iter().all(|access| access.ty == ty).then_some(())?;
+            start.checked_add(context.store_size_of(ty)?)
+        });
+        end.zip(context.size_of(allocated)).is_some_and(|(end, size)| end <= size)
+    }
+}
+
+/// Promotes every slot that it can, and returns whether that changed `function`.
 pub fn promote_slots(function: &mut Function, flows: &mut FlowCache) -> bool {
     // A slot whose address was kept only in another slot can go once that one has gone.
     const MAX_ROUNDS: usize = 4;
@@ -47,31 +70,27 @@ fn promote_once(function: &mut Function, flows: &mut FlowCache) -> bool {
     }
     let pruned = remove_unreachable(function, flows);
     let flow = flows.flow(function);
-    let (slots, touches) = find_slots(&flow);
+    let slots = find_slots(&flow);
     if slots.is_empty() {
         return pruned;
     }
-
     let (mut reaching, mut loads) = (Reaching::new(&flow), Vec::new());
-    for &(slot, ty) in &slots {
-        let touches = &touches[slot.index() as u32];
-        let stored = |&(_, block, touch): &(Value, Block, Touch)| match touch {
-            Touch::Store(value) => Some((block, value)),
-            _ => None,
-        };
-        reaching.start(slot, ty, touches.iter().filter_map(stored));
-        let mut last_store = None;
-        for touch @ &(inst, block, kind) in touches {
-            last_store = stored(touch).or(last_store);
-            match (kind, last_store) {
-                (Touch::Load, Some((home, value))) if home == block => {
-                    loads.push((inst, Planned::Old(value)));
-                }
-                (Touch::Load, _) => {
-                    let held = reaching.at_start(block);
-                    loads.push((inst, reaching.require(held)));
-                }
-                _ => {}
+    for slot in &slots {
+        for field in slot.fields() {
+            let store = |access: &Access| Some((access.block, access.stored?));
+            reaching.start(slot.alloca, field[0].ty, field.iter().filter_map(store));
+            let mut last_store = None;
+            for access in field {
+                last_store = store(access).or(last_store);
+                let loaded = match last_store {
+                    _ if access.stored.is_some() => continue,
+                    Some((block, value)) if block == access.block => Planned::Old(value),
+                    _ => {
+                        let held = reaching.at_start(access.block);
+                        reaching.require(held)
+                    }
+                };
+                loads.push((access.inst, loaded));
             }
         }
     }
@@ -83,81 +102,99 @@ fn promote_once(function: &mut Function, flows: &mut FlowCache) -> bool {
     }
     let phis: Vec<_> = phis.0.iter().map(|&(phi, slot)| (slot.index() as u32, phi)).collect();
     let phis = Groups::new(function.value_capacity(), &phis);
-    for (slot, ty) in slots {
-        let touches = &touches[slot.index() as u32];
-        for &(record, ..) in touches {
-            describe_values(function, record, ty, touches, &phis[slot.index() as u32]);
+    for slot in slots {
+        for &mention in &slot.mentions {
+            describe_values(function, mention, &slot, &phis[slot.alloca.index() as u32]);
+            function.remove(mention);
         }
-        touches.iter().for_each(|&(inst, ..)| function.remove(inst));
-        function.remove(slot);
+        slot.accesses.iter().for_each(|access| function.remove(access.inst));
+        function.remove(slot.alloca);
     }
     function.replace_uses(&mut replacements);
     true
 }
 
-fn find_slots(flow: &Flow) -> (Vec<Slot>, Touches) {
-    let (function, context) = (flow.function(), flow.function().context());
-    // For each slot still in the running: the type allocated, and the type accessed so far.
-    let mut candidates =
-        ValueMap::<Option<(Type, Option<Type>)>>::filled(None, function.value_capacity());
-    let (mut slots, mut touches) = (Vec::new(), Vec::new());
-    for (slot, inst) in function.insts(function.entry()) {
-        if let Inst::Alloca(ty, count, _) = *inst
-            && count.is_none_or(|count| function.as_int(count).is_some_and(|count| count.is_one()))
-        {
-            candidates[slot] = Some((ty, None));
-            slots.push(slot);
-        }
-    }
+/// The slots of the entry block, and for each pointer into one the slot's number and the offset.
+fn find_addresses(flow: &Flow) -> (Vec<Option<Slot>>, ValueMap<Option<(usize, i64)>>) {
+    let function = flow.function();
+    let (mut slots, mut addresses) =
+        (Vec::new(), ValueMap::filled(None, function.value_capacity()));
+    let is_one = |count| function.as_int(count).is_some_and(|count| count.is_one());
+    let step = |(slot, offset): (usize, i64), step| {
+        let bytes = match step {
+            GepStep::Field(bytes) => bytes.try_into().ok()?,
+            GepStep::Element(index, size) => {
+                function.as_int(index)?.to_i64()?.checked_mul(size.try_into().ok()?)?
+            }
+        };
+        Some((slot, offset.checked_add(bytes)?))
+    };
     for &block in flow.order() {
-        for (user, inst) in function.lines(block) {
-            for &slot in inst.operands() {
-                let Some((allocated, accessed)) = candidates[slot] else { continue };
-                let touch = match *inst {
-                    Inst::Load(_, access) if !access.volatile => Some((Touch::Load, Some(user))),
-                    Inst::Store([value, _], access) if !access.volatile && value != slot => {
-                        Some((Touch::Store(value), Some(value)))
-                    }
-                    Inst::Record(..) => Some((Touch::Mention, None)),
-                    _ => matches!(
-                        inst.builtin(),
-                        Some(Builtin::LifetimeStart | Builtin::LifetimeEnd)
-                    )
-                    .then_some((Touch::Mention, None)),
-                };
-                candidates[slot] = touch.and_then(|(touch, moved)| {
-                    touches.push((slot.index() as u32, (user, block, touch)));
-                    let ty = moved.map(|moved| function.ty(moved)).or(accessed);
-                    // rustc allocates bytes, so the first access decides the type.
-                    let fits = |ty| {
-                        let sizes = context.store_size_of(ty).zip(context.size_of(allocated));
-                        ty == allocated || sizes.is_some_and(|(size, room)| size <= room)
-                    };
-                    let agrees =
-                        if accessed.is_some() { ty == accessed } else { ty.is_none_or(fits) };
-                    agrees.then_some((allocated, ty))
-                });
+        for (value, inst) in function.insts(block) {
+            match *inst {
+                Inst::Alloca(_, count, _)
+                    if block == function.entry() && count.is_none_or(is_one) =>
+                {
+                    addresses[value] = Some((slots.len(), 0));
+                    slots.push(Some(Slot {
+                        alloca: value,
+                        accesses: Vec::new(),
+                        mentions: Vec::new(),
+                    }));
+                }
+                Inst::Gep(ty, ref operands) if let Some(base) = addresses[operands[0]] => {
+                    let steps = function.gep_steps(ty, &operands[1..]);
+                    addresses[value] =
+                        steps.and_then(|steps| steps.into_iter().try_fold(base, step));
+                }
+                _ => {}
             }
         }
     }
-    let typed = |slot| candidates[slot].map(|(allocated, ty)| (slot, ty.unwrap_or(allocated)));
-    (
-        slots.into_iter().filter_map(typed).collect(),
-        Groups::new(function.value_capacity(), &touches),
-    )
+    (slots, addresses)
 }
 
-/// If `record` declares that a source variable lives in the slot, says instead which value the
-/// variable has after each store and phi.
-fn describe_values(
-    function: &mut Function,
-    record: Value,
-    ty: Type,
-    touches: &[(Value, Block, Touch)],
-    phis: &[Value],
-) {
+fn find_slots(flow: &Flow) -> Vec<Slot> {
+    let (function, (mut slots, addresses)) = (flow.function(), find_addresses(flow));
+    for &block in flow.order() {
+        for (user, inst) in function.lines(block) {
+            for &pointer in inst.operands() {
+                let Some((number, offset)) = addresses[pointer] else { continue };
+                let Some(slot) = &mut slots[number] else { continue };
+                let mut note = |ty, stored| {
+                    slot.accesses.push(Access { inst: user, block, offset, ty, stored })
+                };
+                match *inst {
+                    Inst::Load(_, access) if !access.volatile => note(function.ty(user), None),
+                    Inst::Store([value, _], access) if !access.volatile && value != pointer => {
+                        note(function.ty(value), Some(value));
+                    }
+                    Inst::Record(..) => slot.mentions.push(user),
+                    _ if addresses[user].is_some() || marks_lifetime(inst) => {
+                        slot.mentions.push(user)
+                    }
+                    _ => slots[number] = None,
+                }
+            }
+        }
+    }
+    let divisible = |mut slot: Slot| {
+        slot.accesses.sort_by_key(|access| access.offset);
+        slot.is_divisible(function).then_some(slot)
+    };
+    slots.into_iter().flatten().filter_map(divisible).collect()
+}
+
+fn marks_lifetime(inst: &Inst) -> bool {
+    matches!(inst.builtin(), Some(Builtin::LifetimeStart | Builtin::LifetimeEnd))
+}
+
+/// If `record` declares that a source variable is the slot's only field, says instead which value
+/// the variable has after each store and phi.
+fn describe_values(function: &mut Function, record: Value, slot: &Slot, phis: &[Value]) {
     let Some(&Inst::Record(_, spelling)) = function.inst(record) else { return };
     let Some((start, rest)) = function.text(spelling).split_once(Text::OPERAND) else { return };
+    let Some(&Access { offset: 0, ty, .. }) = slot.accesses.last() else { return };
     if !start.starts_with("#dbg_declare") || !rest.contains("!DIExpression()") {
         return;
     }
@@ -167,9 +204,9 @@ fn describe_values(
     let describe = |function: &mut Function, value, place| {
         function.insert(place, Inst::Record([value][..].into(), spelling), Type::Void, "");
     };
-    for &(store, _, touch) in touches {
-        if let Touch::Store(value) = touch {
-            describe(function, value, Place::Before(store));
+    for access in &slot.accesses {
+        if let Some(value) = access.stored {
+            describe(function, value, Place::Before(access.inst));
         }
     }
     for &phi in phis {

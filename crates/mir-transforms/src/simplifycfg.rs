@@ -5,12 +5,13 @@
 //! 1. Fold the branches that have one way to go, and remove the code that this cuts off.
 //! 2. Join each block to a predecessor that only jumps to it (`blocks.rs`).
 //! 3. Send an edge that decides the next branch straight to its outcome (`thread.rs`).
-//! 4. Turn small diamonds and triangles into selects (`select.rs`).
+//! 4. Turn `&&` and `||` (`logic.rs`), and small diamonds and triangles (`select.rs`), into selects.
 //! 5. Go round the blocks that only jump (`blocks.rs`).
 //!
 //! No step gives a loop a second way in, and none removes a cycle that can run.
 
 mod blocks;
+mod logic;
 mod select;
 mod thread;
 
@@ -32,7 +33,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
             | mir_ssa::remove_unreachable(function, &mut cx.flows)
             | merge_blocks(function, cx)
             // Selects wait until threading is done, because they would hide its constants.
-            | (thread::run(function, cx) || select::run(function, cx))
+            | (thread::run(function, cx) || (logic::run(function, cx) | select::run(function, cx)))
             | blocks::bypass_blocks(function, cx)
     };
     (0..MAX_ROUNDS).take_while(round).count() > 0

@@ -42,12 +42,7 @@ fn find(flow: &Flow, head: Block) -> Option<Diamond> {
     let function = flow.function();
     let (_, &Inst::Branch(condition, targets)) = function.terminator(head)? else { return None };
     let [(if_true, join), (if_false, other_join)] = targets.map(|target| {
-        let mut body = function.insts(target).take_while(|(_, inst)| !inst.is_terminator());
-        let can_run_early = flow.predecessors(target).len() == 1
-            && !function.is_address_taken(target)
-            && body.by_ref().take(MAX_SIZE).all(|(value, _)| function.effects(value).is_empty())
-            && body.next().is_none();
-        let next = jump_target(function, target).filter(|_| can_run_early);
+        let next = jump_target(function, target).filter(|_| can_run_early(flow, target));
         next.map_or((head, target), |next| (target, next))
     });
     if join != other_join || if_true == if_false || !has_narrow_phis(function, join) {
@@ -64,10 +59,7 @@ fn find(flow: &Flow, head: Block) -> Option<Diamond> {
 
 fn flatten(function: &mut Function, &Diamond { head, condition, sides, join }: &Diamond) {
     for side in sides.into_iter().filter(|&side| side != head) {
-        let body = function.insts(side).filter(|(_, inst)| !inst.is_terminator());
-        for value in body.map(|(value, _)| value).collect::<Vec<_>>() {
-            function.place(value, Place::End(head));
-        }
+        run_early(function, side, head);
     }
     for phi in function.phis(join).map(|(value, _)| value).collect::<Vec<_>>() {
         let [Some(a), Some(b)] = sides.map(|side| function.phi_mut(phi).remove(side)) else {
@@ -88,4 +80,22 @@ fn flatten(function: &mut Function, &Diamond { head, condition, sides, join }: &
     }
     narrow_branch(function, head, Inst::Jump(join));
     sides.into_iter().filter(|&side| side != head).for_each(|side| function.remove_block(side));
+}
+
+/// Whether `block` has one predecessor, which could as well compute what it does.
+pub(super) fn can_run_early(flow: &Flow, block: Block) -> bool {
+    let function = flow.function();
+    let mut body = function.insts(block).take_while(|(_, inst)| !inst.is_terminator());
+    flow.predecessors(block).len() == 1
+        && !function.is_address_taken(block)
+        && body.by_ref().take(MAX_SIZE).all(|(value, _)| function.effects(value).is_empty())
+        && body.next().is_none()
+}
+
+/// Moves what `block` computes to the end of `head`. Its debug records would be untrue there.
+pub(super) fn run_early(function: &mut Function, block: Block, head: Block) {
+    let body = function.insts(block).filter(|(_, inst)| !inst.is_terminator());
+    for value in body.map(|(value, _)| value).collect::<Vec<_>>() {
+        function.place(value, Place::End(head));
+    }
 }
