@@ -114,13 +114,16 @@ fn promote_once(function: &mut Function, flows: &mut FlowCache) -> bool {
     true
 }
 
-/// The slots of the entry block, and for each pointer into one the slot's number and the offset.
-fn find_addresses(flow: &Flow) -> (Vec<Option<Slot>>, ValueMap<Option<(usize, i64)>>) {
+/// The number of a slot, and an offset into it.
+type Address = (usize, i64);
+
+/// The slots of the entry block, and the pointers into them.
+fn find_addresses(flow: &Flow) -> (Vec<Option<Slot>>, ValueMap<Option<Address>>) {
     let function = flow.function();
     let (mut slots, mut addresses) =
         (Vec::new(), ValueMap::filled(None, function.value_capacity()));
     let is_one = |count| function.as_int(count).is_some_and(|count| count.is_one());
-    let step = |(slot, offset): (usize, i64), step| {
+    let step = |(slot, offset): Address, step| {
         let bytes = match step {
             GepStep::Field(bytes) => bytes.try_into().ok()?,
             GepStep::Element(index, size) => {
