@@ -81,10 +81,6 @@ impl<'a> Expander<'a> {
         }
     }
 
-    pub fn scev(&self) -> &'a Scev<'a> {
-        self.scev
-    }
-
     /// The plan so far.
     pub fn plan(&self) -> &Plan {
         &self.plan

@@ -37,7 +37,6 @@ pub(crate) enum Op {
     Binary(BinaryOp),
     ICmp(Predicate),
     Cast(CastOp, Type),
-    Select,
     Freeze,
     Intrinsic(Intrinsic),
     /// Steps over this type.
@@ -59,7 +58,6 @@ impl Op {
             Op::Binary(op) => Inst::Binary(op, [operands[0], operands[1]]),
             Op::ICmp(predicate) => Inst::ICmp(predicate, [operands[0], operands[1]]),
             Op::Cast(op, _) => Inst::Cast(op, operands[0]),
-            Op::Select => Inst::Select([operands[0], operands[1], operands[2]]),
             Op::Freeze => Inst::Freeze(operands[0]),
             Op::Intrinsic(which) => Inst::Intrinsic(which, operands.into(), Text::default()),
             Op::Gep(element) => Inst::Gep(element, operands.into()),

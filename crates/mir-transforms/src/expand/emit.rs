@@ -83,7 +83,6 @@ impl Expander<'_> {
         let ty = match op {
             Op::ICmp(_) => Type::BOOL,
             Op::Cast(_, ty) => ty,
-            Op::Select => self.ty(operands[1]),
             _ => self.ty(operands[0]),
         };
         let operands = operands.iter().map(|&operand| self.current(operand)).collect();
@@ -122,10 +121,6 @@ impl Expander<'_> {
         self.emit(Op::ICmp(predicate), &[a.into(), b.into()], place)
     }
 
-    pub fn select(&mut self, condition: Operand, a: Operand, b: Operand, place: Place) -> Operand {
-        self.emit(Op::Select, &[condition, a, b], place)
-    }
-
     /// Truncates or extends an integer.
     pub fn resize(
         &mut self,
@@ -149,7 +144,6 @@ impl Expander<'_> {
             (Op::Cast(_, ty), _) if ty == self.ty(operands[0]) => return Some(operands[0]),
             (Op::Cast(op, Type::Int(to)), [Some(a)]) => op.evaluate(Flags::empty(), a, to).ok()?,
             (Op::Freeze, [Some(_)]) => return Some(operands[0]),
-            (Op::Select, [Some(taken), ..]) => return Some(operands[1 + taken.is_zero() as usize]),
             (Op::Binary(Add | Sub | Or | Xor | Shl | LShr | AShr) | Op::Gep(_), [_, Some(b)]) => {
                 return b.is_zero().then_some(operands[0]);
             }
@@ -188,11 +182,7 @@ impl Expander<'_> {
             .map_or(spot, |block| self.spot(Place::End(block)))
     }
 
-    /// Whether an instruction planned for `place` now could use `operand`.
-    pub fn dominates(&self, operand: impl Into<Operand>, place: Place) -> bool {
-        self.reaches(operand.into(), self.spot(place))
-    }
-
+    /// Whether an instruction planned for `spot` now could use `operand`.
     pub(super) fn reaches(&self, operand: Operand, spot: Spot) -> bool {
         let (flow, function) = (self.flow, self.function);
         let Some(home) = self.block_of(operand) else { return true };

@@ -31,8 +31,6 @@ pub(crate) enum Poison {
     Never,
     /// Only where this old value is.
     Like(Value),
-    /// Whenever a leaf of the expression is. The caller knows that to be harmless.
-    Allowed,
 }
 
 /// What is known of poison in the old function, found on demand.
@@ -46,7 +44,7 @@ pub(super) struct Evidence {
 /// Where a result will be used, and the values whose poison does no harm there.
 pub(super) struct Tolerance {
     pub spot: Spot,
-    pub poison: Poison,
+
     pub dooming: FxHashSet<Value>,
 }
 
@@ -54,6 +52,8 @@ pub(super) struct Tolerance {
 struct Inquiry<'t> {
     tolerance: &'t Tolerance,
     flagged: Vec<Value>,
+    /// What dooms the original on the trips that the back edges crossed so far lead to.
+    later: Vec<Value>,
     /// The phis that are taken to be clean while their entries are examined, with their horizons.
     assumed: SmallVec<[(Value, Block); 4]>,
     fuel: u32,
@@ -142,15 +142,14 @@ fn find_undef(function: &Function) -> ValueMap<bool> {
 }
 
 impl Expander<'_> {
-    /// `value`, frozen if it may be poison or `undef` at `place`.
-    pub fn frozen(&mut self, value: Value, place: Place) -> Operand {
-        let tolerance = self.tolerance(place, Poison::Never);
-        self.tolerated(value, &tolerance)
+    /// Whether `value` can be used as it is.
+    pub(super) fn is_tolerated(&mut self, value: Value, tolerance: &Tolerance) -> bool {
+        self.flags_in_the_way(value, tolerance).is_some_and(|flagged| flagged.is_empty())
     }
 
     /// `value`, frozen if it has to be.
     pub(super) fn tolerated(&mut self, value: Value, tolerance: &Tolerance) -> Operand {
-        if self.flags_in_the_way(value, tolerance).is_some_and(|flagged| flagged.is_empty()) {
+        if self.is_tolerated(value, tolerance) {
             return self.current(value.into());
         }
         let frozen = self.emit(Op::Freeze, &[value.into()], Place::Before(tolerance.spot.before));
@@ -163,7 +162,7 @@ impl Expander<'_> {
         if let Poison::Like(original) = poison {
             visit_dooming(self.flow, original, |value| dooming.insert(value));
         }
-        Tolerance { spot: self.spot(place), poison, dooming }
+        Tolerance { spot: self.spot(place), dooming }
     }
 
     /// The values from outside `l` that doom the original from the second trip on, as a step does.
@@ -189,8 +188,13 @@ impl Expander<'_> {
         if self.may_be_undef(value) {
             return None;
         }
-        let mut inquiry =
-            Inquiry { tolerance, flagged: Vec::new(), assumed: SmallVec::new(), fuel: FUEL };
+        let mut inquiry = Inquiry {
+            tolerance,
+            flagged: Vec::new(),
+            later: Vec::new(),
+            assumed: SmallVec::new(),
+            fuel: FUEL,
+        };
         self.is_clean(value, tolerance.spot, None, &mut inquiry).then_some(inquiry.flagged)
     }
 
@@ -215,6 +219,7 @@ impl Expander<'_> {
         if function.promises(value).noundef
             || matches!(function.inst(value), Some(Inst::Freeze(_) | Inst::Alloca(..)))
             || is_current && inquiry.tolerance.dooming.contains(&value)
+            || is_current && inquiry.later.contains(&value)
             || is_current && self.is_vouched_for(value, inquiry.tolerance.spot)
             || horizon.is_some() && self.is_vouched_for(value, spot)
         {
@@ -259,20 +264,16 @@ impl Expander<'_> {
             let entry = self.function.phi(phi).and_then(|entries| entries.get(from));
             let spot = self.spot(Place::End(from));
             let Some(entry) = entry else { return false };
-            match flow.loop_headed_by(home).filter(|&l| horizon == home && flow.contains(l, from)) {
-                Some(l) => {
-                    let Tolerance { spot: used_at, poison, ref dooming } = *inquiry.tolerance;
-                    let dooming = dooming | &self.dooming_later(inquiry.tolerance, l);
-                    let tolerance = &Tolerance { spot: used_at, poison, dooming };
-                    let (flagged, assumed) = (Vec::new(), inquiry.assumed.clone());
-                    let mut later = Inquiry { tolerance, flagged, assumed, fuel: inquiry.fuel };
-                    let is_clean = self.is_clean(entry, spot, Some(horizon), &mut later);
-                    inquiry.flagged.extend(later.flagged);
-                    inquiry.fuel = later.fuel;
-                    is_clean
-                }
-                None => self.is_clean(entry, spot, Some(horizon), inquiry),
+            // What comes round the back edge is used on a later trip, where a step dooms too.
+            let known = inquiry.later.len();
+            if let Some(l) =
+                flow.loop_headed_by(home).filter(|&l| horizon == home && flow.contains(l, from))
+            {
+                inquiry.later.extend(self.dooming_later(inquiry.tolerance, l));
             }
+            let is_clean = self.is_clean(entry, spot, Some(horizon), inquiry);
+            inquiry.later.truncate(known);
+            is_clean
         })
     }
 

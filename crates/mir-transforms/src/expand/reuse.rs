@@ -105,7 +105,7 @@ fn find_candidates(scev: &Scev) -> Candidates {
 impl Expander<'_> {
     /// `value`, made fit for a new user at `place` that expects the value of its expression.
     pub fn reuse(&mut self, value: Value, place: Place, poison: Poison) -> Option<Operand> {
-        let tolerance = self.tolerance_for(self.scev.expr(value)?, place, poison);
+        let tolerance = self.tolerance(place, poison);
         self.reaches(value.into(), tolerance.spot)
             .then(|| self.adopt(value, &tolerance, self.old_flags))?
     }

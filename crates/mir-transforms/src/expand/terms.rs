@@ -26,6 +26,15 @@ pub(crate) struct Counter {
     pub next: Operand,
 }
 
+/// What an expansion is made of.
+#[derive(PartialEq)]
+enum Purity {
+    Defined,
+    /// It is not poison, but may be a number that the range of its expression rules out.
+    Frozen,
+    MayBePoison,
+}
+
 /// One expansion. Terms form a DAG, so each is built once.
 struct Job {
     /// The whole expression, unless its value is used again and again, as a counter's step is.
@@ -49,7 +58,7 @@ type Expansion = Result<Operand, Refusal>;
 impl Expander<'_> {
     /// An integer that equals `expr` at `place`.
     pub fn expand(&mut self, expr: Expr, place: Place, poison: Poison) -> Expansion {
-        let job = &mut Job::new(Some(expr), self.tolerance_for(expr, place, poison));
+        let job = &mut Job::new(Some(expr), self.tolerance(place, poison));
         self.attempt(|ex| ex.term(expr, job))
     }
 
@@ -61,7 +70,7 @@ impl Expander<'_> {
         place: Place,
         poison: Poison,
     ) -> Expansion {
-        let job = &mut Job::new(None, self.tolerance_for(address, place, poison));
+        let job = &mut Job::new(None, self.tolerance(place, poison));
         self.attempt(|ex| ex.address(address, Some(base), job))
     }
 
@@ -87,8 +96,8 @@ impl Expander<'_> {
         let (preheader, latch) = flow.preheader(l).zip(flow.latch(l)).ok_or(Refusal::NotSimple)?;
         let terms = scev.as_recurrence(expr, l).ok_or(Refusal::NotAvailable)?;
         let step = if let [_, step] = *terms { step } else { scev.recurrence(l, &terms[1..]) };
-        let for_start = self.tolerance_for(expr, Place::End(preheader), poison);
-        let mut for_step = self.tolerance_for(expr, increment_at, poison);
+        let for_start = self.tolerance(Place::End(preheader), poison);
+        let mut for_step = self.tolerance(increment_at, poison);
         for_step.dooming.extend(self.dooming_later(&for_start, l));
 
         self.attempt(|ex| {
@@ -103,24 +112,6 @@ impl Expander<'_> {
             ex.provide(scev.add(expr, step), base, next);
             Ok(Counter { phi, next })
         })
-    }
-
-    /// The tolerance for `poison`, which may speak of the leaves of `expr`.
-    pub(super) fn tolerance_for(&self, expr: Expr, place: Place, poison: Poison) -> Tolerance {
-        let mut tolerance = self.tolerance(place, poison);
-        if let Poison::Allowed = poison {
-            let (mut pending, mut seen) = (vec![expr], FxHashSet::default());
-            while let Some(expr) = pending.pop() {
-                match self.scev.kind(expr) {
-                    &Kind::Value(leaf) => _ = tolerance.dooming.insert(leaf),
-                    // A later exit's count may be poison once an earlier exit is taken.
-                    Kind::MinSeq => pending.push(self.scev.operands(expr)[0]),
-                    _ if seen.insert(expr) => pending.extend(self.scev.operands(expr)),
-                    _ => {}
-                }
-            }
-        }
-        tolerance
     }
 
     fn address(&mut self, address: Expr, base: Option<Value>, job: &mut Job) -> Expansion {
@@ -140,8 +131,7 @@ impl Expander<'_> {
             return Err(Refusal::NotAvailable);
         }
         // Used once, `undef` gives no result that the original could not.
-        let is_harmless = matches!(job.tolerance.poison, Poison::Like(_))
-            && job.tolerance.dooming.contains(&value)
+        let is_harmless = job.tolerance.dooming.contains(&value)
             && self.may_be_undef(value)
             && job.whole.is_some_and(|whole| self.occurs_once(value, whole));
         Ok(if is_harmless {
@@ -321,11 +311,11 @@ impl Expander<'_> {
         }
         let mut b = self.term(divisor, job)?;
         let spot = self.hoisted(&[a, b], job.tolerance.spot);
-        let is_defined = self.is_defined(b, spot);
-        if !is_defined {
+        let purity = self.purity(b, spot);
+        if purity == Purity::MayBePoison {
             b = self.emit(Op::Freeze, &[b], place);
         }
-        if !is_defined
+        if purity != Purity::Defined
             || scev.range_at(divisor, Point::In(spot.block)).contains(&Int::new(width, 0))
         {
             let one = self.int(width, 1);
@@ -334,29 +324,24 @@ impl Expander<'_> {
         Ok(self.emit_at(Op::Binary(op), &[a, b], spot))
     }
 
-    /// Whether an expansion is sure to be made of defined values at `spot`. A frozen value is not
-    /// enough, since no range holds for it.
-    fn is_defined(&mut self, operand: Operand, spot: Spot) -> bool {
+    fn purity(&mut self, operand: Operand, spot: Spot) -> Purity {
         let tolerance = self.tolerance(Place::Before(spot.before), Poison::Never);
-        let (mut pending, mut seen) = (vec![operand], FxHashSet::default());
+        let (mut pending, mut seen, mut purity) =
+            (vec![operand], FxHashSet::default(), Purity::Defined);
         while let Some(operand) = pending.pop() {
             match operand {
-                Operand::New(index) if seen.insert(index) => {
-                    let new = &self.plan.insts[index];
-                    if matches!(new.op, None | Some(Op::Freeze)) || !new.flags.is_empty() {
-                        return false;
-                    }
-                    pending.extend(&new.operands);
-                }
-                Operand::Old(value)
-                    if self.flags_in_the_way(value, &tolerance) != Some(Vec::new()) =>
-                {
-                    return false;
+                Operand::New(index) if seen.insert(index) => match &self.plan.insts[index] {
+                    new if new.op == Some(Op::Freeze) => purity = Purity::Frozen,
+                    new if new.op.is_none() || !new.flags.is_empty() => return Purity::MayBePoison,
+                    new => pending.extend(&new.operands),
+                },
+                Operand::Old(value) if !self.is_tolerated(value, &tolerance) => {
+                    return Purity::MayBePoison;
                 }
                 _ => {}
             }
         }
-        true
+        purity
     }
 
     fn extreme(&mut self, intrinsic: Intrinsic, terms: &[Expr], job: &mut Job) -> Expansion {

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! loop:                                         ; no effects; leaves after %n - 1 back edges
-//!   %ok = icmp ult i64 %i, %len          =>     %ok = icmp ne i64 %len, umin(%len, %n - 1)
+//!   %ok = icmp ult i64 %i, %len          =>     %ok = icmp ugt i64 %len, %n - 1
 //!   br i1 %ok, label %body, label %panic
 //! ```
 //!
@@ -15,7 +15,7 @@ use mir_ssa::Loop;
 
 use super::compare::MAX_BOUNDS;
 use super::{ExitBranch, Round};
-use crate::expand::Poison;
+use crate::expand::{Poison, only_entry};
 use crate::plan::{Op, Operand};
 use crate::{Decision, Refusal};
 
@@ -88,6 +88,7 @@ impl Round<'_, '_> {
             let counts = self.scev.counts(l);
             if counts.exits().len() > 1
                 && counts.exact().is_ok()
+                && self.does_the_exit_matter(l)
                 && self.is_idle(l)
                 && self.is_closed(l)
             {
@@ -97,6 +98,16 @@ impl Round<'_, '_> {
                 });
             }
         }
+    }
+
+    /// Whether the exits of `l` lead to different blocks, or give a phi different values.
+    fn does_the_exit_matter(&self, l: Loop) -> bool {
+        let edges = self.flow.exit_edges(l);
+        edges.iter().any(|&(_, exit)| exit != edges[0].1)
+            || self
+                .function
+                .phis(edges[0].1)
+                .any(|(phi, _)| only_entry(self.function, phi).is_none())
     }
 
     /// Whether the values of `l` leave it only through the phis of its exits.
@@ -116,54 +127,51 @@ impl Round<'_, '_> {
             scev.counts(l).exits().iter().filter_map(|e| Some((e.block(), e.exact().ok()?)));
         let exits: Vec<_> = counted.collect();
         let width = exits.iter().map(|&(_, count)| scev.width(count)).max().unwrap_or(1);
-        let Some(first) = exits.first().map(|&(block, _)| Place::End(block)) else { return Ok(()) };
-        let least = |round: &mut Self, so_far: Option<Operand>, count| match so_far {
-            Some(so_far) => round.ex.emit(Op::Intrinsic(Intrinsic::UMin), &[so_far, count], first),
-            None => count,
-        };
+        let Some(place) = exits.first().map(|&(block, _)| Place::End(block)) else { return Ok(()) };
 
-        let (mut counts, mut total) = (Vec::new(), None);
-        for &(_, count) in &exits {
+        // Each exit with its count, and with the least count of the exits after it.
+        let (mut rivals, mut later) = (Vec::new(), None);
+        for &(block, count) in exits.iter().rev() {
             let count =
-                self.ex.expand(scev.resize(count, width, Sign::Unsigned), first, Poison::Never)?;
-            total = Some(least(self, total, count));
-            counts.push(count);
+                self.ex.expand(scev.resize(count, width, Sign::Unsigned), place, Poison::Never)?;
+            rivals.push((block, count, later));
+            later = Some(self.least(later, count, place));
         }
-        // The least count of the exits so far that keep their tests. One of those wins a tie.
-        let (mut kept, mut any) = (None, false);
-        for (index, (&(block, _), &count)) in exits.iter().zip(&counts).enumerate() {
+        // The least count of the exits so far that keep their tests. The others have had their turn.
+        let (mut earlier, mut outcome) = (None, Err(Refusal::ResultIsUsed));
+        for (block, count, later) in rivals.into_iter().rev() {
             let branch = self.undecided_branch(l, block).filter(|branch| {
                 let mut entries = function.phis(branch.exit).filter_map(|(_, phi)| phi.get(block));
-                entries.all(|entry| !self.is_inside(entry, l))
+                self.is_inside(branch.condition, l)
+                    && entries.all(|entry| !self.is_inside(entry, l))
             });
             let Some(ExitBranch { branch, condition, leaves_on, .. }) = branch else {
-                kept = Some(least(self, kept, count));
+                earlier = Some(self.least(earlier, count, place));
                 continue;
             };
-            if !self.is_inside(condition, l) {
-                continue;
-            }
-            let asking =
-                |predicate: Predicate| if leaves_on { predicate } else { predicate.negated() };
-            let is_last = index + 1 == exits.len();
-            let test = match (kept, is_last) {
-                (None, true) => self.ex.constant(leaves_on.into()),
-                (None, false) => {
-                    self.ex.icmp(asking(Predicate::Eq), count, total.unwrap_or(count), first)
-                }
-                (Some(kept), _) => {
-                    let is_least =
-                        self.ex.icmp(asking(Predicate::Eq), count, total.unwrap_or(count), first);
-                    let is_first = self.ex.icmp(asking(Predicate::Ult), count, kept, first);
-                    let both = if leaves_on { BinaryOp::And } else { BinaryOp::Or };
-                    self.ex.binary(both, is_least, is_first, first)
-                }
-            };
+            let tests =
+                [(Predicate::Ult, earlier), (Predicate::Ule, later)].map(|(wins, rival)| {
+                    Some(self.ex.icmp(
+                        if leaves_on { wins } else { wins.negated() },
+                        count,
+                        rival?,
+                        place,
+                    ))
+                });
+            let both = if leaves_on { BinaryOp::And } else { BinaryOp::Or };
+            let test = tests.into_iter().flatten().reduce(|a, b| self.ex.binary(both, a, b, place));
+            let test = test.unwrap_or_else(|| self.ex.constant(leaves_on.into()));
             self.ex.name_after(test, condition, "");
             self.ex.replace_operand(branch, condition, test);
             self.ex.remark(branch, Decision::ExitChosenEarly);
-            any = true;
+            outcome = Ok(());
         }
-        if any { Ok(()) } else { Err(Refusal::ResultIsUsed) }
+        outcome
+    }
+
+    fn least(&mut self, so_far: Option<Operand>, count: Operand, place: Place) -> Operand {
+        so_far.map_or(count, |so_far| {
+            self.ex.emit(Op::Intrinsic(Intrinsic::UMin), &[so_far, count], place)
+        })
     }
 }
