@@ -109,6 +109,10 @@ macro_rules! sentences {
 sentences! {
     /// Something that a pass did to its subject.
     Decision {
+        ComputedFromCounter { counter: String } =>
+            "now comes from the counter {counter}, the cheapest of the chosen ones to make it from",
+        TestsOtherCounter { counter: String, limit: String } =>
+            "now compares the counter {counter} with {limit}, which it reaches on the same trip",
         Reduced { counters: usize, before: LoopCost, after: LoopCost } =>
             "it has {counters} new counter(s), which cost {after}; the old ones cost {before}",
         Decided { answer: bool } => "it is always {answer}",

@@ -9,7 +9,7 @@ use crate::{dce, early_cse, instsimplify, licm, loop_reduce, loop_rotate, simpli
 /// What the name `default` stands for.
 pub const DEFAULT_PIPELINE: &str = "mem2reg,instsimplify,simplifycfg,early-cse,instsimplify,dce,\
     simplifycfg,closed-form,loop-rotate,instsimplify,licm,loop(indvars,loop-deletion),\
-    early-cse,instsimplify,dce,simplifycfg";
+    loop-reduce,early-cse,instsimplify,dce,simplifycfg";
 
 /// Every built-in pass.
 pub const PASSES: &[Pass] = &[

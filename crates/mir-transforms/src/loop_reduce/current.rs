@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
 use super::cost::{Frequency, LoopCost};
-use super::survey::{Survey, needs_register};
+use super::survey::{Survey, without_offset};
 use super::target::{Price, Shape, Target};
 use super::uses::{Group, Test, Use};
 use super::web::Web;
@@ -29,6 +29,7 @@ struct Sum {
 struct Selector<'a> {
     web: &'a Web<'a>,
     target: &'a Target,
+    increments: FxHashSet<Value>,
     cost: LoopCost,
     /// The members and inputs that must be in a register, each with the last block that needs it.
     needed: FxHashMap<Value, Block>,
@@ -40,13 +41,14 @@ pub(super) fn cost(web: &Web, groups: &[Group], survey: &Survey, target: &Target
     let (function, flow) = (web.function(), web.scev.flow());
     let block_of = |value| function.block_of(value).expect("an instruction is in a block");
     let (cost, needed, paid) = Default::default();
-    let mut selector = Selector { web, target, cost, needed, paid };
+    let increments = web.counters().map(|(_, next)| next).collect();
+    let mut selector = Selector { web, target, increments, cost, needed, paid };
     let mut addresses = FxHashMap::default();
     for group in groups {
         for it in &group.uses {
             match (&group.test, it.access) {
                 (_, Some(size)) => _ = addresses.insert(it.member, size),
-                (None, None) => selector.need(it.member, block_of(it.value)),
+                (None, None) => selector.value(it, block_of(it.value)),
                 (Some(test), None) => selector.compare(it, test, block_of(it.value)),
             }
         }
@@ -77,6 +79,8 @@ pub(super) fn cost(web: &Web, groups: &[Group], survey: &Survey, target: &Target
 impl Selector<'_> {
     fn need(&mut self, value: Value, at: Block) {
         let (web, flow) = (self.web, self.web.scev.flow());
+        let value =
+            if web.is_outside(value) { without_offset(web.function(), value) } else { value };
         let last = self.needed.entry(value).or_insert_with(|| {
             self.cost.registers += u32::from(web.is_outside(value) && web.costs_register(value));
             at
@@ -84,10 +88,18 @@ impl Selector<'_> {
         *last = std::cmp::max_by_key(*last, at, |&block| flow.position(block));
     }
 
+    fn value(&mut self, it: &Use, block: Block) {
+        let is_counter =
+            self.web.function().phi(it.member).is_some() || self.increments.contains(&it.member);
+        let is_copied = it.is_consumed && self.target.overwrites && is_counter;
+        self.cost = self.cost + LoopCost::of(is_copied.into(), it.frequency);
+        self.need(it.member, block);
+    }
+
     fn compare(&mut self, it: &Use, test: &Test, block: Block) {
         let function = self.web.function();
         // A step sets flags that tell whether its counter has reached or passed zero.
-        let is_stepped = self.web.counters().take(64).any(|(_, next)| next == it.member);
+        let is_stepped = self.increments.contains(&it.member);
         let is_free = match function.as_int(test.bound).and_then(Int::to_i64) {
             Some(0) if test.predicate.sign().is_none() => {
                 is_stepped || function.phi(it.member).is_some()
@@ -109,8 +121,8 @@ impl Selector<'_> {
         let function = self.web.function();
         let Some(mut sum) = self.as_sum(member) else {
             let instructions = match function.inst(member) {
-                Some(Inst::Phi(_)) => return,
-                Some(Inst::Cast(CastOp::ZExt, _)) => 0,
+                Some(Inst::Phi(_)) if block == self.web.scev.flow().header(self.web.l) => return,
+                Some(Inst::Phi(_) | Inst::Cast(CastOp::ZExt, _)) => 0,
                 Some(Inst::Binary(BinaryOp::Mul, _)) => self.target.multiply(None),
                 _ => 1,
             };
@@ -188,18 +200,5 @@ impl Selector<'_> {
             false
         });
         Some(sum)
-    }
-}
-
-impl Web<'_> {
-    /// Whether using `input` in the web takes a register that would otherwise be free.
-    pub(super) fn costs_register(&self, input: Value) -> bool {
-        needs_register(self.function(), input) && !self.held.contains(&input)
-    }
-
-    /// Whether the accesses through a pointer counter can step it.
-    pub(super) fn steps_for_free(&self, counter: super::web::Sequence, target: &Target) -> bool {
-        let step = self.scev.as_constant(counter.step).and_then(Int::to_i64);
-        counter.base.is_some() && step.is_some_and(|step| target.steps_for_free(step))
     }
 }

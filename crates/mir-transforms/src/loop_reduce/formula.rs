@@ -13,7 +13,7 @@ use mir_ir::{Int, Predicate, Sign, Value};
 use mir_scev::{Expr, Kind, Scev};
 
 use super::cost::{Frequency, LoopCost};
-use super::target::{Shape, Target};
+use super::target::{Price, Shape, Target};
 use super::uses::{CountedExit, Group, Test};
 use super::web::{Sequence, Web};
 
@@ -138,7 +138,8 @@ impl Model<'_> {
             let offset = linear.offset.wrapping_add(it.offset);
             let shape = Shape { has_base: linear.rest.is_some(), scale, offset };
             let price = self.target.price(shape, it.access);
-            cost = cost + LoopCost::of(price.own, it.frequency);
+            let is_copied = it.is_consumed && self.target.overwrites && price == Price::default();
+            cost = cost + LoopCost::of(price.own + u8::from(is_copied), it.frequency);
             let wanted = LoopCost::of(price.shared, it.frequency);
             shared.per_trip = shared.per_trip.max(wanted.per_trip);
             shared.set_up = shared.set_up.max(wanted.set_up);

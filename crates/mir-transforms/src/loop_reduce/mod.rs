@@ -29,13 +29,14 @@ mod target;
 mod uses;
 mod web;
 
-use mir_ir::{Block, Function, Uses};
+use mir_ir::{Block, Function, Names, Uses};
 use mir_scev::Scev;
 use mir_ssa::{Flow, Loop};
 
 pub use self::cost::LoopCost;
 use self::cost::Rates;
-use self::formula::Model;
+use self::formula::{Formula, Model};
+use self::search::Choice;
 use self::survey::Survey;
 use self::target::Target;
 use self::uses::Needs;
@@ -63,10 +64,11 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     }
     let scev = Scev::with_arith_depth(&flow, cx.options().max_arith_depth);
     let (survey, users) = (Survey::new(&flow), Uses::new(function));
+    let names = cx.options().remarks.then(|| function.names());
     let mut ex = Expander::new(&scev);
     for (l, latch) in loops {
         let web = Web::new(&scev, l, latch, &survey.bodies[l].blocks);
-        if let Err(refusal) = ex.attempt(|ex| reduce(ex, &web, &users, &survey)) {
+        if let Err(refusal) = ex.attempt(|ex| reduce(ex, &web, &users, &survey, names.as_ref())) {
             cx.remark(function, flow.header(l), refusal);
         }
     }
@@ -84,7 +86,13 @@ fn latch_of_counting_loop(flow: &Flow, l: Loop) -> Result<Block, Refusal> {
         .ok_or(Refusal::NoCounter)
 }
 
-fn reduce(ex: &mut Expander, web: &Web, users: &Uses, survey: &Survey) -> Result<(), Refusal> {
+fn reduce(
+    ex: &mut Expander,
+    web: &Web,
+    users: &Uses,
+    survey: &Survey,
+    names: Option<&Names>,
+) -> Result<(), Refusal> {
     let needs = Needs::new(web, users, survey);
     if needs.groups.is_empty() {
         return Err(Refusal::NoCounter);
@@ -106,7 +114,25 @@ fn reduce(ex: &mut Expander, web: &Web, users: &Uses, survey: &Survey) -> Result
     }
     let counters = rewrite::plan(ex, web, &needs, &choice)?;
     ex.remark(web.scev.flow().header(web.l), Decision::Reduced { counters, before, after });
+    if let Some(names) = names {
+        explain(ex, web, &needs, &choice, names);
+    }
     Ok(())
+}
+
+/// Records which counter serves each use.
+fn explain(ex: &mut Expander, web: &Web, needs: &Needs, choice: &Choice, names: &Names) {
+    for (group, &(counter, formula)) in needs.groups.iter().zip(&choice.services) {
+        let counter = web.scev.display(web.recurrence(counter), names).to_string();
+        let decision = match formula {
+            Formula::Value(_) => Decision::ComputedFromCounter { counter },
+            Formula::Limit(_, limit) => {
+                let limit = web.scev.display(limit.value, names).to_string();
+                Decision::TestsOtherCounter { counter, limit }
+            }
+        };
+        group.uses.iter().for_each(|it| ex.remark(it.value, decision.clone()));
+    }
 }
 
 fn expected_trips(scev: &Scev, l: Loop) -> f32 {

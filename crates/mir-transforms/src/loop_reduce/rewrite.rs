@@ -4,7 +4,9 @@
 //! it did not. So every input that may be poison is frozen, and no new instruction has a flag: the
 //! new values are never poison, and equal the old ones wherever those were not.
 
-use mir_ir::{BinaryOp, CastOp, Int, Place, Sign, Type, Value};
+use std::collections::hash_map::Entry;
+
+use mir_ir::{BinaryOp, CastOp, Int, Place, Sign, Type};
 use mir_scev::Expr;
 use rustc_hash::FxHashMap;
 
@@ -35,7 +37,7 @@ pub(super) fn plan(
     // All the increments come first, as a use may share their place.
     let mut counters = FxHashMap::default();
     for &(sequence, _) in &choice.services {
-        if let std::collections::hash_map::Entry::Vacant(entry) = counters.entry(sequence) {
+        if let Entry::Vacant(entry) = counters.entry(sequence) {
             entry.insert(rewriter.counter(sequence, needs.increment_at)?);
         }
     }
@@ -63,9 +65,9 @@ pub(super) fn plan(
 
 impl Rewriter<'_, '_> {
     fn counter(&mut self, sequence: Sequence, increment_at: Place) -> Result<Counter, Refusal> {
-        let Sequence { start, step, base } = sequence;
+        let Sequence { start, base, .. } = sequence;
         let start = self.address(Invariant { value: start, base });
-        let recurrence = self.web.scev.recurrence(self.web.l, &[start, step]);
+        let recurrence = self.web.recurrence(Sequence { start, ..sequence });
         let counter = self.ex.counter(recurrence, self.web.l, base, increment_at, Poison::Never)?;
         let name = if base.is_some() { "lsr.ptr" } else { "lsr.iv" };
         self.ex.name(counter.phi, name);
@@ -106,8 +108,7 @@ impl Rewriter<'_, '_> {
     ) -> Result<Operand, Refusal> {
         let (scev, place) = (self.web.scev, it.place);
         let width = scev.width(linear.scale);
-        let member: Value = it.member;
-        if self.ex.ty(counter).is_ptr() && !self.web.function().ty(member).is_ptr() {
+        if self.ex.ty(counter).is_ptr() && !self.web.function().ty(it.member).is_ptr() {
             counter = self.ex.emit(Op::Cast(CastOp::PtrToInt, Type::Int(width)), &[counter], place);
         } else if !self.ex.ty(counter).is_ptr() {
             counter = self.ex.resize(counter, width, Sign::Unsigned, place);
@@ -120,6 +121,13 @@ impl Rewriter<'_, '_> {
             (Some(rest), Some(1)) => self.add(counter, rest, place),
             (Some(rest), Some(-1)) if !is_based => {
                 self.ex.binary(BinaryOp::Sub, rest, counter, place)
+            }
+            (Some(rest), Some(size @ (2 | 4 | 8)))
+                if is_based
+                    && let element = Type::Int(8 * size as u32)
+                    && self.web.function().context().size_of(element) == Some(size as u64) =>
+            {
+                self.ex.emit(Op::Gep(element), &[rest, counter], place)
             }
             _ => {
                 let scale = self.number(linear.scale)?;

@@ -81,7 +81,9 @@ impl Survey {
                 }
                 body.length += share;
                 body.calls |= share >= 0.5 && calls_a_function(function, inst);
-                for &operand in inst.operands() {
+                for operand in
+                    inst.operands().iter().map(|&operand| without_offset(function, operand))
+                {
                     let is_outside =
                         function.block_of(operand).is_none_or(|b| !flow.contains(l, b));
                     // A global that is not indexed is reached by its name.
@@ -99,6 +101,18 @@ impl Survey {
 
 fn is_integral(ty: Type) -> bool {
     matches!(ty, Type::Int(_) | Type::Ptr(_))
+}
+
+/// The pointer that `value` lies a constant distance from; an address holds that distance for free.
+pub(super) fn without_offset(function: &Function, value: Value) -> Value {
+    match function.inst(value) {
+        Some(Inst::Gep(_, operands))
+            if operands[1..].iter().all(|&i| function.as_int(i).is_some()) =>
+        {
+            operands[0]
+        }
+        _ => value,
+    }
 }
 
 /// Whether `value` takes an integer register when it is indexed or computed with. A stack slot is

@@ -46,7 +46,7 @@ pub(super) struct Target {
     /// Whether a load or store can step its own pointer.
     steps_pointers: bool,
     /// Whether an instruction overwrites an operand, so that one still needed is copied first.
-    overwrites: bool,
+    pub overwrites: bool,
     /// The instructions that a comparison adds to a branch.
     pub compare: u8,
     /// The integer registers that a loop can use, and those of them that survive a call.

@@ -4,9 +4,9 @@
 //! or just after it. Uses whose sequences differ by a constant, such as `p[i].x` and `p[i].y`, form
 //! a *group*.
 
-use mir_ir::{Block, IBig, Inst, Int, Place, Predicate, Sign, Uses, Value};
+use mir_ir::{BinaryOp, Block, CastOp, Inst, Int, Place, Predicate, Sign, Uses, Value};
 use mir_scev::{Expr, Point};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::cost::Frequency;
@@ -20,6 +20,8 @@ pub(super) struct Use {
     pub member: Value,
     /// The size of the access, if `value` is only ever an address.
     pub access: Option<u64>,
+    /// Whether a user is likely to overwrite it, so that a counter cannot serve without a copy.
+    pub is_consumed: bool,
     /// Where its replacement goes.
     pub place: Place,
     pub frequency: Frequency,
@@ -63,6 +65,21 @@ pub(super) struct Needs {
     pub increment_at: Place,
 }
 
+impl Use {
+    fn new(value: Value, member: Value, place: Place, frequency: Frequency, is_late: bool) -> Use {
+        Use {
+            value,
+            member,
+            access: None,
+            is_consumed: false,
+            place,
+            frequency,
+            is_late,
+            offset: 0,
+        }
+    }
+}
+
 struct Collector<'a> {
     web: &'a Web<'a>,
     users: &'a Uses,
@@ -70,21 +87,22 @@ struct Collector<'a> {
     groups: Vec<Group>,
     /// The group of each sequence without its constant, and the constant of the group's own.
     index: FxHashMap<Sequence, (usize, Int)>,
-    /// The longest constant step of an access that every trip makes.
-    stride: u64,
+    /// The most back edges that a loop which runs through can take without undefined behaviour.
+    most_in_bounds: u64,
 }
 
 impl Needs {
     pub fn new(web: &Web, users: &Uses, survey: &Survey) -> Needs {
         let function = web.function();
         let in_latch = |&next: &Value| function.block_of(next) == Some(web.latch);
-        let increments: rustc_hash::FxHashSet<Value> =
+        let increments: FxHashSet<Value> =
             web.counters().map(|(_, next)| next).filter(in_latch).collect();
         let first = web.members.iter().find(|member| increments.contains(member));
         let increment_at = first.map_or(Place::End(web.latch), |&first| Place::Before(first));
 
         let (groups, index) = Default::default();
-        let mut collector = Collector { web, users, survey, groups, index, stride: 0 };
+        let mut collector =
+            Collector { web, users, survey, groups, index, most_in_bounds: u64::MAX };
         let mut tests = Vec::new();
         for &member in &web.members {
             collector.collect(member, increments.contains(&member), &mut tests);
@@ -103,7 +121,7 @@ impl Collector<'_> {
         users.retain(|user| !web.contains(*user));
         users.sort_by_key(|&user| flow.position(block_of(user)));
 
-        let mut accesses = SmallVec::<[Option<u64>; 8]>::new();
+        let (mut accesses, mut is_consumed) = (SmallVec::<[Option<u64>; 8]>::new(), false);
         for user in users {
             let block = block_of(user);
             let is_own = flow.loop_of(block) == Some(web.l);
@@ -111,15 +129,18 @@ impl Collector<'_> {
                 tests.push(user);
             } else if let Some(from) = self.only_edge_to(user, block) {
                 let is_late = from == web.latch && web.is_affine(web.sequence(member));
-                let (place, frequency) = (Place::AfterPhis(block), Frequency::Once);
-                let access = None;
-                self.add(Use { value: user, member, access, place, frequency, is_late, offset: 0 });
+                self.add(Use::new(user, member, Place::AfterPhis(block), Frequency::Once, is_late));
             } else {
+                is_consumed |= self.consumes(user) && flow.dominates(block, web.latch);
                 accesses.push(self.access(user, member).filter(|_| is_own));
-                if accesses.last() != Some(&None) && flow.dominates(block, web.latch) {
-                    let step = web.scev.as_constant(web.sequence(member).step);
-                    let step = step.and_then(Int::to_i64).map_or(0, i64::unsigned_abs);
-                    self.stride = self.stride.max(step);
+                // An object fills less than half of the addresses, so an access cannot walk further.
+                if accesses.last() != Some(&None)
+                    && flow.dominates(block, web.latch)
+                    && let Some(step) = web.scev.as_constant(web.sequence(member).step)
+                    && let Some(stride) = step.to_i64().map(i64::unsigned_abs)
+                {
+                    self.most_in_bounds =
+                        self.most_in_bounds.min((1 << (step.width() - 1)) / stride + 1);
                 }
             }
         }
@@ -128,7 +149,11 @@ impl Collector<'_> {
             let is_phi = function.phi(member).is_some();
             let place = if is_phi { Place::AfterPhis(block) } else { Place::Before(member) };
             let frequency = self.survey.frequency(block);
-            self.add(Use { value: member, member, access, place, frequency, is_late, offset: 0 });
+            self.add(Use {
+                access,
+                is_consumed,
+                ..Use::new(member, member, place, frequency, is_late)
+            });
         }
     }
 
@@ -140,6 +165,15 @@ impl Collector<'_> {
             && function.phi(user).is_some()
             && function.terminator(from).is_some_and(|(_, inst)| inst.is_branch());
         is_plain_exit.then_some(from)
+    }
+
+    fn consumes(&self, user: Value) -> bool {
+        match self.web.function().inst(user) {
+            Some(Inst::Binary(BinaryOp::Add | BinaryOp::Mul, _)) => false,
+            // Of two operands that vary, the other can be the one that goes.
+            Some(Inst::Binary(_, operands)) => operands.iter().any(|&o| self.web.is_outside(o)),
+            inst => matches!(inst, Some(Inst::Call(_) | Inst::Cast(CastOp::ZExt, _))),
+        }
     }
 
     /// How many bytes `user` reads or writes, if `pointer` is only where it does so.
@@ -187,7 +221,7 @@ impl Collector<'_> {
         let is_late = targets.is_some() && block == web.latch;
         let place = if is_late { Place::End(block) } else { Place::Before(compare) };
         let frequency = self.survey.frequency(block);
-        let it = Use { value: compare, member, access: None, place, frequency, is_late, offset: 0 };
+        let it = Use::new(compare, member, place, frequency, is_late);
         let mut test = Test { predicate, bound, exit: None };
         test.exit = targets.and_then(|targets| self.counted_exit(block, targets, member, &test));
         let sequence = self.sequence(&it);
@@ -209,15 +243,14 @@ impl Collector<'_> {
         let predicate = if flow.contains(l, on_true) { Predicate::Ne } else { Predicate::Eq };
 
         let range = scev.range_at(count, Point::Entering(l));
-        let mut most = u64::try_from(IBig::clone(range.max(Sign::Unsigned))).ok()?;
-        // An object fills at most half of the addresses. If nothing else can stop the loop, it
-        // either ends before an access has walked that far, or is undefined.
+        let mut most = u64::try_from(range.max(Sign::Unsigned)).ok()?;
+        // Any other way to stop might come before an access leaves its object.
         let runs_through = exits.len() == 1
             && flow.children(l).is_empty()
             && !flow.has_irreducible_cycle(l)
             && !scev.has_abnormal_exit(l);
-        if runs_through && self.stride > 0 {
-            most = most.min((1 << 63) / self.stride + 1);
+        if runs_through {
+            most = most.min(self.most_in_bounds);
         }
 
         // The same count, in the loop's own inputs where that is easy.

@@ -14,11 +14,14 @@
 
 use std::iter::successors;
 
-use mir_ir::{BinaryOp, Block, CastOp, Function, GepStep, Inst, Sign, Type, Value};
+use mir_ir::{BinaryOp, Block, CastOp, Function, GepStep, Inst, Int, Predicate, Sign, Type, Value};
 use mir_scev::{Expr, Scev};
 use mir_ssa::{Flow, Loop};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
+
+use super::survey::{needs_register, without_offset};
+use super::target::Target;
 
 /// A counter is stepped by a chain of at most this many additions.
 const LONGEST_INCREMENT: usize = 16;
@@ -41,7 +44,7 @@ pub(super) struct Web<'a> {
     pub members: Vec<Value>,
     sequences: FxHashMap<Value, Sequence>,
     /// What the rest of the loop uses, and so keeps in a register whatever becomes of the web.
-    pub held: FxHashSet<Value>,
+    held: FxHashSet<Value>,
 }
 
 /// Whether adding to the header phi `phi` gives its next value.
@@ -71,7 +74,7 @@ impl<'a> Web<'a> {
             } else if !matches!(inst, Inst::Phi(_)) && web.as_test(value).is_none() {
                 for &operand in inst.operands() {
                     if web.is_outside(operand) {
-                        web.held.insert(operand);
+                        web.held.insert(without_offset(scev.function(), operand));
                     }
                 }
             }
@@ -91,6 +94,10 @@ impl<'a> Web<'a> {
         self.sequences[&member]
     }
 
+    pub fn recurrence(&self, sequence: Sequence) -> Expr {
+        self.scev.recurrence(self.l, &[sequence.start, sequence.step])
+    }
+
     pub fn is_affine(&self, sequence: Sequence) -> bool {
         self.scev.is_invariant(sequence.step, self.l)
     }
@@ -107,7 +114,7 @@ impl<'a> Web<'a> {
     }
 
     /// If `value` compares an affine member with something from outside: those two, in that order.
-    pub fn as_test(&self, value: Value) -> Option<(mir_ir::Predicate, [Value; 2])> {
+    pub fn as_test(&self, value: Value) -> Option<(Predicate, [Value; 2])> {
         let &Inst::ICmp(predicate, [a, b]) = self.function().inst(value)? else { return None };
         [(predicate, [a, b]), (predicate.swapped(), [b, a])].into_iter().find(|&(_, [a, b])| {
             self.sequences.get(&a).is_some_and(|&a| self.is_affine(a)) && self.is_outside(b)
@@ -123,10 +130,16 @@ impl<'a> Web<'a> {
     fn derive(&self, value: Value, inst: &Inst) -> Option<Sequence> {
         let (scev, flow) = (self.scev, self.scev.flow());
         let may_belong = match inst {
-            Inst::Phi(_) => {
-                self.function().block_of(value) == Some(flow.header(self.l))
-                    && is_counter(flow, self.latch, value)
+            // Paths that computed the same sequence meet here.
+            Inst::Phi(_) if self.function().block_of(value) != Some(flow.header(self.l)) => {
+                let mut entries = inst.operands().iter().map(|entry| self.sequences.get(entry));
+                let first = entries.next()??;
+                // Nothing can be computed in the block of a `catchswitch`.
+                let (_, last) = self.function().terminator(self.function().block_of(value)?)?;
+                let is_member = !last.is_exception_pad() && entries.all(|e| e == Some(first));
+                return is_member.then_some(*first);
             }
+            Inst::Phi(_) => is_counter(flow, self.latch, value),
             Inst::Binary(..) | Inst::Cast(..) | Inst::Gep(..) => {
                 inst.operands().iter().any(|&operand| self.contains(operand))
             }
@@ -160,7 +173,14 @@ impl<'a> Web<'a> {
         if let Some(sequence) = self.sequences.get(&operand) {
             Some((sequence.start, sequence.base))
         } else if self.is_outside(operand) {
-            Some((self.input(operand)?, is_pointer.then_some(operand)))
+            let root = without_offset(self.function(), operand);
+            let start = match self.function().inst(operand) {
+                Some(Inst::Gep(ty, operands)) if root != operand => {
+                    self.address(self.input(root)?, *ty, &operands[1..])?
+                }
+                _ => self.input(operand)?,
+            };
+            Some((start, is_pointer.then_some(root)))
         } else {
             let e = self.scev.expr(operand)?;
             (!is_pointer && self.scev.is_invariant(e, self.l)).then_some((e, None))
@@ -191,28 +211,44 @@ impl<'a> Web<'a> {
             {
                 scev.resize(a, width, Sign::Unsigned)
             }
-            (Inst::Gep(ty, operands), &[(mut sum, base), ref indices @ ..]) => {
-                let steps = self.function().gep_steps(*ty, &operands[1..])?;
-                for (step, &(index, _)) in steps.into_iter().zip(indices) {
-                    let bytes = match step {
-                        GepStep::Field(offset) => scev.int(width, offset.into()),
-                        GepStep::Element(_, size) if scev.width(index) >= width => {
-                            let index = scev.resize(index, width, Sign::Signed);
-                            scev.mul(index, scev.int(width, size.into()))
-                        }
-                        // How a narrow index extends is known only of the whole recurrence.
-                        GepStep::Element(index, size) => {
-                            let index = scev.resize(scev.expr(index)?, width, Sign::Signed);
-                            scev.mul(scev.at_start(index, self.l)?, scev.int(width, size.into()))
-                        }
-                    };
-                    sum = scev.add(sum, bytes);
-                }
-                return Some((sum, base));
+            (Inst::Gep(ty, operands), &[(pointer, base), ..]) => {
+                return Some((self.address(pointer, *ty, &operands[1..])?, base));
             }
             _ if self.function().ty(value).is_ptr() => return None,
             _ => analysed,
         };
         Some((start, None))
+    }
+
+    /// Where a `getelementptr` from `pointer` leads on the first trip.
+    fn address(&self, pointer: Expr, ty: Type, indices: &[Value]) -> Option<Expr> {
+        let (scev, width) = (self.scev, self.scev.width(pointer));
+        self.function().gep_steps(ty, indices)?.into_iter().try_fold(pointer, |sum, step| {
+            let (index, size) = match step {
+                GepStep::Field(offset) => {
+                    return Some(scev.add(sum, scev.int(width, offset.into())));
+                }
+                GepStep::Element(index, size) => (index, scev.int(width, size.into())),
+            };
+            let (start, _) = self.start_of(index)?;
+            let start = if scev.width(start) >= width {
+                scev.resize(start, width, Sign::Signed)
+            } else {
+                // How a narrow index extends is known only of its whole recurrence.
+                scev.at_start(scev.resize(scev.expr(index)?, width, Sign::Signed), self.l)?
+            };
+            Some(scev.add(sum, scev.mul(start, size)))
+        })
+    }
+
+    /// Whether using `input` in the web takes a register that would otherwise be free.
+    pub fn costs_register(&self, input: Value) -> bool {
+        needs_register(self.function(), input) && !self.held.contains(&input)
+    }
+
+    /// Whether the accesses through a pointer counter can step it.
+    pub fn steps_for_free(&self, counter: Sequence, target: &Target) -> bool {
+        let step = self.scev.as_constant(counter.step).and_then(Int::to_i64);
+        counter.base.is_some() && step.is_some_and(|step| target.steps_for_free(step))
     }
 }
