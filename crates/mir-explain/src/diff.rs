@@ -1,15 +1,15 @@
 //! What a pass changed, line by line, and which of its remarks each change goes back to.
 //!
-//! Lines are matched by the instruction that they print and not by their text, so the renumbering of
-//! `%7` to `%6` is no change.
+//! A numbered value is matched by the instruction that it is and not by its number, so the
+//! renumbering of `%7` to `%6` is no change.
 
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
 
-use mir_ir::{Block, Function, Value};
+use mir_ir::{Block, Function, Id, Value};
 use mir_ssa::Flow;
-use mir_transforms::Subject;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use mir_transforms::{Decision, Outcome, Remark, Subject};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde::Serialize;
 
 /// One version of a function, as lines.
@@ -46,12 +46,12 @@ pub(crate) struct Row {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remark: Option<usize>,
     #[serde(skip)]
-    pub value: Option<Value>,
+    block: Block,
+    /// The instructions that it stands for, if the pass has touched them, and their operands.
     #[serde(skip)]
-    pub block: Block,
-    /// The values that it uses.
+    defines: Vec<Value>,
     #[serde(skip)]
-    operands: Vec<Value>,
+    uses: Vec<Value>,
 }
 
 impl Listing {
@@ -63,11 +63,11 @@ impl Listing {
             lines.push(Line { value: None, block, operands: Vec::new(), text, identity });
             for (value, inst) in function.insts(block) {
                 let (text, operands) = (format!("  {}", names.inst(value)), inst.operands());
-                let pieces =
-                    text.split('%').map(|piece| piece.trim_start_matches(char::is_numeric));
-                let wording: Vec<_> = pieces.collect();
-                let identity =
-                    FxBuildHasher.hash_one((value, block, operands, inst.successors(), wording));
+                let pieces = text.split('%').map(|it| it.trim_start_matches(char::is_numeric));
+                let numbered = operands.iter().chain([&value]);
+                let numbered = numbered.filter(|&&it| function.value_name(it).is_empty());
+                let (wording, numbered) = (Vec::from_iter(pieces), Vec::from_iter(numbered));
+                let identity = FxBuildHasher.hash_one((wording, numbered, inst.successors()));
                 lines.push(Line {
                     value: Some(value),
                     block,
@@ -87,29 +87,45 @@ impl Listing {
     /// Every line of both versions, in an order that fits both.
     pub fn diff(&self, after: &Listing) -> Vec<Row> {
         let (old, new) = (&self.0, &after.0);
-        let place: FxHashMap<_, _> =
-            old.iter().enumerate().map(|(at, line)| (line.identity, at)).collect();
-        let pairs =
-            new.iter().enumerate().filter_map(|(at, line)| Some((*place.get(&line.identity)?, at)));
-        let mut rows = Vec::new();
-        let mut push = |change, line: &Line, was: Option<&String>| {
-            let Line { value, block, .. } = *line;
-            let (index, text, was) = (rows.len(), line.text.clone(), was.cloned());
-            let operands = if change == Change::Same { Vec::new() } else { line.operands.clone() };
-            rows.push(Row { change, index, text, was, remark: None, value, block, operands });
-        };
-        let mut done = (0, 0);
-        for (before, now) in
-            longest_rising(pairs.collect()).into_iter().chain([(old.len(), new.len())])
-        {
-            old[done.0..before].iter().for_each(|line| push(Change::Removed, line, None));
-            new[done.1..now].iter().for_each(|line| push(Change::Added, line, None));
-            if let Some(line) = new.get(now) {
-                push(Change::Same, line, Some(&old[before].text).filter(|&was| *was != line.text));
-            }
+        let places = FxHashMap::from_iter(old.iter().map(|line| line.identity).zip(0..));
+        let blocks = FxHashSet::from_iter(new.iter().map(|line| line.block));
+        // A line that went to another block has moved, unless its own block was merged into that.
+        let pairs = new.iter().zip(0..).filter_map(|(line, now)| {
+            let before: usize = *places.get(&line.identity)?;
+            let block = old[before].block;
+            (block == line.block || !blocks.contains(&block)).then_some((before, now))
+        });
+        let (mut rows, mut done) = (Vec::new(), (0, 0));
+        let end = (old.len(), new.len());
+        for (before, now) in longest_rising(pairs.collect()).into_iter().chain([end]) {
+            rows.extend(old[done.0..before].iter().map(|line| line.row(Change::Removed)));
+            rows.extend(new[done.1..now].iter().map(|line| line.row(Change::Added)));
+            rows.extend(new.get(now).map(|line| line.kept(&old[before])));
             done = (before + 1, now + 1);
         }
+        rows.iter_mut().enumerate().for_each(|(index, row)| row.index = index);
         rows
+    }
+}
+
+impl Line {
+    fn row(&self, change: Change) -> Row {
+        let (text, block) = (self.text.clone(), self.block);
+        let (defines, uses) = (Vec::from_iter(self.value), self.operands.clone());
+        Row { change, index: 0, text, was: None, remark: None, block, defines, uses }
+    }
+
+    /// The row of a line that reads like `old`. New values may have taken over the old names.
+    fn kept(&self, old: &Line) -> Row {
+        let mut row = self.row(Change::Same);
+        row.was = Some(old.text.clone()).filter(|was| *was != self.text);
+        if (self.value, &self.operands) == (old.value, &old.operands) {
+            row.defines.clear();
+        } else {
+            row.defines.extend(old.value);
+            row.uses.extend(&old.operands);
+        }
+        row
     }
 }
 
@@ -131,47 +147,69 @@ fn longest_rising(pairs: Vec<(usize, usize)>) -> Vec<(usize, usize)> {
     run
 }
 
-/// Ties each changed row to one of the `decisions`, which are numbered remarks with their subjects.
+/// Ties each changed row to one of the `remarks` of the pass, which started from the flow `before`.
 ///
-/// A change belongs to the nearest subject, going by uses among the changed rows: a replaced value
-/// reaches its old users, and those reach the code that replaces it. What no value reaches goes to
-/// a decision on a loop around it. `before` is the flow that the pass started from.
-pub(crate) fn tie(rows: &mut [Row], decisions: &[(usize, Subject)], before: &Flow) {
-    let mut defining = FxHashMap::<Value, Vec<usize>>::default();
-    let mut using = FxHashMap::<Value, Vec<usize>>::default();
-    for row in rows.iter().filter(|row| row.change != Change::Same) {
-        row.value.iter().for_each(|&value| defining.entry(value).or_default().push(row.index));
-        row.operands.iter().for_each(|&value| using.entry(value).or_default().push(row.index));
-    }
-    let mut spread = |rows: &mut [Row], mut queue: VecDeque<(Value, usize)>| {
-        while let Some((value, remark)) = queue.pop_front() {
-            // A value that did not change, such as a constant, does not join its users.
-            let Some(own) = defining.remove(&value) else { continue };
-            for index in own {
-                let remark = *rows[index].remark.get_or_insert(remark);
-                queue.extend(rows[index].operands.iter().map(|&operand| (operand, remark)));
+/// A change belongs to the nearest subject of a decision, going by uses among the changed rows: a
+/// replaced value reaches its old users, and those reach the code that replaces it. What no value
+/// reaches goes to a decision on a loop around it.
+pub(crate) fn tie(rows: &mut [Row], remarks: &[&Remark], before: &Flow) {
+    let (mut values, mut headers, mut flags) = (VecDeque::new(), FxHashMap::default(), Vec::new());
+    for (index, remark) in remarks.iter().enumerate() {
+        match (&remark.outcome, remark.subject) {
+            (Outcome::Refused(_), _) => {}
+            (Outcome::Done(Decision::ProvedFlag { .. }), Subject::Value(value)) => {
+                flags.push((value, index))
             }
-            let users = using.remove(&value).into_iter().flatten();
-            queue.extend(users.filter_map(|user| Some((rows[user].value?, remark))));
-        }
-    };
-    let (mut values, mut headers) = (VecDeque::new(), FxHashMap::default());
-    for &(remark, subject) in decisions {
-        match subject {
-            Subject::Value(value) => values.push_back((value, remark)),
-            Subject::Loop(header) => _ = headers.entry(header).or_insert(remark),
+            (_, Subject::Value(value)) => values.push_back((value, index)),
+            (_, Subject::Loop(header)) => _ = headers.entry(header).or_insert(index),
             _ => {}
         }
     }
-    spread(rows, values);
+    let mut web = Web::default();
+    for row in rows.iter().filter(|row| !row.defines.is_empty()) {
+        row.defines.iter().for_each(|&it| web.defining.entry(it).or_default().push(row.index));
+        row.uses.iter().for_each(|&it| web.using.entry(it).or_default().push(row.index));
+    }
+    // A new flag is a change of one line only.
+    let flagged = |(value, remark)| Some((web.defining.get(&value)?.clone(), remark));
+    let flags: Vec<_> = flags.into_iter().filter_map(flagged).collect();
+    web.spread(rows, values);
 
-    let is_old = |block| mir_ir::Id::index(block) < before.function().block_capacity();
+    let is_old = |block: Block| block.index() < before.function().block_capacity();
     let mut in_loops = VecDeque::new();
     for row in rows.iter_mut().filter(|row| row.change != Change::Same && is_old(row.block)) {
         let mut around = before.loops_around(row.block);
         row.remark =
             row.remark.or_else(|| around.find_map(|l| headers.get(&before.header(l)).copied()));
-        in_loops.extend(row.value.zip(row.remark));
+        in_loops.extend(row.defines.first().copied().zip(row.remark));
     }
-    spread(rows, in_loops);
+    web.spread(rows, in_loops);
+    for (own, remark) in flags {
+        own.into_iter().for_each(|index| rows[index].remark = Some(remark));
+    }
+    rows.iter_mut().filter(|row| row.change == Change::Same).for_each(|row| row.remark = None);
+}
+
+/// The touched rows that define and use each value that no remark has reached yet.
+#[derive(Default)]
+struct Web {
+    defining: FxHashMap<Value, Vec<usize>>,
+    using: FxHashMap<Value, Vec<usize>>,
+}
+
+impl Web {
+    /// Hands on each remark of the `queue` from its value, breadth first.
+    fn spread(&mut self, rows: &mut [Row], mut queue: VecDeque<(Value, usize)>) {
+        while let Some((value, remark)) = queue.pop_front() {
+            // A value that did not change, such as a constant, does not join its users.
+            let Some(own) = self.defining.remove(&value) else { continue };
+            for index in own {
+                let remark = *rows[index].remark.get_or_insert(remark);
+                let Row { defines, uses, .. } = &rows[index];
+                queue.extend(defines.iter().chain(uses).map(|&next| (next, remark)));
+            }
+            let users = self.using.remove(&value).into_iter().flatten();
+            queue.extend(users.map(|user| (rows[user].defines[0], remark)));
+        }
+    }
 }

@@ -307,8 +307,12 @@ impl Narrator<'_> {
             .collect();
         loops.sort_by_key(|&l| self.flow.depth(l));
         loops.dedup();
-        let legend = loops.iter().map(|&l| {
-            format!(", on trip {} = 0, 1, ... of {}", self.iteration(l), self.loop_name(l))
+        let legend = loops.iter().enumerate().map(|(index, &l)| {
+            let (k, header) = (self.iteration(l), self.loop_name(l));
+            match index {
+                0 => format!(", where {k} = 0, 1, ... counts the trips of {header}"),
+                _ => format!(", and {k} those of {header}"),
+            }
         });
         let legend: String = legend.collect();
         let text = format!("{} = {}{legend}", self.names.value(value), self.formula(e));

@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::causes::PROMOTE;
 use crate::diff::{Change, Listing, Row, tie};
 use crate::graph::{Node, nodes};
-use crate::note::{Note, Position, block_location, kind_of};
+use crate::note::{Note, Position, block_location, kind_of, with_plurals};
 use crate::{Explainer, Facts, Focus, Narrator, Trace};
 
 /// How many unchanged lines are kept on each side of a change.
@@ -178,10 +178,7 @@ impl Recorder<'_> {
 
     fn diff(&self, function: &Function, remarks: &[&mir_transforms::Remark]) -> Vec<Row> {
         let mut rows = Listing::new(&self.current).diff(&Listing::new(function));
-        let decisions =
-            remarks.iter().enumerate().filter(|(_, it)| matches!(it.outcome, Outcome::Done(_)));
-        let decisions: Vec<_> = decisions.map(|(index, remark)| (index, remark.subject)).collect();
-        tie(&mut rows, &decisions, &Flow::new(&self.current));
+        tie(&mut rows, remarks, &Flow::new(&self.current));
         if self.detail < Detail::Versions {
             let changed: Vec<_> = rows.iter().map(|row| row.change != Change::Same).collect();
             rows.retain(|row| {
@@ -250,6 +247,7 @@ impl Narrator<'_> {
             Outcome::Done(decision) => (true, kind_of(decision), decision.to_string()),
             Outcome::Refused(refusal) => (false, kind_of(refusal), refusal.to_string()),
         };
+        let sentence = with_plurals(&sentence);
         // A pass works in rounds, so its subject may be something that it made itself.
         let (value, l, subject, location) = match remark.subject {
             Subject::Value(value)
@@ -290,6 +288,11 @@ impl Narrator<'_> {
         }
     }
 
+    fn known_exit_value(&self, value: Value, l: Loop) -> Option<Note> {
+        let e = self.scev.exit_value(value, l).ok()?;
+        Some(self.exit_value(value, l).with(self.glossary(e)))
+    }
+
     /// The facts on which an outcome rests. It is about `value`, or else about the loop `l`.
     fn background(
         &self,
@@ -302,8 +305,12 @@ impl Narrator<'_> {
         Some(match outcome {
             Done(Did::ExitValue) | Refused(Refusal::TooLarge | Refusal::TooCostly { .. }) => {
                 let (inside, l) = leaving()?;
-                let e = self.scev.exit_value(inside, l).ok()?;
-                vec![self.exit_value(inside, l).with(self.glossary(e))]
+                vec![self.known_exit_value(inside, l)?]
+            }
+            Done(Did::ClosedForm { .. }) => {
+                let (_, exit) = *self.flow.exit_edges(l?).first()?;
+                let results = self.function.phis(exit).filter_map(|(phi, _)| self.carried_out(phi));
+                results.filter_map(|(inside, l)| self.known_exit_value(inside, l)).collect()
             }
             Refused(Refusal::Varies { .. }) => {
                 let (inside, l) = leaving()?;

@@ -71,6 +71,16 @@ pub(crate) fn counted(count: impl ToString, noun: &str) -> String {
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
 
+/// `1 loop(s)` as `1 loop`, and `2 loop(s)` as `2 loops`.
+pub(crate) fn with_plurals(sentence: &str) -> String {
+    let settled = |piece: &str| {
+        let Some(stem) = piece.strip_suffix("(s)") else { return piece.into() };
+        let number = stem.rsplit(' ').find(|word| word.starts_with(char::is_numeric));
+        format!("{stem}{}", if number == Some("1") { "" } else { "s" })
+    };
+    sentence.split_inclusive("(s)").map(settled).collect()
+}
+
 impl Explainer<'_> {
     /// `location` is a `!dbg` node, or empty.
     pub(crate) fn position(&self, span: Span, location: &str) -> Option<Position> {

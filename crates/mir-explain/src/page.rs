@@ -5,7 +5,8 @@
 
 use mir_ir::Function;
 use mir_ssa::Flow;
-use serde_json::json;
+use rustc_hash::FxHashMap;
+use serde_json::{Value, json};
 
 use crate::History;
 
@@ -28,9 +29,23 @@ pub fn choose_for_page<'f>(functions: &[&'f Function]) -> Vec<&'f str> {
 /// The page for `histories` with [`Detail::Versions`](crate::Detail::Versions). It names the `file`,
 /// and the functions that are `left_out`.
 pub fn page(file: &str, histories: &[&History], left_out: &[&str]) -> String {
-    let function = |history: &&History| json!({ "name": history.function, "passes": history.steps, "versions": history.versions });
+    // Most of what is known of a value outlasts a pass, so versions refer to one list.
+    let (mut places, mut values) = (FxHashMap::<Value, usize>::default(), Vec::new());
+    let function = |history: &&History| {
+        let mut versions = Vec::from_iter(history.versions.iter().map(|version| json!(version)));
+        let lists = versions.iter_mut().filter_map(|it| it["facts"]["values"].as_array_mut());
+        for value in lists.flatten() {
+            let place = places.entry(value.take()).or_insert_with_key(|new| {
+                values.push(new.clone());
+                values.len() - 1
+            });
+            *value = json!(place);
+        }
+        json!({ "name": history.function, "passes": history.steps, "versions": versions })
+    };
     let functions: Vec<_> = histories.iter().map(function).collect();
-    let data = json!({ "file": file, "functions": functions, "left_out": left_out });
+    let data =
+        json!({ "file": file, "functions": functions, "values": values, "left_out": left_out });
     format!(
         include_str!("page/page.html"),
         style = include_str!("page/page.css"),

@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use mir_check::{Describe, sample_inputs};
-use mir_interp::{Datum, Executable, Input, Observer, Options, Outcome, Values};
+use mir_interp::{Datum, Executable, Fill, Input, Observer, Options, Outcome, Values};
 use mir_ir::{BinaryOp, Block, Constant, Function, GlobalId, Int, Sign, Value};
 use mir_scev::{Expr, Valuation};
 use mir_ssa::{Loop, LoopMap};
@@ -136,6 +136,18 @@ fn number(datum: &Datum) -> Option<Int> {
     }
 }
 
+/// Sample inputs, first with zeros in memory: such a call is short to tell, and `-trace` can repeat it.
+pub(crate) fn plain_inputs_first(executable: &Executable, count: usize) -> Vec<Input> {
+    let inputs = sample_inputs(executable, count);
+    let plain = inputs.iter().map(|input| Input::new(input.arguments.clone()));
+    plain.chain(inputs.iter().filter(|input| input.world.fill != Fill::Zeros).cloned()).collect()
+}
+
+/// A call, and what memory holds if that is not zeros.
+pub(crate) fn full_call(describe: &Describe) -> String {
+    describe.call() + &describe.world().map(|world| format!(" with {world}")).unwrap_or_default()
+}
+
 impl Explainer<'_> {
     /// Calls `function` on `input`, for at most ten million instructions.
     pub fn trace(&self, function: &Function, input: &Input) -> Trace {
@@ -153,7 +165,7 @@ impl Explainer<'_> {
                 (matches!(outcome.outcome, Outcome::Returned(_)) && trips > 0, trips)
             };
             // Of equals the last wins, and the first inputs are the plainest.
-            sample_inputs(&executable, 24).into_iter().rev().max_by_key(merit)
+            plain_inputs_first(&executable, 24).into_iter().rev().max_by_key(merit)
         })
     }
 }
@@ -166,8 +178,7 @@ impl Narrator<'_> {
     fn trace(&self, executable: &Executable, input: &Input, extent: Extent) -> Trace {
         let (loops, run) = self.run(executable, input, extent);
         let describe = Describe::new(executable, input);
-        let world = describe.world().map(|world| format!(" with {world}")).unwrap_or_default();
-        Trace { call: describe.call() + &world, outcome: describe.outcome(&run), loops }
+        Trace { call: full_call(&describe), outcome: describe.outcome(&run), loops }
     }
 
     fn run(

@@ -4,8 +4,8 @@
 //! to run. But a run need only reach the test once. The counter's start, step and bound are then
 //! numbers, and the recurrence tells what the test will say on the trip before the wrap.
 
-use mir_check::{Describe, sample_inputs};
-use mir_interp::{Fill, Input, Observer, Options, Outcome, Values};
+use mir_check::Describe;
+use mir_interp::{Observer, Options, Outcome, Values};
 use mir_ir::{Block, IBig, Inst, Int, Predicate, Sign, Value};
 use mir_scev::{Expr, NoCount};
 use mir_ssa::Loop;
@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Narrator;
 use crate::note::{Note, counted};
-use crate::trace::Clock;
+use crate::trace::{Clock, full_call, plain_inputs_first};
 
 const INPUTS: usize = 200;
 const FUEL: u64 = 4000;
@@ -69,11 +69,7 @@ impl Narrator<'_> {
             return found;
         }
         let executable = self.explainer.program.load(self.function);
-        // An example in which memory holds only zeros is shorter to tell, and `-trace` can repeat it.
-        let inputs = sample_inputs(&executable, INPUTS);
-        let has_contents = |input: &&Input| input.world.fill != Fill::Zeros;
-        let plain = inputs.iter().map(|input| Input::new(input.arguments.clone()));
-        for input in plain.chain(inputs.iter().filter(has_contents).cloned()) {
+        for input in plain_inputs_first(&executable, INPUTS) {
             let (clock, dangers) = (Clock::new(self), FxHashMap::default());
             let mut search = Search { narrator: self, suspects: &suspects, clock, dangers };
             let outcome = executable.observe(&input, Options::with_fuel(FUEL), &mut search).outcome;
@@ -87,9 +83,7 @@ impl Narrator<'_> {
                     Outcome::Returned(_) if clock.iterations[l] > trip => "",
                     _ => continue,
                 };
-                let describe = Describe::new(&executable, &input);
-                let world = describe.world().map(|world| format!(" with {world}"));
-                let call = describe.call() + &world.unwrap_or_default();
+                let call = full_call(&Describe::new(&executable, &input));
                 found.insert((l, block), format!("in {call}, {danger}{ending}"));
             }
             suspects.retain(|_, suspect| !found.contains_key(&(suspect.l, suspect.block)));

@@ -117,7 +117,8 @@ impl<'t> Source<'t> {
         let group = group
             .elements(notes.chain(diagnostic.help.iter().map(|help| Kind::HELP.message(help))));
         let renderer = if colour == Colour::On { Renderer::styled() } else { Renderer::plain() };
-        renderer.term_width(100).render(&[group]) + "\n"
+        // A trimmed line comes out a few columns wider than is asked, and must fit in 100.
+        renderer.term_width(96).render(&[group]) + "\n"
     }
 
     /// Only the lines that matter, since drawing takes time for each line that it is given.

@@ -69,19 +69,20 @@ impl Browser {
         expect(tab, "#facts h3", "%next")?;
 
         tab.click("nav button", "indvars")?;
+        tab.click("#reasons b", "%i")?;
         expect(tab, "#code .removed.lit", "%i = phi i32")?;
         expect(tab, "#reasons .lit", "count in i64")?;
         tab.click("#code .added .name", "%at")?;
         self.save(tab, "sample-loop")?;
-        tab.click("#reasons li", "2")?;
-        expect(tab, "#code .lit .badge", "2")?;
+        tab.click("#code .added:not(.lit) .badge", "")?;
+        expect(tab, "#reasons > :not(.lit)", "count in i64")?;
         tab.press("b")?;
         expect(tab, "#code:not(:has(.added))", "sext")?;
         tab.press("a")?;
         expect(tab, "#code:not(:has(.removed))", "phi i64")?;
         tab.press("d")?;
         tab.press("ArrowLeft")?;
-        expect(tab, "nav .on", "loop-simplify")?;
+        expect(tab, "nav .on", "lcssa")?;
 
         tab.press("]")?;
         tab.click("#graph .node", "%row")?;

@@ -16,7 +16,7 @@ const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const most = (numbers) => numbers.reduce((a, b) => Math.max(a, b), -Infinity);
 const least = (numbers) => numbers.reduce((a, b) => Math.min(a, b), Infinity);
 
-const NODE_HEIGHT = 24, ROW_GAP = 24, GAP = 14, MARGIN = 10, LANE = 12, MAX_LABEL = 22;
+const NODE_HEIGHT = 24, STUB = 9, ROW_GAP = 29, GAP = 14, MARGIN = 10, LANE = 14, MAX_LABEL = 22;
 const label = (name) => (name.length > MAX_LABEL + 1 ? `${name.slice(1, MAX_LABEL)}…` : name.slice(1));
 
 // Lays out blocks in rows, from the innermost loop outwards. A finished loop is one *box* to the
@@ -51,16 +51,22 @@ function layOut(blocks) {
     return { width: 0, height: 0, entry, exits: [exit], points: [entry, exit], sources: [] };
   }
 
-  // Puts each box under its sources. Boxes that would overlap are pooled, and share the shift.
+  // Puts each box under its sources. Boxes that would overlap are pooled, and share the shift; waypoints
+  // weigh next to nothing, so a chain of blocks stays straight.
   function placeRow(row) {
-    for (const box of row) box.wish = sum(box.sources.map((at) => at.x)) / (box.sources.length || 1);
+    const mean = (numbers) => sum(numbers) / (numbers.length || 1);
+    for (const box of row) {
+      const centres = box.height ? box.sources.map((at) => at.centre).filter(Number.isFinite) : [];
+      box.order = mean(box.sources.map((at) => at.x));
+      box.wish = centres.length ? mean(centres) : box.order;
+    }
     const pools = [];
-    for (const box of row.sort((a, b) => a.wish - b.wish)) {
-      let pool = { boxes: [box], width: box.width + GAP, left: box.wish - box.entry.x };
+    for (const box of row.sort((a, b) => a.order - b.order)) {
+      let pool = { boxes: [box], weight: box.height + 0.01, width: box.width + GAP, left: box.wish - box.entry.x };
       for (let last; (last = pools.at(-1)) && last.left + last.width > pool.left; pools.pop()) {
-        const boxes = [...last.boxes, ...pool.boxes];
-        const left = last.left * last.boxes.length + (pool.left - last.width) * pool.boxes.length;
-        pool = { boxes, width: last.width + pool.width, left: left / boxes.length };
+        const boxes = [...last.boxes, ...pool.boxes], weight = last.weight + pool.weight;
+        const left = (last.left * last.weight + (pool.left - last.width) * pool.weight) / weight;
+        pool = { boxes, weight, width: last.width + pool.width, left };
       }
       pools.push(pool);
     }
@@ -100,7 +106,7 @@ function layOut(blocks) {
       row.forEach((box) => move(box, box.left, top));
       // Each edge goes straight down to the floor of its row before it bends.
       arriving = row.flatMap((box) => box.exits.map((exit) => {
-        const floor = { to: exit.to, x: exit.x, y: top + height };
+        const floor = { to: exit.to, x: exit.x, y: top + height + STUB, centre: box.node && box.left + box.width / 2 };
         shapes.edges.push({ from: box.height ? exit : box.entry, to: floor });
         box.points.push(floor);
         return floor;
@@ -134,7 +140,7 @@ function layOut(blocks) {
 
 function drawEdge({ from, to, tip, region, node }) {
   if (region) {
-    const x = region.x + LANE * 0.8, bottom = region.y + region.height - 8, y = node.y + NODE_HEIGHT / 2;
+    const x = region.x + LANE * 0.8, bottom = region.y + region.height - 7, y = node.y + NODE_HEIGHT / 2;
     const d = `M${from.x},${from.y}V${bottom - 7}q0,7 -7,7H${x + 7}q-7,0 -7,-7V${y + 6}q0,-6 6,-6H${node.x - 5}`;
     return [svg("path", { class: "edge back", d }), svg("path", { class: "edge back tip", d: `M${node.x},${y}l-7,-4v8z` })];
   }
@@ -146,7 +152,7 @@ function drawEdge({ from, to, tip, region, node }) {
 // `blocks` as SVG, about `room` pixels wide. `marks` gives the classes of a block's name.
 function drawGraph(blocks, room, marks, choose) {
   const { width, height, nodes, regions, edges, labels } = layOut(blocks);
-  const scale = Math.min(1.15, Math.max(0.7, room / width));
+  const scale = Math.min(1.15, Math.max(0.65, room / width));
   const shape = (kind, index, rect, ...rest) => {
     const { name } = blocks[index];
     const attributes = { class: `${kind} ${marks(name)}`, onclick: () => choose(name) };

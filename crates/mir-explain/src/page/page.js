@@ -10,7 +10,7 @@ const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 // A stage is the input or a pass, with the versions of the function before and after it.
 for (const f of data.functions) {
   for (const version of f.versions) {
-    version.values = new Map(version.facts.values.map((value) => [value.name, value]));
+    version.values = new Map(version.facts.values.map((at) => [data.values[at].name, data.values[at]]));
     version.loops = new Map(version.facts.loops.map((loop) => [loop.header, loop]));
     version.depths = new Map();
     for (const [index, { name, header, parent }] of version.blocks.entries()) {
@@ -42,6 +42,7 @@ function lines() {
   });
 }
 
+const subjectOfReason = () => namesIn(stage().remarks[state.reason]?.subject ?? "")[0];
 const isSame = (a, b) => a?.name === b.name && (a.version === b.version || !/^%\d+$/.test(a.name));
 const usesOf = ({ name, version }) =>
   version.lines.filter((text) => !isLabel(text) && namesIn(text).slice(definedBy(text) ? 1 : 0).includes(name));
@@ -49,9 +50,19 @@ const usesOf = ({ name, version }) =>
 function update(change, scrollTo) {
   Object.assign(state, change);
   show();
-  for (const selector of scrollTo ?? []) document.querySelector(selector)?.scrollIntoView({ block: "center", inline: "nearest" });
+  for (const selector of scrollTo ?? []) reveal(document.querySelector(selector));
 }
-const goTo = (change) => update({ chosen: null, reason: 0, ...change }, ["#graph .touched", "#code :is(.added, .removed)", "#code .lit"]);
+
+// Brings an element that is out of sight to the middle of its panel.
+function reveal(element) {
+  const panel = element?.closest("#code, #graph, #reasons")?.getBoundingClientRect();
+  if (!panel) return;
+  const { top, bottom, left, right } = element.getBoundingClientRect();
+  const isInSight = top >= panel.top && bottom <= panel.bottom && left >= panel.left && right <= panel.right;
+  if (!isInSight) element.scrollIntoView({ block: "center", inline: "center" });
+}
+
+const goTo = (change) => update({ chosen: null, reason: 0, ...change }, ["#graph .node", "#graph .touched", "#code .lit"]);
 const choose = (name, from = version()) => update({ chosen: { name, version: from } }, ["#graph .node.chosen", "#code .defined.chosen"]);
 
 function tabs(id, names, key) {
@@ -86,6 +97,7 @@ function remarkBeside({ text, version, change }) {
 }
 
 function showCode(shown) {
+  const isRefused = stage().remarks[state.reason]?.done === false;
   let depth = 0;
   const line = (row) => {
     const { text, change, version } = row, defined = definedBy(text);
@@ -99,20 +111,21 @@ function showCode(shown) {
     };
     const parts = isLabel(text) ? token(defined, text, true)
       : text.split(NAME).map((part, index) => (index % 2 ? token(part, part, index === 1 && defined) : part));
-    const beside = remarkBeside(row), lit = reason !== null && reason === state.reason;
+    const beside = remarkBeside(row), lit = reason === state.reason || (isRefused && defined === subjectOfReason());
     const isNumbered = reason !== null && reason < stage().remarks.length;
     return html("div", { class: classes({ line: true, [change]: true, label: isLabel(text), lit }), onclick: () => reason !== null && update({ reason }, ["#reasons .lit"]) },
       html("span", { class: "gutter" }, isNumbered && html("span", { class: "badge" }, `${reason + 1}`), { added: "+", removed: "−" }[change]),
       Array.from({ length: Math.min(depth, 8) }, () => html("span", { class: "depth" })),
-      html("span", {}, parts), beside && html("span", { class: "aside" }, beside));
+      html("span", { class: "text" }, parts, beside && ["  ", html("span", { class: "aside" }, beside)]));
   };
   const name = data.functions[state.at].name;
-  const signature = html("div", { class: "line label" }, html("span", { class: "gutter" }), `@${name}(${version().parameters.join(", ")})`);
+  const signature = html("div", { class: "line label" }, html("span", { class: "gutter" }), 
+    html("span", { class: "text" }, `@${name}(${version().parameters.join(", ")})`));
   $("code").replaceChildren(html("div", {}, signature, shown.map(line)));
 }
 
 const prose = (text) => text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
-const place = (position) => position && html("small", {}, ` ${position.origin ?? `line\u00a0${position.line}`}`);
+const place = (position) => position && html("small", {}, ` (${position.origin ?? `line\u00a0${position.line}`})`);
 const details = (notes) => notes?.length > 0 && html("ul", {}, notes.map((note) => html("li", { class: note.topic },
   note.topic === "because" ? "because " : `${note.topic}: `, prose(note.text), place(note.position), details(note.details))));
 
@@ -131,10 +144,11 @@ function showReasons() {
   $("reasons").replaceChildren(...items);
 }
 
-// What is chosen, or else the loop that the run spent most trips in.
+// What is chosen; or else the loop of the reason, or the one that the run spent most trips in.
 function focusOfFacts() {
   const loops = version().trace?.loops ?? [], trips = most(loops.map((loop) => loop.trips));
-  const name = loops.find((loop) => loop.trips === trips)?.header ?? version().facts.loops[0]?.header;
+  const busiest = loops.find((loop) => loop.trips === trips)?.header ?? version().facts.loops[0]?.header;
+  const name = version().loops.has(subjectOfReason()) ? subjectOfReason() : busiest;
   return state.chosen ?? { name, version: version() };
 }
 
@@ -179,7 +193,7 @@ function showGraph(shown) {
 
 function show() {
   const { pass, about, changed, cost: [before, after] } = stage(), shown = lines(), focus = focusOfFacts();
-  const cost = changed && html("small", { class: "cost" }, `${before.in_loops} → ${after.in_loops} instructions in loops · ${about}`);
+  const cost = changed && html("small", {}, `${before.in_loops} → ${after.in_loops} instructions in loops · ${about}`);
   $("title").replaceChildren(pass, cost || html("small", {}, about));
   $("title").title = about;
   $("functions").selectedIndex = state.at;

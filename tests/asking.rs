@@ -1,0 +1,86 @@
+//! What holds of every explanation: it changes no output, fits a terminal, and is well formed.
+
+use std::fs;
+
+use mir_opt::{Status, Streams};
+use serde_json::Value;
+
+const QUESTIONS: [&str; 3] = ["-explain", "-why", "-print-changed"];
+
+/// What the command writes to standard output and to standard error.
+fn run(arguments: &[&str], is_terminal: bool) -> [String; 2] {
+    let (mut input, mut output, mut errors) = (std::io::empty(), Vec::new(), Vec::new());
+    let mut streams = Streams::new(&mut input, &mut output, &mut errors);
+    streams.errors_is_terminal = is_terminal;
+    let status = mir_opt::run(["mir-opt"].iter().chain(arguments), streams);
+    let texts = [output, errors].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(status, Status::Success, "{arguments:?}: {}", texts[1]);
+    texts
+}
+
+/// The data of the page for `arguments`.
+fn page_data(arguments: &[&str]) -> Value {
+    let page = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    run(&[arguments, &[&format!("-html={}", page.display())]].concat(), false);
+    let text = fs::read_to_string(page).unwrap();
+    let (_, rest) = text.split_once(r#"type="application/json">"#).unwrap();
+    // As in a browser, the first `<` might end the data.
+    serde_json::from_str(rest.split('<').next().unwrap()).unwrap()
+}
+
+#[test]
+fn asking_changes_no_output_and_fits_a_terminal() {
+    let files = ["tests/explain", "tests/indvars"].map(|folder| fs::read_dir(folder).unwrap());
+    for file in files.into_iter().flatten().map(|entry| entry.unwrap().path()) {
+        let file = file.to_str().unwrap();
+        let [ir, report] = run(&[&[file], &QUESTIONS[..]].concat(), false);
+        assert_eq!(ir, run(&[file], false)[0], "{file}");
+        assert_eq!(report.lines().find(|line| line.chars().count() > 100), None, "{file}");
+        assert!(!report.contains('\x1b'), "{file}");
+
+        let [same, json] = run(&[&[file, "-format=json"], &QUESTIONS[..]].concat(), false);
+        assert_eq!(same, ir, "{file}");
+        assert_eq!(serde_json::from_str::<Value>(&json).unwrap()["version"], 1, "{file}");
+    }
+}
+
+#[test]
+fn a_terminal_gets_colour_unless_that_is_forbidden() {
+    let [_, report] = run(&["tests/explain/why.ir", "-explain"], true);
+    let is_allowed = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    assert_eq!(report.contains('\x1b'), is_allowed);
+}
+
+#[test]
+fn a_name_cannot_end_the_data_of_the_page() {
+    let data = page_data(&["tests/explain/page.ir", "-func=markup"]);
+    assert!(data.to_string().contains("</script><!--"));
+}
+
+#[test]
+fn each_changed_line_goes_back_to_its_decision() {
+    let data = page_data(&["tests/explain/page.ir", "-func=fill", "-passes=indvars"]);
+    let pass = data["functions"][0]["passes"].as_array().unwrap().last().unwrap();
+    let reason = |change: &str, text: &str| {
+        let is_it =
+            |row: &&Value| row["change"] == change && row["text"].as_str().unwrap().contains(text);
+        let row = pass["diff"].as_array().unwrap().iter().find(is_it).unwrap();
+        &pass["remarks"][row["remark"].as_u64().unwrap() as usize]["kind"]
+    };
+    assert_eq!(reason("removed", "sext"), "widened");
+    assert_eq!(reason("added", "phi i64"), "widened");
+    assert_eq!(reason("added", "icmp ne"), "replaced-test");
+    assert_eq!(reason("added", "%count"), "exit-value");
+}
+
+#[test]
+fn a_page_names_what_it_leaves_out() {
+    let body = "store volatile i8 0, ptr %p\n".repeat(2000);
+    let function = |name| format!("define void @{name}(ptr %p) {{ {body} ret void }}\n");
+    let module = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    fs::write(&module, function("first") + &function("second")).unwrap();
+    let module = module.to_str().unwrap();
+
+    assert_eq!(page_data(&[module])["left_out"], serde_json::json!(["second"]));
+    assert_eq!(page_data(&[module, "-func=second"])["functions"][0]["name"], "second");
+}
