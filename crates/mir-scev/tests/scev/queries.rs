@@ -1,0 +1,97 @@
+//! Asking changes nothing, and a proof never waits for itself.
+
+use std::collections::BTreeMap;
+
+use mir_ir::{Predicate, Sign, Value};
+use mir_scev::{NoWrap, Point, Scev};
+use mir_ssa::Flow;
+
+use crate::function;
+
+/// A nest in which extensions, guards, counts and exit values all depend on each other.
+const NEST: &str = "
+define i32 @f(i32 %n, i32 %s, ptr %p) {
+entry:
+  %any = icmp sgt i32 %n, 1
+  br i1 %any, label %outer, label %exit
+outer:
+  %i = phi i32 [ 0, %entry ], [ %i.next, %latch ]
+  %sum = phi i32 [ 0, %entry ], [ %total, %latch ]
+  %q = phi ptr [ %p, %entry ], [ %q.next, %latch ]
+  %small = trunc i32 %i to i4
+  %index = sext i4 %small to i64
+  %end = getelementptr inbounds i64, ptr %p, i64 %index
+  br label %inner
+inner:
+  %j = phi i32 [ %i, %outer ], [ %j.next, %body ]
+  %acc = phi i32 [ %sum, %outer ], [ %acc.next, %body ]
+  %r = phi ptr [ %p, %outer ], [ %r.next, %body ]
+  %past = icmp ugt ptr %r, %end
+  br i1 %past, label %latch, label %body
+body:
+  %j.next = add nsw i32 %j, 1
+  %wide = sext i32 %j.next to i64
+  %half = lshr i64 %wide, 1
+  %mixed = xor i32 %j, %s
+  %masked = and i32 %mixed, %i
+  %acc.next = add i32 %acc, %j
+  %r.next = getelementptr i64, ptr %r, i64 1
+  %more = icmp slt i32 %j.next, %n
+  br i1 %more, label %inner, label %latch
+latch:
+  %total = phi i32 [ %acc, %inner ], [ %acc.next, %body ]
+  %i.next = add nuw nsw i32 %i, %s
+  %q.next = getelementptr i64, ptr %q, i64 2
+  %before = icmp ult ptr %q, %end
+  %below = icmp uge i32 %i, %total
+  %again = select i1 %before, i1 true, i1 %below
+  br i1 %again, label %outer, label %exit
+exit:
+  %result = phi i32 [ 0, %entry ], [ %total, %latch ]
+  ret i32 %result
+}";
+
+const QUESTIONS: u8 = 6;
+
+fn answer(scev: &Scev, value: Value, question: u8) -> String {
+    let (names, block) = (scev.function().names(), scev.function().block_of(value).unwrap());
+    let Some(e) = scev.expr(value) else { return String::new() };
+    let show = |e| scev.display(e, &names).to_string();
+    match question {
+        0 => show(e),
+        1 => format!("{:?}", scev.range_at(e, Point::In(block))),
+        2 => format!("{:?}", NoWrap::ALL.map(|kind| scev.value_no_wrap(value, kind))),
+        3 => format!(
+            "{:?}",
+            scev.flow().loop_of(block).map(|l| scev.exit_value(value, l).ok().map(show))
+        ),
+        4 => show(scev.resize(scev.mul(e, e), 100, Sign::Signed)),
+        _ => format!(
+            "{:?}",
+            scev.decide(Predicate::Sge, [e, scev.int(scev.width(e), 0)], Point::In(block))
+        ),
+    }
+}
+
+#[test]
+fn the_order_of_queries_changes_no_answer() {
+    let function = function(NEST);
+    let flow = Flow::new(&function);
+    let values = function.all_insts().map(|(value, _)| value);
+    let mut queries: Vec<_> =
+        values.flat_map(|value| (0..QUESTIONS).map(move |q| (value, q))).collect();
+    // Each expected answer comes from an analysis that was asked nothing else.
+    let alone: BTreeMap<_, _> = queries
+        .iter()
+        .map(|&(value, q)| ((value, q), answer(&Scev::new(&flow), value, q)))
+        .collect();
+    let report = Scev::new(&flow).report();
+    for seed in 0..50 {
+        fastrand::Rng::with_seed(seed).shuffle(&mut queries);
+        let scev = Scev::new(&flow);
+        for &(value, question) in &queries {
+            assert_eq!(answer(&scev, value, question), alone[&(value, question)], "seed {seed}");
+        }
+        assert_eq!(scev.report(), report, "seed {seed}");
+    }
+}
