@@ -51,9 +51,7 @@ enum Comparison {
 
 impl Csmith {
     pub fn run(self) -> Result<()> {
-        let is_installed = |name: &PathBuf| succeed(Command::new(name).arg("--version")).is_ok();
-        let usual = || ["clang-22", "clang"].map(PathBuf::from).into_iter().find(is_installed);
-        let clang = self.clang.clone().or_else(usual).context("clang is not installed")?;
+        let clang = crate::tools::find("clang", self.clang.as_deref())?;
         let (mut same, mut endless, mut different) = (0, 0, 0);
         while let missing @ 1.. = self.count - same - different {
             let first = self.seed + same + endless + different;

@@ -1,9 +1,12 @@
 //! Repository chores, run as `cargo xtask CHORE`.
 
 mod browser;
+mod bench;
+mod compare;
 mod csmith;
 mod fuzz;
 mod fuzz_text;
+mod tools;
 
 use clap::Parser;
 
@@ -11,6 +14,8 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask")]
 enum Chore {
     Browser(browser::Browser),
+    Bench(bench::Bench),
+    Compare(compare::Compare),
     Csmith(csmith::Csmith),
     Fuzz(fuzz::Fuzz),
     FuzzText(fuzz_text::FuzzText),
@@ -19,6 +24,8 @@ enum Chore {
 fn main() -> anyhow::Result<()> {
     match Chore::parse() {
         Chore::Browser(browser) => browser.run(),
+        Chore::Bench(bench) => bench.run(),
+        Chore::Compare(compare) => compare.run(),
         Chore::Csmith(csmith) => csmith.run(),
         Chore::Fuzz(fuzz) => fuzz.run(),
         Chore::FuzzText(fuzz) => fuzz.run(),

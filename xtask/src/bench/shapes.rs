@@ -1,0 +1,192 @@
+//! Inputs that grow in one direction each. A careless analysis is quadratic or worse on every one.
+
+/// A family of modules, one for each size.
+pub struct Shape {
+    pub name: &'static str,
+    /// The size that the benchmark uses, beside a tenth of it.
+    pub size: usize,
+    pub text: fn(usize) -> String,
+}
+
+pub const SHAPES: &[Shape] = &[
+    Shape { name: "functions", size: 20_000, text: functions },
+    Shape { name: "dependent loops", size: 5_000, text: dependent_loops },
+    Shape { name: "guarded loops", size: 5_000, text: guarded_loops },
+    Shape { name: "nest depth", size: 1_000, text: nest },
+    Shape { name: "chained products", size: 50_000, text: products },
+    Shape { name: "counters", size: 5_000, text: counters },
+    Shape { name: "exits", size: 5_000, text: exits },
+    Shape { name: "switch cases", size: 20_000, text: switch },
+    Shape { name: "phi entries", size: 20_000, text: wide_phi },
+    Shape { name: "chained blocks", size: 50_000, text: blocks },
+];
+
+fn repeat(count: usize, piece: impl Fn(usize) -> String) -> String {
+    (0..count).map(piece).collect()
+}
+
+fn define(name: usize, body: &str) -> String {
+    format!("define i64 @f{name}(ptr %out, i64 %limit, i64 %seed) {{\n{body}}}\n")
+}
+
+/// Loop `k` runs from the block `before{k}` to the block `before{k + 1}`, which it opens.
+fn filling_loop(k: usize, start: &str) -> String {
+    let after = k + 1;
+    format!(
+        "fill{k}:
+  %at{k} = phi i64 [ {start}, %before{k} ], [ %end{k}, %fill{k} ]
+  %cell{k} = getelementptr inbounds i16, ptr %out, i64 %at{k}
+  store i16 1, ptr %cell{k}
+  %end{k} = add nuw i64 %at{k}, 5
+  %again{k} = icmp ult i64 %end{k}, %limit
+  br i1 %again{k}, label %fill{k}, label %before{after}
+before{after}:
+"
+    )
+}
+
+fn functions(count: usize) -> String {
+    let body = format!("before0:\n  br label %fill0\n{}  ret i64 %end0\n", filling_loop(0, "%seed"));
+    repeat(count, |name| define(name, &body))
+}
+
+fn dependent_loops(count: usize) -> String {
+    let loops = repeat(count, |k| {
+        let last = if k == 0 { "%seed".into() } else { format!("%end{}", k - 1) };
+        let fill = filling_loop(k, &format!("%from{k}"));
+        format!("  %from{k} = mul i64 {last}, {last}\n  br label %fill{k}\n{fill}")
+    });
+    define(0, &format!("before0:\n{loops}  ret i64 %end{}\n", count - 1))
+}
+
+fn guarded_loops(count: usize) -> String {
+    let loops = repeat(count, |k| {
+        let test = format!("  %room{k} = icmp ugt i64 %limit, {k}\n");
+        format!("{test}  br i1 %room{k}, label %fill{k}, label %full\n{}", filling_loop(k, "1"))
+    });
+    define(0, &format!("before0:\n{loops}  ret i64 0\nfull:\n  ret i64 1\n"))
+}
+
+fn nest(depth: usize) -> String {
+    let heads = repeat(depth, |outer| {
+        let k = outer + 1;
+        format!(
+            "  br label %head{k}\nhead{k}:
+  %at{k} = phi i64 [ %at{outer}, %head{outer} ], [ %next{k}, %tail{k} ]
+  store i64 %at{k}, ptr %out\n"
+        )
+    });
+    let tails = repeat(depth, |done| {
+        let (k, outer) = (depth - done, depth - done - 1);
+        format!(
+            "  %next{k} = add nuw i64 %at{k}, 1
+  %again{k} = icmp ult i64 %next{k}, %limit
+  br i1 %again{k}, label %head{k}, label %tail{outer}\ntail{outer}:\n"
+        )
+    });
+    let middle = format!("  br label %tail{depth}\ntail{depth}:\n");
+    define(0, &format!("head0:\n  %at0 = lshr i64 %seed, 1\n{heads}{middle}{tails}  ret i64 0\n"))
+}
+
+/// One loop over `%i`. Its `body` starts in the header and goes on to the block `latch`.
+fn single_loop(body: &str, latch: &str, result: &str) -> String {
+    let text = format!(
+        "entry:
+  br label %head
+head:
+  %i = phi i64 [ 0, %entry ], [ %next, %latch ]
+{body}latch:
+{latch}  %next = add nuw i64 %i, 1
+  %again = icmp ult i64 %next, %limit
+  br i1 %again, label %head, label %done
+done:
+  ret i64 {result}
+"
+    );
+    define(0, &text)
+}
+
+const TO_LATCH: &str = "  br label %latch\n";
+
+fn products(count: usize) -> String {
+    let chain = repeat(count, |k| {
+        format!("  %square{k} = mul i64 %z{k}, %z{k}\n  %z{} = sub i64 %square{k}, %i\n", k + 1)
+    });
+    single_loop(&format!("  %z0 = add i64 %seed, %i\n{chain}{TO_LATCH}"), "", &format!("%z{count}"))
+}
+
+fn counters(count: usize) -> String {
+    let phis = repeat(count, |k| format!("  %at{k} = phi i64 [ {k}, %entry ], [ %next{k}, %latch ]\n"));
+    let steps = repeat(count, |k| {
+        format!(
+            "  %cell{k} = getelementptr inbounds i16, ptr %out, i64 %at{k}
+  store i16 1, ptr %cell{k}
+  %next{k} = add nuw i64 %at{k}, {}\n",
+            1 + k % 11
+        )
+    });
+    single_loop(&(phis + TO_LATCH), &steps, "%next0")
+}
+
+/// Tests that each go on to the next, or else to `target`.
+fn tests(count: usize, target: &str) -> String {
+    repeat(count, |k| {
+        format!(
+            "  %bound{k} = or i64 %seed, {k}
+  %within{k} = icmp slt i64 %i, %bound{k}
+  br i1 %within{k}, label %passed{k}, label %{target}
+passed{k}:
+  store i64 {k}, ptr %out\n"
+        )
+    })
+}
+
+fn exits(count: usize) -> String {
+    single_loop(&(tests(count, "done") + TO_LATCH), "", "%i")
+}
+
+fn wide_phi(count: usize) -> String {
+    let entries = repeat(count, |k| format!(", [ {k}, %passed{k} ]"));
+    let phi = format!("  %last = phi i64 [ %i, %head ]{entries}\n");
+    single_loop(&(tests(count, "latch") + TO_LATCH), &phi, "%last")
+}
+
+fn switch(count: usize) -> String {
+    let cases = repeat(count, |k| format!("    i64 {k}, label %case{k}\n"));
+    let arms = repeat(count, |k| format!("case{k}:\n  store i64 {k}, ptr %out\n{TO_LATCH}"));
+    single_loop(&format!("  switch i64 %i, label %latch [\n{cases}  ]\n{arms}"), "", "%i")
+}
+
+fn blocks(count: usize) -> String {
+    let chain = repeat(count, |k| format!("  br label %link{k}\nlink{k}:\n  store i64 %i, ptr %out\n"));
+    single_loop(&(chain + TO_LATCH), "", "%i")
+}
+
+#[cfg(test)]
+mod tests {
+    use mir_transforms::{Options, Pipeline};
+
+    use super::*;
+
+    /// Allocations stand in for work: unlike time, they are the same on every run.
+    fn work(text: &str, passes: &str) -> u64 {
+        let pipeline: Pipeline = passes.parse().unwrap();
+        let module = mir_parser::parse(text).unwrap();
+        let allocated = allocation_counter::measure(|| {
+            for function in module.functions() {
+                pipeline.run(&mut function.clone(), &Options::default(), &mut ()).unwrap();
+            }
+        });
+        allocated.bytes_total + 64 * allocated.count_total
+    }
+
+    #[test]
+    fn work_grows_in_step_with_the_input() {
+        for passes in ["loop(indvars,loop-deletion),loop-reduce", "default"] {
+            for shape in SHAPES {
+                let [small, large] = [200, 800].map(|size| work(&(shape.text)(size), passes));
+                assert!(large < 7 * small, "{} under {passes}: {small} then {large}", shape.name);
+            }
+        }
+    }
+}
