@@ -56,7 +56,8 @@ impl Compare {
     pub fn run(self) -> Result<()> {
         let opt = tools::find("opt", self.opt.as_deref())?;
         let verdicts = self.files.par_iter().map(|file| compare_file(&opt, file));
-        let verdicts: Vec<Verdict> = verdicts.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        let verdicts: Vec<Verdict> =
+            verdicts.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         for missed in verdicts.iter().filter(|verdict| self.verbose && !verdict.is_matched) {
             println!("{}: {}", missed.kind, missed.place);
         }
@@ -76,24 +77,40 @@ fn compare_file(opt: &Path, file: &Path) -> Result<Vec<Verdict>> {
     let module = mir_parser::parse(&String::from_utf8_lossy(&output.stdout))
         .map_err(|errors| anyhow!("{}: {errors:?}", file.display()))?;
     let report = String::from_utf8_lossy(&output.stderr);
-    let sections: HashMap<&str, &str> =
-        report.split("Classifying expressions for: @").filter_map(|text| text.split_once('\n')).collect();
+    let sections: HashMap<&str, &str> = report
+        .split("Classifying expressions for: @")
+        .filter_map(|text| text.split_once('\n'))
+        .collect();
     let mut verdicts = Vec::new();
     for function in module.functions() {
         let (flow, names) = (Flow::new(function), function.names());
-        let (scev, section) = (Scev::new(&flow), sections.get(function.name()).copied().unwrap_or(""));
+        let (scev, section) =
+            (Scev::new(&flow), sections.get(function.name()).copied().unwrap_or(""));
         let mut judge = |line: &Captures, facts: Vec<(&'static str, bool)>| {
             let place = format!("{} @{} {}", file.display(), function.name(), line[0].trim());
-            verdicts.extend(facts.into_iter().map(|(kind, is_matched)| Verdict { kind, is_matched, place: place.clone() }));
+            verdicts.extend(facts.into_iter().map(|(kind, is_matched)| Verdict {
+                kind,
+                is_matched,
+                place: place.clone(),
+            }));
         };
-        let loops: HashMap<String, Loop> = flow.loops().map(|l| (names.block(flow.header(l)), l)).collect();
+        let loops: HashMap<String, Loop> =
+            flow.loops().map(|l| (names.block(flow.header(l)), l)).collect();
         for line in COUNT.captures_iter(section).filter(|line| !line["count"].contains("undef")) {
-            judge(&line, loops.get(&line["loop"]).map_or(Vec::new(), |&l| loop_facts(&scev, l, &line)));
+            judge(
+                &line,
+                loops.get(&line["loop"]).map_or(Vec::new(), |&l| loop_facts(&scev, l, &line)),
+            );
         }
         let values = named_values(&scev, &names);
         for line in VALUE.captures_iter(section).filter(|line| !line["expr"].contains("undef")) {
             let found = values.get(&line["name"]).zip(loops.get(&line["loop"]));
-            judge(&line, found.and_then(|(&value, &l)| value_facts(&scev, value, l, &line)).unwrap_or_default());
+            judge(
+                &line,
+                found
+                    .and_then(|(&value, &l)| value_facts(&scev, value, l, &line))
+                    .unwrap_or_default(),
+            );
         }
     }
     Ok(verdicts)
@@ -101,7 +118,10 @@ fn compare_file(opt: &Path, file: &Path) -> Result<Vec<Verdict>> {
 
 fn named_values(scev: &Scev, names: &Names) -> HashMap<String, Value> {
     let values = scev.function().all_insts().map(|(value, _)| value);
-    values.filter(|&value| scev.expr(value).is_some()).map(|value| (names.value(value), value)).collect()
+    values
+        .filter(|&value| scev.expr(value).is_some())
+        .map(|value| (names.value(value), value))
+        .collect()
 }
 
 fn loop_facts(scev: &Scev, l: Loop, line: &Captures) -> Vec<(&'static str, bool)> {
@@ -110,11 +130,17 @@ fn loop_facts(scev: &Scev, l: Loop, line: &Captures) -> Vec<(&'static str, bool)
         let ours = counts.constant_max().map(|most| most.to_big(Sign::Unsigned));
         return vec![(KINDS[1], ours.is_some() && ours <= theirs)];
     }
-    let ours = counts.exact().map(|count| scev.as_constant(count).map(|int| int.to_big(Sign::Unsigned)));
+    let ours =
+        counts.exact().map(|count| scev.as_constant(count).map(|int| int.to_big(Sign::Unsigned)));
     vec![(KINDS[0], ours.is_ok_and(|ours| theirs.is_none() || ours == theirs))]
 }
 
-fn value_facts(scev: &Scev, value: Value, l: Loop, line: &Captures) -> Option<Vec<(&'static str, bool)>> {
+fn value_facts(
+    scev: &Scev,
+    value: Value,
+    l: Loop,
+    line: &Captures,
+) -> Option<Vec<(&'static str, bool)>> {
     let block = scev.function().block_of(value).filter(|&block| scev.flow().contains(l, block))?;
     let (kind, range) = (scev.kind(scev.expr(value)?), scev.value_range(value)?);
     let is_constant = matches!(kind, Kind::Constant(_));
@@ -123,7 +149,8 @@ fn value_facts(scev: &Scev, value: Value, l: Loop, line: &Captures) -> Option<Ve
     let flags = [("<nuw>", Sign::Unsigned), ("<nsw>", Sign::Signed)];
     let mut flags = flags.iter().filter(|(flag, _)| line["flags"].contains(flag)).peekable();
     if flags.peek().is_some() {
-        let is_known = |(_, sign): &(&str, Sign)| scev.value_no_wrap(value, (*sign).into()).is_some();
+        let is_known =
+            |(_, sign): &(&str, Sign)| scev.value_no_wrap(value, (*sign).into()).is_some();
         facts.push((KINDS[3], is_constant || flags.all(is_known)));
     }
     if !line["exit"].contains("Unknown") && !line["exit"].contains("undef") {
@@ -132,8 +159,13 @@ fn value_facts(scev: &Scev, value: Value, l: Loop, line: &Captures) -> Option<Ve
     // A range of over three quarters of all numbers says little more than the alignment does.
     let spreads = [&line["unsigned"], &line["signed"]].map(|text| spread(text, range.width()));
     let theirs = spreads.into_iter().flatten().min();
-    if let Some(theirs) = theirs.filter(|theirs| theirs * 4 <= IBig::from(3) << range.width() as usize) {
-        facts.push((KINDS[5], Sign::BOTH.iter().any(|&sign| range.max(sign) - range.min(sign) < theirs)));
+    if let Some(theirs) =
+        theirs.filter(|theirs| theirs * 4 <= IBig::from(3) << range.width() as usize)
+    {
+        facts.push((
+            KINDS[5],
+            Sign::BOTH.iter().any(|&sign| range.max(sign) - range.min(sign) < theirs),
+        ));
     }
     Some(facts)
 }

@@ -1,7 +1,7 @@
 //! Repository chores, run as `cargo xtask CHORE`.
 
-mod browser;
 mod bench;
+mod browser;
 mod compare;
 mod csmith;
 mod fuzz;

@@ -76,7 +76,8 @@ pub(crate) const LCSSA: Pass =
     });
 
 /// Other spellings that a pipeline accepts, each with the name in [`PASSES`].
-pub(crate) const ALIASES: &[(&str, &str)] = &[("strength-reduce", "loop-reduce"), ("adce", "dce"), ("sroa", "mem2reg")];
+pub(crate) const ALIASES: &[(&str, &str)] =
+    &[("strength-reduce", "loop-reduce"), ("adce", "dce"), ("sroa", "mem2reg")];
 
 fn verify(function: &mut Function, cx: &mut PassContext) -> bool {
     if cx.changed {

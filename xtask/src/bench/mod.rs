@@ -8,8 +8,8 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use wait4::Wait4;
 use wait_timeout::ChildExt;
+use wait4::Wait4;
 
 use crate::tools;
 
@@ -107,7 +107,8 @@ impl Bench {
 
 /// Builds the optimised command, which lands beside this one.
 fn build_command() -> Result<PathBuf> {
-    let status = Command::new(env!("CARGO")).args(["build", "--release", "-q", "-p", "mir-opt"]).status()?;
+    let status =
+        Command::new(env!("CARGO")).args(["build", "--release", "-q", "-p", "mir-opt"]).status()?;
     ensure!(status.success(), "mir-opt did not build");
     let name = format!("mir-opt{}", std::env::consts::EXE_SUFFIX);
     Ok(std::env::current_exe()?.with_file_name("..").join("release").join(name))

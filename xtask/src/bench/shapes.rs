@@ -46,7 +46,8 @@ before{after}:
 }
 
 fn functions(count: usize) -> String {
-    let body = format!("before0:\n  br label %fill0\n{}  ret i64 %end0\n", filling_loop(0, "%seed"));
+    let body =
+        format!("before0:\n  br label %fill0\n{}  ret i64 %end0\n", filling_loop(0, "%seed"));
     repeat(count, |name| define(name, &body))
 }
 
@@ -116,7 +117,8 @@ fn products(count: usize) -> String {
 }
 
 fn counters(count: usize) -> String {
-    let phis = repeat(count, |k| format!("  %at{k} = phi i64 [ {k}, %entry ], [ %next{k}, %latch ]\n"));
+    let phis =
+        repeat(count, |k| format!("  %at{k} = phi i64 [ {k}, %entry ], [ %next{k}, %latch ]\n"));
     let steps = repeat(count, |k| {
         format!(
             "  %cell{k} = getelementptr inbounds i16, ptr %out, i64 %at{k}
@@ -158,7 +160,8 @@ fn switch(count: usize) -> String {
 }
 
 fn blocks(count: usize) -> String {
-    let chain = repeat(count, |k| format!("  br label %link{k}\nlink{k}:\n  store i64 %i, ptr %out\n"));
+    let chain =
+        repeat(count, |k| format!("  br label %link{k}\nlink{k}:\n  store i64 %i, ptr %out\n"));
     single_loop(&(chain + TO_LATCH), "", "%i")
 }
 
