@@ -71,6 +71,10 @@ impl Narrator<'_> {
                 format!("{} is shifted on each trip, and runs out of bits", self.names.value(phi))
             }
             Rule::BruteForce => "the test depends on constants alone, so the loop was run".into(),
+            Rule::FirstFlip => {
+                "what the test reads has a closed form, which gives the first trip that fails it"
+                    .into()
+            }
             Rule::Earliest => "it joins several tests, and the first to fail ends the loop".into(),
             Rule::Together => "two tests must fail, and they first do so on the same trip".into(),
             _ => kind_of(&rule),

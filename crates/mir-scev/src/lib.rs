@@ -102,6 +102,7 @@ pub struct Scev<'f> {
     /// The place of each instruction in its block, from one.
     lines: RefCell<ValueMap<u32>>,
     guards: RefCell<FxHashMap<(Block, Option<Block>), EdgeGuards>>,
+    first_flips: RefCell<FxHashMap<(mir_ssa::Loop, Block), Option<closed::FirstFlip>>>,
 }
 
 impl<'f> Scev<'f> {
@@ -132,6 +133,7 @@ impl<'f> Scev<'f> {
             values: Default::default(),
             lines: Default::default(),
             guards: Default::default(),
+            first_flips: Default::default(),
         };
         scev.sweep();
         scev

@@ -110,6 +110,8 @@ pub enum Rule {
     ShiftsOut(Value),
     /// The loop was run on its constants.
     BruteForce,
+    /// The phis that the test reads have closed forms, and this is its first flip.
+    FirstFlip,
     /// It is the earliest of several tests.
     Earliest,
     /// It needs two tests to fail, and they first do so on the same trip.

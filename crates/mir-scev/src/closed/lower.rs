@@ -63,10 +63,13 @@ impl<'l, 'a> Lowering<'l, 'a> {
         }
     }
 
+    fn assuming(&self, under: Under<'a>) -> Facts<'a> {
+        self.facts.and(&under.map_or(Vec::new(), |(test, answer)| test.evidence(answer)))
+    }
+
     /// The narrowest format that holds all of `terms`.
     fn format(&self, terms: &[Term<'a>], under: Under<'a>) -> Option<Format> {
-        let facts =
-            self.facts.and(&under.map_or(Vec::new(), |(test, answer)| test.evidence(answer)));
+        let facts = self.assuming(under);
         let formats = WIDTHS
             .into_iter()
             .flat_map(|width| [Unsigned, Signed].map(|sign| Format { width, sign }));
@@ -83,13 +86,17 @@ impl<'l, 'a> Lowering<'l, 'a> {
             .or(sure)
     }
 
-    /// `term` in a width that holds it whole, as an unsigned number. It must not be negative.
+    /// A width that holds `term`, which is not negative, as an unsigned number.
+    fn natural_width(&self, term: Term<'a>, under: Under<'a>) -> Option<u32> {
+        let sure =
+            WIDTHS.into_iter().find(|&width| term.range.max <= Format::unsigned(width).max());
+        let in_register = || self.assuming(under).prove(-term + Format::unsigned(64).max());
+        if sure.is_none_or(|width| width > 64) && in_register() { Some(64) } else { sure }
+    }
+
+    /// All of `term`, which is not negative.
     pub fn natural(&mut self, term: Term<'a>) -> Option<StepId> {
-        let width = match WIDTHS.into_iter().find(|&width| term.range.bits() <= width as usize) {
-            Some(width @ ..=64) => width,
-            _ => self.format(&[term], None)?.width,
-        };
-        self.lower(term, width)
+        self.lower(term, self.natural_width(term, None)?)
     }
 
     /// The low `width` bits of `term`.
@@ -204,7 +211,7 @@ impl<'l, 'a> Lowering<'l, 'a> {
         let (dividend, divisor, is_quotient) =
             (term.operands[0], term.operands[1], term.op == Op::Quotient);
         // A power of two makes it a mask or a shift, whatever the sign.
-        match log2(divisor) {
+        match divisor.binary_exponent() {
             Some(_) if !is_quotient => {
                 return self.lower(dividend.bits(BinaryOp::And, divisor - 1), width);
             }
@@ -234,31 +241,34 @@ impl<'l, 'a> Lowering<'l, 'a> {
             _ => None,
         })[0];
         let divisor = if self.facts.prove(capped) { capped } else { capped.greater(1) };
-        let evidence = under.map_or(Vec::new(), |(test, answer)| test.evidence(answer));
-        if !self.facts.and(&evidence).prove(dividend) {
-            // Rounding down is symmetric under complement.
-            let magnitude =
-                term.with(&[dividend.if_non_negative(dividend, -dividend - 1), divisor]);
-            let mirrored =
-                if is_quotient { -magnitude - 1 } else { divisor.greater(1) - 1 - magnitude };
-            if magnitude != term
-                && magnitude.operands.iter().all(|operand| operand.range.is_non_negative())
-                || magnitude.as_int().is_some()
-            {
-                return self.lower(dividend.if_non_negative(magnitude, mirrored), width);
-            }
-            return None;
+        let is_natural = self.assuming(under).prove(dividend);
+        if let Some(modulus) =
+            divisor.as_int().filter(|_| !is_quotient && (!is_natural || dividend.range.bits() > 64))
+            && let Some(smaller) = reduced_by_parts(dividend, modulus)
+        {
+            return self.lower(term.algebra.intern(Op::Remainder, vec![smaller, divisor]), width);
         }
-        let format = self.format(&[dividend, divisor], under)?;
-        let number = self.lower_under(dividend, format.width, under)?;
-        let mut by = self.lower(divisor, format.width)?;
-        if divisor.range.min < IBig::ONE || !format.holds(divisor) {
-            let one = self.constant(&IBig::ONE, format.width);
-            by = self.push(Step::Intrinsic(Intrinsic::UMax, vec![by, one]), format.width);
+        // Rounding down is symmetric under complement.
+        let magnitude =
+            if is_natural { dividend } else { dividend.if_non_negative(dividend, -dividend - 1) };
+        let own = self.natural_width(magnitude, under)?.max(self.natural_width(divisor, None)?);
+        let (number, mut by) =
+            (self.lower_under(magnitude, own, under)?, self.lower(divisor, own)?);
+        if divisor.range.min < IBig::ONE || !Format::unsigned(own).holds(divisor) {
+            let one = self.constant(&IBig::ONE, own);
+            by = self.push(Step::Intrinsic(Intrinsic::UMax, vec![by, one]), own);
         }
         let result =
             self.binary(if is_quotient { BinaryOp::UDiv } else { BinaryOp::URem }, number, by);
-        Some(self.resize(result, width, Unsigned))
+        let result = self.resize(result, width, Unsigned);
+        if is_natural {
+            return Some(result);
+        }
+        let top =
+            self.lower(if is_quotient { term.int(-1) } else { divisor.greater(1) - 1 }, width)?;
+        let choice =
+            [self.lower(dividend.at_least(0), 1)?, result, self.binary(BinaryOp::Sub, top, result)];
+        Some(self.push(Step::Select(choice), width))
     }
 
     /// Shifts by any amount that is not negative.
@@ -315,7 +325,7 @@ impl<'l, 'a> Lowering<'l, 'a> {
 
     fn power(&mut self, base: &IBig, exponent: Term<'a>, width: u32) -> Option<StepId> {
         let mut result = self.constant(&IBig::ONE, width);
-        if let Some(bits) = log2(exponent.exponential(base)) {
+        if let Some(bits) = exponent.exponential(base).binary_exponent() {
             return self.shift(BinaryOp::Shl, result, bits);
         }
         // Square-and-multiply, written out. An even base is zero after `width` factors.
@@ -411,15 +421,15 @@ impl<'l, 'a> Lowering<'l, 'a> {
     }
 }
 
-/// The exponent, if `term` is always a power of two.
-fn log2(term: Term) -> Option<Term> {
-    let Linear { parts, constant } = term.numerator();
-    let [(power, weight)] = &parts[..] else { return term.log2().map(|bits| term.int(bits)) };
-    let (Op::Power(base), true) = (&power.op, constant.is_zero() && term.denominator().is_one())
-    else {
-        return None;
+/// A small number that is not negative, and congruent to a sum.
+fn reduced_by_parts<'a>(sum: Term<'a>, modulus: &IBig) -> Option<Term<'a>> {
+    let (Linear { parts, constant }, by) = (sum.numerator(), sum.int(modulus.clone()));
+    let reduce = |number: IBig| sum.int(number).remainder(by);
+    let add = |so_far: Term<'a>, (part, weight)| {
+        so_far + sum.algebra.intern(Op::Remainder, vec![part, by]) * reduce(weight)
     };
-    let [scale, bits] =
-        [weight, base].map(|factor| term.int(factor.clone()).log2().map(IBig::from));
-    Some(power.operands[0].greater(0) * bits? + scale?)
+    let is_sum = matches!(sum.op, Op::Sum { .. })
+        && sum.denominator().is_one()
+        && *modulus < (1 << 24).into();
+    is_sum.then(|| parts.into_iter().fold(reduce(constant), add))
 }

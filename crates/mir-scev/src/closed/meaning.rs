@@ -151,13 +151,18 @@ impl<'a> Reader<'_, 'a, '_> {
                 let sign = if width == 1 { Unsigned } else { sign };
                 let ([a, b], bits) = (self.pair(Some(sign)), Format::unsigned(width));
                 let cancels = |term: Term<'a>| op == BinaryOp::And && term.wrap(bits).is(0);
-                let cleared = |number: Term<'a>| number.wrap(bits).cleared(number.int(1), width);
+                let cleared = |number: Term<'a>| number.wrap(bits).cleared(number.int(1));
                 let [x, other] = if a.size <= b.size { [a, b] } else { [b, a] };
                 match () {
-                    () if x.as_int().is_some() || other.as_int().is_some() => {
-                        let is_not = op == BinaryOp::Xor
-                            && [a, b].iter().any(|mask| mask.as_int() == Some(&bits.max()));
-                        (if is_not { (a - b).abs() } else { a.bits(op, b) }, Some(sign))
+                    () if op == BinaryOp::Xor && b.as_int() == Some(&bits.max()) => {
+                        (b - a, Some(sign))
+                    }
+                    () if a.as_int().is_some() || b.as_int().is_some() => {
+                        let masked = a.bits(op, b);
+                        (
+                            masked.as_fields().filter(|_| self.nest.has_fields).unwrap_or(masked),
+                            Some(sign),
+                        )
                     }
                     () if cancels(x - 1 - other) => (cleared(x), None),
                     () if cancels(other - 1 - x) => (cleared(other), None),

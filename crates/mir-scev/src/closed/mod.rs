@@ -13,27 +13,30 @@
 //! Sound because a term equals its value wherever the value is not poison, each mechanism is an
 //! identity over the whole numbers, and wrapping is dropped only by proof.
 
+mod count;
 mod exact;
 mod formula;
 mod lower;
 mod meaning;
 mod nest;
+mod reading;
 mod solve;
 
 use std::fmt;
 
-use mir_ir::{Block, Builtin, IBig, Sign, Value};
+use mir_ir::{Block, Builtin, IBig, Inst, Sign, Value};
 use mir_ssa::{Flow, Loop};
 
+pub(crate) use count::FirstFlip;
 use exact::{Algebra, Format};
 pub use formula::{MatrixPower, Step, StepId};
 use lower::Lowering;
 use nest::Nest;
 
-/// The most instructions in a nest, with each case of a `switch` counted as one.
+/// The most instructions in a nest, of which a wide `switch` or phi counts as several.
 const MAX_SIZE: usize = 200;
 /// The work that one nest may take, in operations on terms.
-const FUEL: usize = 3_000_000;
+const FUEL: usize = 600_000;
 
 /// Why a loop has no closed form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,6 +106,7 @@ impl ClosedForm {
         check_shape(flow, l)?;
         let algebra = Algebra::new(FUEL);
         let solved = Self::solve(Nest::new(flow, &algebra, l), l);
+if std::env::var_os("FUEL").is_some() { println!("fuel {} {}", FUEL - algebra.left(), flow.function().name()); } // DEBUG
         if algebra.is_exhausted() { Err(NoClosedForm::TooHard) } else { solved }
     }
 
@@ -169,19 +173,33 @@ impl ClosedForm {
     }
 }
 
+/// Whether `l` has at most `MAX_SIZE` instructions. It looks at no more than those.
+fn is_small(flow: &Flow, l: Loop) -> bool {
+    let mut insts = flow.blocks(l).iter().flat_map(|&block| flow.function().insts(block));
+    let fits = |room: usize, (_, inst): (Value, &Inst)| {
+        room.checked_sub(inst.operands().len().max(inst.successors().len()).div_ceil(3).max(1))
+    };
+    insts.try_fold(MAX_SIZE, fits).is_some()
+}
+
 /// It stops at the first effect, so a loop that has some costs next to nothing.
 fn check_shape(flow: &Flow, l: Loop) -> Result<(), NoClosedForm> {
-    let (function, mut size) = (flow.function(), 0);
-    for (value, inst) in flow.blocks(l).iter().flat_map(|&block| function.insts(block)) {
-        size += inst.operands().len().max(inst.successors().len()).div_ceil(3).max(1);
+    let function = flow.function();
+    let is_harmless = |(value, inst): (Value, &Inst)| match inst {
+        _ if inst.is_terminator() => inst.is_branch(),
         // Forgetting an assumption only makes more runs defined.
-        let is_harmless =
-            function.effects(value).is_removable() || inst.builtin() == Some(Builtin::Assume);
-        if !is_harmless || inst.is_terminator() && !inst.is_branch() {
-            return Err(NoClosedForm::HasEffects);
-        } else if size > MAX_SIZE {
-            return Err(NoClosedForm::TooLarge);
-        }
+        _ => function.effects(value).is_removable() || inst.builtin() == Some(Builtin::Assume),
+    };
+    if !flow
+        .blocks(l)
+        .iter()
+        .flat_map(|&block| function.insts(block))
+        .take(MAX_SIZE)
+        .all(is_harmless)
+    {
+        return Err(NoClosedForm::HasEffects);
+    } else if !is_small(flow, l) {
+        return Err(NoClosedForm::TooLarge);
     }
     let mut loops = flow.blocks(l).iter().filter_map(|&block| flow.loop_headed_by(block));
     let is_simple = loops.all(|l| flow.is_simple(l)) && !flow.has_irreducible_cycle(l);

@@ -3,12 +3,13 @@
 //! Inside a loop, a value is a function of the header phis around it. Branches become choices. Seen
 //! from outside, a value is what it was on the last trip, so nests are solved from the inside out.
 
-use mir_ir::{BinaryOp, Block, CastOp, Flags, Inst, Sign, Type, Value};
+use mir_ir::{Block, Inst, Sign, Type, Value};
 use mir_ssa::{Flow, Loop};
 use rustc_hash::FxHashMap;
 
 use super::NoClosedForm;
 use super::exact::{Algebra, Facts, Format, Op, Term};
+use super::reading::{Field, fields};
 use super::solve::{Carried, Solution};
 
 const MAX_WIDTH: u32 = 128;
@@ -24,16 +25,27 @@ pub(super) struct Nest<'a, 'f> {
     pub algebra: &'a Algebra<'a>,
     root: Loop,
     terms: FxHashMap<(Value, Sign), Term<'a>>,
-    variables: FxHashMap<Value, Term<'a>>,
+    variables: FxHashMap<Value, Vec<Field<'a>>>,
     solutions: FxHashMap<Loop, Result<Solution<'a>, NoClosedForm>>,
     depth_outside: u32,
+    /// Whether some phi has several fields, so that masks are best read as arithmetic.
+    pub has_fields: bool,
 }
 
 impl<'a, 'f> Nest<'a, 'f> {
     /// Every loop of the nest must be in simple form, and hold no irreducible cycle.
     pub fn new(flow: &'f Flow<'f>, algebra: &'a Algebra<'a>, root: Loop) -> Self {
         let (terms, variables, solutions) = Default::default();
-        Nest { flow, algebra, root, terms, variables, solutions, depth_outside: 0 }
+        Nest {
+            flow,
+            algebra,
+            root,
+            terms,
+            variables,
+            solutions,
+            depth_outside: 0,
+            has_fields: false,
+        }
     }
 
     /// The width of an integer that is narrow enough.
@@ -72,7 +84,7 @@ impl<'a, 'f> Nest<'a, 'f> {
     }
 
     fn unknown(&self, value: Value, sign: Sign) -> Term<'a> {
-        self.algebra.intern(Op::Unknown(value, self.format(value, sign)), Vec::new())
+        self.algebra.intern(Op::Unknown(Some(value), self.format(value, sign)), Vec::new())
     }
 
     fn term(&mut self, value: Value, sign: Sign) -> Term<'a> {
@@ -112,7 +124,13 @@ impl<'a, 'f> Nest<'a, 'f> {
         let (flow, function) = (self.flow, self.flow.function());
         let (block, phi) = (function.block_of(value)?, function.phi(value)?);
         if block == flow.header(l) {
-            return Some(self.variable(l, value).wrap(format));
+            let add = |sum: Term<'a>, field: &Field<'a>| {
+                sum + field.variable.wrap(Format::unsigned(field.format.width)) * field.unit.clone()
+            };
+            return Some(match &self.fields(l, value)[..] {
+                [whole] => whole.variable.wrap(format),
+                fields => fields.iter().fold(self.algebra.int(0), add).wrap(format),
+            });
         }
         let arrival = |&from: &Block| {
             Some(((from, block), self.seen_from(Some(l), phi.get(from)?, format.sign)))
@@ -121,35 +139,14 @@ impl<'a, 'f> Nest<'a, 'f> {
         self.outcome(l, flow.idom(block)?, &ends)
     }
 
-    /// The variable of a header phi. It is read the way that the loop reads it, which saves wrapping.
-    fn variable(&mut self, l: Loop, phi: Value) -> Term<'a> {
-        if let Some(&variable) = self.variables.get(&phi) {
-            return variable;
-        }
-        let (flow, function) = (self.flow, self.flow.function());
-        let next = flow.latch(l).and_then(|latch| function.phi(phi)?.get(latch)).unwrap_or(phi);
-        let only_flag = |value| match function.flags(value) & (Flags::NSW | Flags::NUW) {
-            Flags::NSW => Some(Sign::Signed),
-            Flags::NUW => Some(Sign::Unsigned),
-            _ => None,
-        };
-        let reading = |(user, inst): (Value, &Inst)| match *inst {
-            _ if !inst.operands().iter().any(|&operand| operand == phi || operand == next) => None,
-            Inst::ICmp(predicate, _) => predicate.sign(),
-            Inst::Cast(CastOp::SExt, _) | Inst::Binary(BinaryOp::AShr, _) => Some(Sign::Signed),
-            Inst::Cast(CastOp::ZExt, _) | Inst::Binary(BinaryOp::LShr, _) => Some(Sign::Unsigned),
-            Inst::Binary(op, _) => op.division_sign().or(only_flag(user)),
-            Inst::Intrinsic(intrinsic, ..) => {
-                let saturating = intrinsic.saturating_op().or(intrinsic.checked_op());
-                saturating.map(|(_, sign)| sign).or_else(|| intrinsic.picks()?.sign())
-            }
-            _ => None,
-        };
-        let mut insts = flow.blocks(l).iter().flat_map(|&block| function.insts(block));
-        let sign = only_flag(next).or_else(|| insts.find_map(reading));
-        let sign = sign.filter(|_| self.width(phi) > Some(1)).unwrap_or(Sign::Unsigned);
-        let variable = self.algebra.variable(self.format(phi, sign));
-        *self.variables.entry(phi).or_insert(variable)
+    fn fields(&mut self, l: Loop, phi: Value) -> Vec<Field<'a>> {
+        let width = self.width(phi).unwrap_or(1);
+        let fields = self
+            .variables
+            .entry(phi)
+            .or_insert_with(|| fields(self.algebra, self.flow, l, phi, width));
+        self.has_fields |= fields.len() > 1;
+        fields.clone()
     }
 
     /// The term of whichever of `ends` a trip of `l` takes after `from`, provided that it takes one.
@@ -167,6 +164,7 @@ impl<'a, 'f> Nest<'a, 'f> {
                 Some(_) => continue,
                 None => flow.function().successors(block).iter().map(|&to| (block, to)).collect(),
             };
+            edges.sort_by_key(|&(from, to)| (flow.position(from), flow.position(to)));
             edges.dedup();
             let arm = |edge: Edge| {
                 let end = ends.iter().find(|(end, _)| *end == edge).map(|(_, term)| term);
@@ -192,11 +190,16 @@ impl<'a, 'f> Nest<'a, 'f> {
             let leaves = self.leaves_by(inner, |exit| exit == edge)?;
             return self.solution(inner).and_then(|solution| solution.last(leaves)).ok();
         }
+        self.branches_to(from, |target| target == to)
+    }
+
+    /// The condition that `from` branches to a block that is `wanted`.
+    pub fn branches_to(&mut self, from: Block, wanted: impl Fn(Block) -> bool) -> Option<Term<'a>> {
         match self.flow.function().terminator(from)? {
-            (_, Inst::Jump(_)) => Some(self.algebra.int(1)),
+            (_, &Inst::Jump(to)) => Some(self.algebra.int(wanted(to))),
             (user, &Inst::Branch(condition, [yes, no])) => Some(
                 self.operand(user, condition, Sign::Unsigned)
-                    .select(i32::from(yes == to), i32::from(no == to)),
+                    .select(i32::from(wanted(yes)), i32::from(wanted(no))),
             ),
             (user, Inst::Switch(switch)) => {
                 let value = self
@@ -205,9 +208,9 @@ impl<'a, 'f> Nest<'a, 'f> {
                 let case = |otherwise, (case, target): (&mir_ir::Int, Block)| {
                     value
                         .equals(case.to_big(Sign::Signed))
-                        .select(i32::from(target == to), otherwise)
+                        .select(i32::from(wanted(target)), otherwise)
                 };
-                Some(switch.cases().fold(value.int(switch.default() == to), case))
+                Some(switch.cases().fold(value.int(wanted(switch.default())), case))
             }
             _ => None,
         }
@@ -216,8 +219,12 @@ impl<'a, 'f> Nest<'a, 'f> {
     /// The edges by which a defined run can leave `l`.
     pub fn exits(&self, l: Loop) -> impl Iterator<Item = Edge> + use<'f> {
         let function = self.flow.function();
-        let is_trap = |block| {
-            function.insts(block).all(|(_, inst)| matches!(inst, Inst::Phi(_) | Inst::Unreachable))
+        let first = move |block| {
+            function.insts(block).map(|(_, inst)| inst).find(|inst| !matches!(inst, Inst::Phi(_)))
+        };
+        let is_trap = move |block| match first(block) {
+            Some(&Inst::Jump(next)) => matches!(first(next), Some(Inst::Unreachable)),
+            other => matches!(other, Some(Inst::Unreachable)),
         };
         self.flow.exit_edges(l).iter().copied().filter(move |&(_, to)| !is_trap(to))
     }
@@ -236,7 +243,7 @@ impl<'a, 'f> Nest<'a, 'f> {
         for block in dominators.take(MAX_GUARD_DISTANCE) {
             if let &[from] = flow.predecessors(block)
                 && flow.loop_of(from).is_none_or(|around| flow.encloses(around, l))
-                && let Some(condition) = self.takes(None, (from, block))
+                && let Some(condition) = self.branches_to(from, |to| to == block)
             {
                 facts = facts.given(condition);
             }
@@ -244,28 +251,36 @@ impl<'a, 'f> Nest<'a, 'f> {
         facts
     }
 
-    /// The phis of `l`, not yet solved, and the condition that a trip reaches the back edge.
-    pub fn model(&mut self, l: Loop) -> Option<(Solution<'a>, Term<'a>)> {
-        let (flow, header) = (self.flow, self.flow.header(l));
-        let (entering, latch) = (flow.entering(l)?, flow.latch(l)?);
+    /// The condition that a trip reaches the back edge.
+    fn stays(&mut self, l: Loop) -> Option<Term<'a>> {
+        let header = self.flow.header(l);
         let mut ends: Vec<_> = self.exits(l).map(|edge| (edge, self.algebra.int(0))).collect();
-        ends.push(((latch, header), self.algebra.int(1)));
-        let stays = self.outcome(l, header, &ends)?;
+        ends.push(((self.flow.latch(l)?, header), self.algebra.int(1)));
+        self.outcome(l, header, &ends)
+    }
 
+    /// Some `phis` of `l`, not yet solved. `stays` must hold on each trip that reaches the back edge.
+    pub fn model(&mut self, l: Loop, phis: &[Value], stays: Term<'a>) -> Option<Solution<'a>> {
+        let flow = self.flow;
+        let (entering, latch) = (flow.entering(l)?, flow.latch(l)?);
         let mut carried = Vec::new();
-        for (value, phi) in flow.function().phis(header) {
-            if self.width(value).is_some() {
-                let variable = self.variable(l, value);
-                let Op::Variable(_, Format { sign, .. }) = variable.op else { return None };
-                let start = self.seen_from(flow.parent(l), phi.get(entering)?, sign);
-                carried.push(Carried {
-                    variable,
-                    start,
-                    next: self.seen_from(Some(l), phi.get(latch)?, sign),
-                });
+        for &value in phis {
+            let phi = flow.function().phi(value)?;
+            for Field { variable, format, unit } in
+                self.width(value).map_or(Vec::new(), |_| self.fields(l, value))
+            {
+                let is_whole = Some(format.width) == self.width(value);
+                let [start, next] =
+                    [(flow.parent(l), phi.get(entering)?), (Some(l), phi.get(latch)?)].map(
+                        |(viewer, value)| {
+                            let term = self.seen_from(viewer, value, format.sign);
+                            if is_whole { term } else { term.quotient(unit.clone()).wrap(format) }
+                        },
+                    );
+                carried.push(Carried { variable, start, next });
             }
         }
-        Some((Solution::new(carried, stays, self.guards(l)), stays))
+        Some(Solution::new(carried, stays, self.guards(l)))
     }
 
     /// `l` with its count. It must have no effects, because then `mustprogress` means that it ends.
@@ -282,7 +297,9 @@ impl<'a, 'f> Nest<'a, 'f> {
         for &inner in flow.children(l) {
             self.solution(inner).map_err(|_| NoClosedForm::InnerLoop)?;
         }
-        let (mut solution, stays) = self.model(l).ok_or(NoClosedForm::NotArithmetic)?;
+        let phis: Vec<_> = function.phis(flow.header(l)).map(|(phi, _)| phi).collect();
+        let stays = self.stays(l).ok_or(NoClosedForm::NotArithmetic)?;
+        let mut solution = self.model(l, &phis, stays).ok_or(NoClosedForm::NotArithmetic)?;
         let end = solution.first(!stays)?;
         let back_edge = flow.latch(l).and_then(|latch| function.terminator(latch));
         let must_end = function.header().must_progress

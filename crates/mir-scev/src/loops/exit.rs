@@ -41,6 +41,23 @@ impl Scev<'_> {
         let effects = self.loops[l].effects;
         let is_forced = is_only && effects.abnormal.is_none() && effects.inside_ends;
         let trust = if is_forced { Trust::OnlyWayOut } else { Trust::Flags };
+        let known = self.terminator_limit(l, block, last, trust);
+        if matches!(known.exact, Ok(_) | Err(NoCount::NeverTaken | NoCount::NotEveryTrip)) {
+            return known;
+        }
+        let Some((count, most)) = self.first_flip(l, block, is_forced && effects.must_end) else {
+            return known;
+        };
+        let mut limit = self.counted(l, count, Rule::FirstFlip);
+        for most in
+            [Some(most), known.constant_max.map(|most| most.to_big(Unsigned))].iter().flatten()
+        {
+            limit.cap(most, self.width(count));
+        }
+        limit
+    }
+
+    fn terminator_limit(&self, l: Loop, block: Block, last: Block, trust: Trust) -> Limit {
         let stays = |target: Block| self.flow.contains(l, target);
         match self.function.terminator(block) {
             Some((_, &Inst::Branch(test, [yes, _])))

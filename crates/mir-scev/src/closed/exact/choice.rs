@@ -52,11 +52,26 @@ impl<'a> Test<'a> {
         })
     }
 
+    /// Skips the choices at the top of `arm` whose tests follow from this one having `answer`.
+    fn within(self, answer: bool, arm: Term<'a>) -> Term<'a> {
+        let Some(other) = arm.test().filter(|other| {
+            other.relation == self.relation && other.term.symbols == self.term.symbols
+        }) else {
+            return arm;
+        };
+        let (mine, theirs) = (self.term.numerator(), other.term.numerator());
+        let is_weaker =
+            self.relation == Relation::NonNegative && (mine.constant < theirs.constant) == answer;
+        match other == self || is_weaker && mine.parts == theirs.parts {
+            true => self.within(answer, arm.operands[if answer { 1 } else { 2 }]),
+            false => arm,
+        }
+    }
+
     /// What the arms share moves out: `c ? s + i : s` is `s + (c ? i : 0)`, which is linear in `s`.
     fn intern(self, yes: Term<'a>, no: Term<'a>) -> Term<'a> {
-        let arm =
-            |arm: Term<'a>, side| if arm.test() == Some(self) { arm.operands[side] } else { arm };
-        let (yes, no, algebra) = (arm(yes, 1), arm(no, 2), self.term.algebra);
+        let (yes, no, algebra) =
+            (self.within(true, yes), self.within(false, no), self.term.algebra);
         if yes == no {
             return yes;
         }
@@ -108,6 +123,12 @@ impl<'a> Term<'a> {
             && let Some(divisor) = part.operands[1].as_int()
         {
             return (part.operands[0] + tight.constant * divisor).if_non_negative(yes, no);
+        }
+        if let [(part, _)] = tight.parts[..]
+            && let Some(bit) =
+                (tight.constant == IBig::NEG_ONE).then(|| part.picked_bit()).flatten()
+        {
+            return (bit - 1).if_non_negative(yes, no);
         }
         let term = self.algebra.sum(tight);
         let test = Test { relation: Relation::NonNegative, term };

@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 
 use dashu_int::ops::DivEuclid;
-use mir_ir::{IBig, Intrinsic};
+use mir_ir::IBig;
 use rustc_hash::FxHashMap;
 
 use super::refute::refute;
-use super::{Op, Symbols, Term, Test};
+use super::{Op, Relation, Symbols, Term, Test};
 
 #[derive(Default)]
 pub(crate) struct Facts<'a> {
@@ -116,7 +116,7 @@ impl<'a> Facts<'a> {
         let simple = match term.test() {
             Some(test) => {
                 let test = Test { term: self.simplify(test.term), ..test };
-                match self.decide(test) {
+                match self.decide(test).or_else(|| self.break_tie(test, term)) {
                     Some(answer) => self.simplify(term.operands[if answer { 1 } else { 2 }]),
                     None => {
                         let yes = self.simplify_arm(term.operands[1], test, true);
@@ -127,9 +127,7 @@ impl<'a> Facts<'a> {
             None => {
                 let rebuilt = term.with(&self.simplify_all(&term.operands));
                 match (&rebuilt.op, &rebuilt.operands[..]) {
-                    (&Op::Cleared(width), &[number, count])
-                        if self.prove(count - number.count_bits(Intrinsic::CtPop, width)) =>
-                    {
+                    (Op::Cleared, &[number, count]) if self.prove(count - number.ones()) => {
                         term.int(0)
                     }
                     _ => self.without_division(rebuilt).unwrap_or(rebuilt),
@@ -138,6 +136,17 @@ impl<'a> Facts<'a> {
         };
         self.simplified.borrow_mut().insert(term, simple);
         simple
+    }
+
+    /// `max(x, 0)` is `x` if `x >= 0`, although the test `x > 0` may go either way.
+    fn break_tie(&self, test: Test<'a>, choice: Term<'a>) -> Option<bool> {
+        let gap = self.simplify_all(&choice.operands[1..]);
+        let gap = Some(gap[0] - gap[1]).filter(|_| test.relation == Relation::NonNegative)?;
+        let vanishes = |edge: Term<'a>| (gap == edge || gap == -edge) && self.prove(edge);
+        [(test.term + 1, true), (-test.term, false)]
+            .into_iter()
+            .find(|&(edge, _)| vanishes(edge))
+            .map(|(_, answer)| answer)
     }
 
     /// In `x < cap ? x + 1 : x`, it is the test that keeps the arm from wrapping.

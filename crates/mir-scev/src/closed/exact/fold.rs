@@ -28,6 +28,17 @@ pub(crate) struct Division<'a> {
     pub dividend: Term<'a>,
     /// At least 1.
     pub divisor: Term<'a>,
+    pub format: Option<Format>,
+}
+
+impl<'a> Division<'a> {
+    /// The remainder of another dividend, spelled as a wrapping if this one is.
+    pub fn remainder_of(self, dividend: Term<'a>) -> Term<'a> {
+        match self.format {
+            Some(format) => (dividend + format.min()).wrap(format) - format.min(),
+            None => dividend.remainder(self.divisor),
+        }
+    }
 }
 
 impl<'a> Term<'a> {
@@ -45,7 +56,7 @@ impl<'a> Term<'a> {
             &Op::Wrap(format) => new[0].wrap(format),
             &Op::Bits(op) => new[0].bits(op, new[1]),
             &Op::Intrinsic(intrinsic, width) => Term::intrinsic(intrinsic, width, new),
-            &Op::Cleared(width) => new[0].cleared(new[1], width),
+            Op::Cleared => new[0].cleared(new[1]),
             op => self.algebra.intern(op.clone(), new.to_vec()),
         }
     }
@@ -132,8 +143,16 @@ impl<'a> Term<'a> {
         };
         let divides = |multiple: &IBig| (multiple % modulus).is_zero();
         let term = match &self.op {
-            Op::Sum { denominator, .. } => {
-                let sum = self.with(&all(operands, &(modulus * denominator)));
+            Op::Sum { weights, denominator, .. } => {
+                // What is divided afterwards must stay right in more bits.
+                let wider = modulus * denominator;
+                let needed =
+                    |weight: &IBig| if (weight % denominator).is_zero() { modulus } else { &wider };
+                let parts = operands
+                    .iter()
+                    .zip(weights)
+                    .flat_map(|(&part, weight)| all(&[part], needed(weight)));
+                let sum = self.with(&parts.collect::<Vec<_>>());
                 let (mut numerator, modulus) = (sum.numerator(), modulus * sum.denominator());
                 let half = &modulus >> 1;
                 let shrink =
@@ -170,6 +189,11 @@ impl<'a> Term<'a> {
         term
     }
 
+    /// The format, if this is a wrapping.
+    pub fn wrapping(self) -> Option<Format> {
+        if let Op::Wrap(format) = self.op { Some(format) } else { None }
+    }
+
     /// The division that this is the quotient or the remainder of. A signed wrapping is a remainder
     /// too, of a number that is shifted up by half the range.
     pub fn division(self) -> Option<Division<'a>> {
@@ -178,7 +202,7 @@ impl<'a> Term<'a> {
             Op::Wrap(format) => (self.operands[0] - format.min(), self.int(format.modulus())),
             _ => return None,
         };
-        Some(Division { dividend, divisor })
+        Some(Division { dividend, divisor, format: self.wrapping() })
     }
 
     /// The value, given the quotient and the remainder of its [`Term::division`].
@@ -214,7 +238,7 @@ impl<'a> Term<'a> {
         let and = match (a.as_int(), b.as_int()) {
             (Some(a), Some(b)) => self.int(a & b),
             _ if a == b || b.is(-1) => a,
-            _ if b.is(0) => b,
+            _ if is_below(a, b) || is_below(b, a) => self.int(0),
             _ if a.is_condition() && b.is_condition() => {
                 return match op {
                     BinaryOp::And => a.and(b),
@@ -266,12 +290,57 @@ impl<'a> Term<'a> {
         }
     }
 
-    pub fn cleared(self, count: Term<'a>, width: u32) -> Term<'a> {
+    pub fn cleared(self, count: Term<'a>) -> Term<'a> {
         match self.op {
             _ if count.is(0) => self,
-            Op::Cleared(own) => self.operands[0].cleared(self.operands[1] + count, own),
-            _ => self.algebra.intern(Op::Cleared(width), vec![self, count]),
+            Op::Cleared => self.operands[0].cleared(self.operands[1] + count),
+            _ => self.algebra.intern(Op::Cleared, vec![self, count]),
         }
+    }
+
+    /// A width that holds it: unsigned if it is never negative, and else signed.
+    pub fn width(self) -> u32 {
+        (self.range.bits() as u32 + u32::from(!self.range.is_non_negative()))
+            .next_power_of_two()
+            .max(8)
+    }
+
+    /// The number of set bits.
+    pub fn ones(self) -> Term<'a> {
+        self.count_bits(Intrinsic::CtPop, self.width())
+    }
+
+    /// If this is `number & mask` and the mask is one moving bit, a term that is positive exactly
+    /// when this is, with the number moving instead.
+    pub(super) fn picked_bit(self) -> Option<Term<'a>> {
+        let (Op::Bits(BinaryOp::And), &[a, b]) = (&self.op, &self.operands[..]) else {
+            return None;
+        };
+        let is_bit = |mask: Term<'a>| mask.binary_exponent().is_some();
+        [[a, b], [b, a]].into_iter().find_map(|[number, mask]| {
+            match (&mask.op, &mask.operands[..]) {
+                _ if is_bit(mask) => Some(number.quotient(mask).remainder(2)),
+                (&Op::Wrap(format), &[bit]) if is_bit(bit) && format.sign == Sign::Unsigned => {
+                    Some(number.wrap(format).quotient(bit).remainder(2))
+                }
+                (Op::Quotient, &[top, by]) if is_bit(by) => {
+                    Some((number * by).wrap(Format::unsigned(top.log2()? + 1)) - top + 1)
+                }
+                _ => None,
+            }
+        })
+    }
+
+    /// The exponent, if this is always a power of two.
+    pub fn binary_exponent(self) -> Option<Term<'a>> {
+        let (sum, log2) =
+            (self.numerator(), |factor: &IBig| self.int(factor.clone()).log2().map(IBig::from));
+        let [(power, weight)] = &sum.parts[..] else {
+            return self.log2().map(|bits| self.int(bits));
+        };
+        let Op::Power(base) = &power.op else { return None };
+        (sum.constant.is_zero() && self.denominator().is_one()).then_some(())?;
+        Some(power.operands[0].greater(0) * log2(base)? + log2(weight)?)
     }
 
     /// `ctpop`, `ctlz` or `cttz`.
@@ -289,6 +358,12 @@ impl<'a> Term<'a> {
             None => operands[0].algebra.intern(Op::Intrinsic(intrinsic, width), operands.to_vec()),
         }
     }
+}
+
+/// Whether every bit that `low` can have is below every bit that `high` can have.
+fn is_below(low: Term, high: Term) -> bool {
+    low.range.is_non_negative() && high.modulo(&(IBig::ONE << low.range.bits()), None).is(0)
+        || low.is(0)
 }
 
 /// A sum counts the bits that both operands have twice, `or` once and `xor` not at all.

@@ -60,8 +60,9 @@ pub(crate) enum Op {
     Input(Value, Format),
     /// A header phi, or a number of trips.
     Variable(u32, Format),
-    /// A value of the loop that is not integer arithmetic, such as a load.
-    Unknown(Value, Format),
+    /// A value of the loop that is not integer arithmetic, such as a load, or else high bits that
+    /// were not solved for.
+    Unknown(Option<Value>, Format),
     /// The second operand if the first passes the test, and else the third.
     Choice(Relation),
     /// Rounds down. A divisor below 1 counts as 1.
@@ -80,9 +81,8 @@ pub(crate) enum Op {
     Intrinsic(Intrinsic, u32),
     /// The inverse of an odd operand, modulo 2 to this width.
     Inverse(u32),
-    /// An unsigned number of this width, without as many of its lowest set bits as the second
-    /// operand says.
-    Cleared(u32),
+    /// A natural number, without as many of its lowest set bits as the second operand says.
+    Cleared,
     /// One row of `matrix^count · vector`, wrapped. The operands are the count, the vector and then
     /// the matrix by rows.
     Iterated {
@@ -156,6 +156,7 @@ impl<'a> Algebra<'a> {
         !self.is_exhausted()
     }
 
+pub fn left(&self) -> usize { self.fuel.get() } // DEBUG
     pub fn is_exhausted(&self) -> bool {
         self.fuel.get() == 0
     }
@@ -178,7 +179,7 @@ impl<'a> Algebra<'a> {
         let symbols = match op {
             Op::Input(..) => Symbols(1 << (self.inputs.replace(self.inputs.get() + 1) % 32)),
             Op::Variable(bit, _) => Symbols(1 << bit),
-            Op::Unknown(..) => Symbols::UNKNOWN,
+            Op::Unknown(..) => Symbols::UNKNOWN | Symbols::of(&operands),
             _ => Symbols::of(&operands),
         };
         let size = operands.iter().fold(1, |size, operand| operand.size.saturating_add(size));

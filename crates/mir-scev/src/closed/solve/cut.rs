@@ -8,7 +8,7 @@
 use dashu_int::ops::{Gcd, UnsignedAbs};
 use mir_ir::IBig;
 
-use super::Flip;
+use super::system::select;
 use crate::closed::exact::{Division, Facts, Format, Op, Relation, Symbols, Term, Test};
 
 /// How many times a counter is followed round its range.
@@ -17,6 +17,8 @@ const MAX_LAPS: u32 = 4;
 pub(super) struct Cut<'a> {
     terms: Vec<Term<'a>>,
     trip: Term<'a>,
+    /// The part of the terms that it removes.
+    part: Term<'a>,
     pub kind: Kind<'a>,
 }
 
@@ -54,49 +56,79 @@ impl<'a> Cut<'a> {
                     kind = Kind::Threshold(test, line);
                 }
             } else if let Some(division) = part.division() {
+                // Outside its range a number is shifted by a whole lap, and a power is no line.
+                if let Some(format) =
+                    part.wrapping().filter(|_| state.is_none() && line(division.dividend).is_none())
+                {
+                    let lap = Some(division.dividend.quotient(division.divisor))
+                        .filter(|lap| lap.range.has_at_most(2))?;
+                    let [low, high] = [&lap.range.min, &lap.range.max].map(|lap| {
+                        Term::substitute(
+                            &terms,
+                            &[part],
+                            &[part.operands[0] - lap * format.modulus()],
+                        )
+                    });
+                    return Some(Cut {
+                        terms: select(lap.at_least(lap.range.max.clone()), &high, &low),
+                        trip,
+                        part,
+                        kind,
+                    });
+                }
                 let fixed = !division.divisor.mentions(trip.symbols | state.unwrap_or_default());
                 let divisor = facts.simplify(division.divisor);
-                kind = Kind::Laps(
-                    Division { divisor, ..division },
-                    line(division.dividend).filter(|_| fixed)?,
-                );
+                let [start, mut step] = line(division.dividend).filter(|_| fixed)?;
+                // Only the low bits of a step matter to a wrapping.
+                if let Some(format) = part.wrapping().filter(|_| {
+                    !facts.confine(step, -divisor, divisor)
+                        && !facts.confine(step, step.int(0), divisor)
+                }) {
+                    step = step.wrap(Format::unsigned(format.width));
+                }
+                kind = Kind::Laps(Division { divisor, ..division }, [start, step]);
             } else {
                 let fields =
                     part.as_fields().filter(|_| !part.mentions(state.unwrap_or_default()))?;
                 terms = Term::substitute(&terms, &[part], &[fields]);
             }
-            Some(Cut { terms, trip, kind })
+            Some(Cut { terms, trip, part, kind })
         };
         let mut cuts: Vec<_> =
             Term::parts(terms, trip.symbols).into_iter().filter_map(cut).collect();
-        cuts.sort_by_key(|cut| matches!(cut.kind, Kind::Laps(..)));
+        cuts.sort_by_key(|cut| {
+            (cut.part.division().is_some(), matches!(cut.kind, Kind::Respelled))
+        });
         cuts
     }
 
-    /// The terms on the piece numbered `index`, and the trip on which the next piece starts.
-    pub fn piece(&self, facts: &Facts<'a>, index: u32) -> Option<(Vec<Term<'a>>, Flip<'a>)> {
-        let never = Flip::at_once(self.trip.int(0));
+    /// The terms on the piece numbered `index`, and the start and the step of a line that is
+    /// negative until the next piece starts.
+    pub fn piece(&self, facts: &Facts<'a>, index: u32) -> Option<(Vec<Term<'a>>, [Term<'a>; 2])> {
+        let for_ever = [self.trip.int(-1), self.trip.int(0)];
         match self.kind {
-            Kind::Respelled => Some((self.terms.clone(), never)),
+            Kind::Respelled => Some((self.terms.clone(), for_ever)),
             Kind::Threshold(test, [start, step]) => {
-                // The answer on the first piece. With a known slope it is constant, and the piece may be empty.
+                // With a known slope the first piece has a constant answer, and may be empty.
                 let known =
                     [(step, 0), (-step, 1)].into_iter().find(|&(slope, _)| facts.prove(slope));
                 let leading = known.map_or(start.at_least(0), |(_, answer)| start.int(answer));
                 let answer = if index == 0 { leading } else { !leading };
                 let terms = rechoose(&self.terms, test, |yes, no| answer.select(yes, no));
-                let line = [leading.select(-start - 1, start), leading.select(-step, step)];
-                Some((terms, if index == 0 { Flip::of_line(facts, line) } else { never }))
+                let end = [leading.select(-start - 1, start), leading.select(-step, step)];
+                Some((terms, if index == 0 { end } else { for_ever }))
             }
-            Kind::Laps(Division { divisor, .. }, [start, step]) => {
+            Kind::Laps(division @ Division { divisor, .. }, [start, step]) => {
+                (index < 2 || self.laps_to_repeat().is_some_and(|laps| laps < MAX_LAPS))
+                    .then_some(())?;
                 let direction = [1, -1].into_iter().find(|&sign| facts.prove(step * sign))?;
                 let laps = start.int(index) * direction;
-                let offset = facts.simplify(start.remainder(divisor)) - laps * divisor;
+                let offset = facts.simplify(division.remainder_of(start)) - laps * divisor;
                 let terms =
                     self.divided(facts, start.quotient(divisor) + laps, offset + step * self.trip);
-                let line =
+                let end =
                     if direction == 1 { [offset - divisor, step] } else { [-offset - 1, -step] };
-                (index < MAX_LAPS).then(|| (terms, Flip::of_line(facts, line)))
+                (index < MAX_LAPS).then_some((terms, end))
             }
         }
     }
@@ -108,35 +140,37 @@ impl<'a> Cut<'a> {
         quotient: Term<'a>,
         remainder: Term<'a>,
     ) -> Vec<Term<'a>> {
-        let Kind::Laps(Division { dividend, divisor }, _) = self.kind else {
+        let Kind::Laps(Division { dividend, divisor, .. }, _) = self.kind else {
             return self.terms.clone();
         };
         Term::rewrite(&self.terms, self.trip.symbols, |part, _| {
             let same = |other: &Division<'a>| {
-                other.dividend == dividend && facts.simplify(other.divisor) == divisor
+                other.format == self.part.wrapping()
+                    && other.dividend == dividend
+                    && facts.simplify(other.divisor) == divisor
             };
             part.division().filter(same).map(|_| part.from_division(quotient, remainder))
         })
     }
 
+    /// After the partial first lap, the remainders come round in `step / gcd` laps.
+    fn laps_to_repeat(&self) -> Option<u32> {
+        let Kind::Laps(division, [_, step]) = self.kind else { return None };
+        let step = step.as_int().filter(|step| !step.is_zero())?;
+        (step.unsigned_abs() / division.divisor.as_int().unwrap_or(&IBig::ONE).gcd(step))
+            .try_into()
+            .ok()
+    }
+
     /// Whether the pieces from `index` on only repeat earlier ones.
     pub fn repeats_from(&self, index: u32) -> bool {
-        let Kind::Laps(division, [_, step]) = self.kind else { return false };
-        // After the partial first lap, the remainders come round in `step / gcd` laps.
-        let laps = step.as_int().filter(|step| !step.is_zero()).map(|step| {
-            step.unsigned_abs() / division.divisor.as_int().unwrap_or(&IBig::ONE).gcd(step)
-        });
-        laps.is_some_and(|laps| laps < index.into()) && {
-            let stand_in = self.trip.algebra.variable(Format::TRIPS);
-            let is_remainder = |part: Term<'a>| {
-                part.op != Op::Quotient
-                    && part.division().is_some_and(|other| other.dividend == division.dividend)
-            };
-            let mut remainders = Term::parts(&self.terms, self.trip.symbols);
-            remainders.retain(|&part| is_remainder(part));
-            let rest =
-                Term::substitute(&self.terms, &remainders[..1.min(remainders.len())], &[stand_in]);
-            remainders.len() == 1 && !Symbols::of(&rest).meets(self.trip.symbols)
+        self.part.op != Op::Quotient && self.laps_to_repeat().is_some_and(|laps| laps < index) && {
+            let rest = Term::substitute(
+                &self.terms,
+                &[self.part],
+                &[self.trip.algebra.variable(Format::TRIPS)],
+            );
+            !Symbols::of(&rest).meets(self.trip.symbols)
         }
     }
 }

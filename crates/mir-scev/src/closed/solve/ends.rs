@@ -17,6 +17,15 @@ impl<'a> System<'a> {
         forgets.then(|| run.if_any(&self.step(run.start, run.count - 1)))
     }
 
+    /// The first trip makes a state that no later one changes, as in `if (found < 0) found = i`.
+    pub(super) fn settled(&self, run: Run<'_, 'a>) -> Option<State<'a>> {
+        self.state_test(&self.next).filter(|_| !self.is_steady())?;
+        let state = run.facts.simplify_all(&self.step(run.start, self.trip.int(0)));
+        let later =
+            run.facts.within(self.trip, run.count).simplify_all(&self.step(&state, self.trip));
+        (later == state).then(|| run.if_any(&state))
+    }
+
     /// `x <- max(x + d, g(trip))`, or the same with `min`. Each `g` reaches the end with the steps
     /// that follow it added.
     pub(super) fn extremum(&self, run: Run<'_, 'a>) -> Option<State<'a>> {

@@ -34,7 +34,10 @@ impl<'a> Flip<'a> {
         if facts.prove(-step) {
             return Flip::at_once(start.at_least(0)).simplified(facts);
         }
-        let at = start.if_non_negative(0, (-start - 1).quotient(step) + 1);
+        let at = match facts.prove(step - 1 - start) {
+            true => (step - 1 - start).quotient(step),
+            false => start.if_non_negative(0, (-start - 1).quotient(step) + 1),
+        };
         Flip { at, happens: step.at_least(1).or(start.at_least(0)) }.simplified(facts)
     }
 
@@ -61,6 +64,15 @@ pub(super) fn first<'a>(
     Search { facts, trip, depth: 0 }.first(condition)
 }
 
+/// The same for a test that needs no search.
+pub(super) fn first_passing<'a>(
+    facts: &Facts<'a>,
+    test: Test<'a>,
+    trip: Term<'a>,
+) -> Option<Flip<'a>> {
+    Some(Search { facts, trip, depth: 0 }.of_one_test(test.holds(true))?.simplified(facts))
+}
+
 #[derive(Clone, Copy)]
 struct Search<'s, 'a> {
     facts: &'s Facts<'a>,
@@ -75,6 +87,7 @@ impl<'a> Search<'_, 'a> {
         }
         let (condition, deeper) =
             (self.facts.settle(condition), Search { depth: self.depth + 1, ..self });
+if crate::closed::exact::debug::on() { println!("{}FIRST {:?} fuel {}", "  ".repeat(self.depth as usize), condition, condition.algebra.left()); } // DEBUG
         if !condition.mentions(self.trip.symbols) {
             return Some(Flip::at_once(condition));
         }
@@ -108,9 +121,8 @@ impl<'a> Search<'_, 'a> {
 
     /// A number nearer to zero than 2^w is zero if its low w bits are, and those lie on a line.
     fn of_congruence(self, term: Term<'a>) -> Option<Flip<'a>> {
-        let wrapping =
-            |part: &Term| if let Op::Wrap(format) = part.op { Some(format) } else { None };
-        let format = Term::parts(&[term], self.trip.symbols).iter().rev().find_map(wrapping)?;
+        let format =
+            Term::parts(&[term], self.trip.symbols).into_iter().rev().find_map(Term::wrapping)?;
         let [start, step] = term.modulo(&format.modulus(), None).affine(self.trip)?;
         if !self.facts.confine(
             term,
@@ -132,7 +144,10 @@ impl<'a> Search<'_, 'a> {
     fn of_either(self, condition: Term<'a>) -> Option<Flip<'a>> {
         let otherwise = self.facts.given(!condition);
         let parts = Term::parts(&[condition], condition.symbols);
-        parts.iter().filter_map(|part| part.test()).find_map(|test| {
+        let mut tests: Vec<_> = parts.iter().filter_map(|part| part.test()).collect();
+        // A plain test often shows that the others do not wrap before it.
+        tests.sort_by_key(|test| test.term.degree(self.trip.symbols).is_none());
+        tests.into_iter().find_map(|test| {
             let is_proper = condition != test.holds(true) && condition != test.holds(false);
             let answer = !is_proper.then(|| otherwise.decide(test))??;
             let one = self.first(test.holds(answer))?;
@@ -160,14 +175,15 @@ impl<'a> Search<'_, 'a> {
         if cut.repeats_from(index) {
             return Some(Flip::at_once(from.int(0)));
         }
-        let (terms, end) = cut.piece(self.facts, index)?;
+        let (terms, line @ [start, step]) = cut.piece(self.facts, index)?;
+        let end = Flip::of_line(self.facts, line);
         let mut condition = terms[0].at(self.trip, self.trip + from);
         if end.happens.is(1) && Cut::all(self.facts, &[condition], self.trip, None).len() > 1 {
             condition = self.facts.within(self.trip, end.at - from).simplify(condition);
         }
         let here = self.first(condition)?;
         let at = from + here.at;
-        let found = self.facts.settle(here.happens.and(!end.happens.and(at.at_least(end.at))));
+        let found = self.facts.settle(here.happens.and(!(start + step * at).at_least(0)));
         let goes_on = self.facts.settle((!found).and(end.happens));
         if goes_on.is(0) {
             return Some(Flip { at, happens: found });
@@ -181,8 +197,14 @@ impl<'a> Search<'_, 'a> {
     /// Searches once for each answer to a test that is the same on every trip.
     fn unswitched(self, condition: Term<'a>) -> Option<Flip<'a>> {
         let parts = Term::parts(&[condition], self.trip.symbols);
-        let mut tests = parts.iter().filter_map(|part| part.test());
-        let test = tests.rfind(|test| !test.term.mentions(self.trip.symbols))?;
+        // Which way a shifted number moves depends on its sign.
+        let sign = |part: &Term<'a>| {
+            (part.op == Op::Quotient).then(|| part.operands[0].at_least(0).test())?
+        };
+        let mut tests = parts.iter().filter_map(|part| part.test().or_else(|| sign(part)));
+        let test = tests.rfind(|&test| {
+            !test.term.mentions(self.trip.symbols) && self.facts.decide(test).is_none()
+        })?;
         let side = |answer| {
             let facts = &self.facts.and(&test.evidence(answer));
             Search { facts, ..self }.first(test.decided(answer, &[condition])[0])

@@ -95,21 +95,41 @@ impl<'a> System<'a> {
         Some((0..self.state.len()).map(value).collect())
     }
 
-    /// `x <- (x + g) % m` adds up first, and divides once.
+    /// `x <- (x + g) % m` adds up first, and divides once. So does `x += g; if (x >= m) x -= m`.
     pub(super) fn modular(&self, run: Run<'_, 'a>) -> Option<State<'a>> {
         let [x, next] = self.scalar()?;
-        let is_remainder = |part: &Term| match part.op {
-            Op::Wrap(format) => format.sign == Sign::Unsigned,
-            ref op => *op == Op::Remainder,
+        let is_remainder = |part: &Term| {
+            part.op == Op::Remainder
+                || part.wrapping().is_some_and(|format| format.sign == Sign::Unsigned)
         };
-        let remainder = Term::parts(&[next], x.symbols).into_iter().rfind(is_remainder)?;
-        let modulus = run.facts.simplify(remainder.division()?.divisor);
-        let in_range = run.facts.within(self.trip, run.count).and(&[x, modulus - 1 - x]);
-        let division = Some(in_range.simplify(next)).filter(is_remainder)?.division()?;
-        if !self.is_fixed(modulus) || run.facts.simplify(division.divisor) != modulus {
-            return None;
-        }
-        let sum = self.with(vec![division.dividend]);
+        let below =
+            |modulus: Term<'a>| run.facts.within(self.trip, run.count).and(&[x, modulus - 1 - x]);
+        let by_division = || {
+            let modulus = run.facts.simplify(
+                Term::parts(&[next], x.symbols)
+                    .into_iter()
+                    .rfind(is_remainder)?
+                    .division()?
+                    .divisor,
+            );
+            let division = Some(below(modulus).simplify(next)).filter(is_remainder)?.division()?;
+            (run.facts.simplify(division.divisor) == modulus)
+                .then_some([division.dividend, modulus])
+        };
+        let by_subtraction = || {
+            let [one, other] = &self.cases()?[..] else { return None };
+            let sides = [one.next[0], other.next[0]].map(|next| next.modulo(&self.modulus(), None));
+            let modulus = run.facts.simplify((sides[0] - sides[1]).abs());
+            let facts = below(modulus);
+            let is_plain = [one, other]
+                .iter()
+                .zip(sides)
+                .all(|(case, side)| facts.given(case.when).simplify(case.next[0]) == side);
+            (is_plain && facts.confine(next, x.int(0), modulus)).then_some([sides[0], modulus])
+        };
+        let [dividend, modulus] =
+            by_division().or_else(by_subtraction).filter(|&[_, modulus]| self.is_fixed(modulus))?;
+        let sum = self.with(vec![dividend]);
         let is_reduced = |value| run.facts.confine(value, x.int(0), modulus);
         if is_reduced(run.start[0]) {
             return Some(vec![sum.polynomial(run)?[0].remainder(modulus)]);
@@ -154,7 +174,8 @@ impl<'a> System<'a> {
     }
 
     pub(super) fn matrix_power(&self, run: Run<'_, 'a>) -> Option<State<'a>> {
-        let (mut matrix, forcing) = self.linear_form()?;
+        let (mut matrix, forcing) =
+            self.linear_form().filter(|(matrix, _)| !is_unipotent(matrix))?;
         // Signs that alternate and the like: a few trips together are a polynomial step.
         let mut power = matrix.clone();
         for period in

@@ -62,6 +62,7 @@ impl<'a> Solution<'a> {
     /// Takes `end` to happen, and to be the last trip.
     pub fn end_at(&mut self, end: Flip<'a>) {
         self.facts = self.facts.given(end.happens).and(&[end.at]);
+if crate::closed::exact::debug::on() { println!("COUNT {:?} if {:?}", end.at, end.happens); } // DEBUG
         self.count = Some(end.at);
     }
 
@@ -77,11 +78,11 @@ impl<'a> Solution<'a> {
     }
 
     fn by_trips(&mut self, term: Term<'a>) -> Result<Term<'a>, NoClosedForm> {
-        if term.mentions(Symbols::UNKNOWN) {
-            return Err(NoClosedForm::NotArithmetic);
-        }
-        self.read_by(term.symbols).into_iter().try_for_each(|phi| self.solve(phi))?;
-        Ok(self.resolve(&[term], &[], self.trips)[0])
+        let known = |term: Term<'a>| {
+            (!term.mentions(Symbols::UNKNOWN)).then_some(term).ok_or(NoClosedForm::NotArithmetic)
+        };
+        self.read_by(known(term)?.symbols).into_iter().try_for_each(|phi| self.solve(phi))?;
+        known(self.resolve(&[term], &[], self.trips)[0]).or(Err(NoClosedForm::NoFormula))
     }
 
     /// Puts the value on trip `trip` in the place of each solved phi, apart from `kept`.
@@ -127,32 +128,58 @@ impl<'a> Solution<'a> {
         }
         earlier.iter().try_for_each(|&other| self.solve(other))?;
 
-        let values = self.solve_group(&group, &[]).or_else(|| {
-            // A sum of powers is not a polynomial, but it is linear together with the powers.
-            let mut powers = earlier;
-            powers.retain(|&other| self.solved[other].is_some_and(linear::is_exponential));
-            (!powers.is_empty()).then(|| self.solve_group(&group, &powers))?
-        });
+        let widths = group.iter().map(|&phi| system::format(self.carried[phi].variable).width);
+        let width = widths.max().unwrap_or(1);
+        // A sum of powers is not a polynomial, but it is linear together with the powers.
+        let mut powers = earlier;
+        powers.retain(|&other| self.solved[other].is_some_and(linear::is_exponential));
+        let values = (self.solve_group(&group, &[], width))
+            .or_else(|| (!powers.is_empty()).then(|| self.solve_group(&group, &powers, width))?)
+            .or_else(|| self.solve_low_bits(&group, width));
         for (phi, value) in group.into_iter().zip(values.ok_or(NoClosedForm::NoFormula)?) {
             self.solved[phi] = Some(value);
         }
         Ok(())
     }
 
-    /// The values of `group`, solved in one system with `helpers`, of which only the low bits count.
-    fn solve_group(&self, group: &[usize], helpers: &[usize]) -> Option<Vec<Term<'a>>> {
+    /// A compiler may keep narrow variables in wide phis, and mask them as they are read.
+    fn solve_low_bits(&self, group: &[usize], width: u32) -> Option<Vec<Term<'a>>> {
+        let next: Vec<_> = group.iter().map(|&phi| self.next(phi)).collect();
+        let formats = Term::parts(&next, Symbols::VARIABLES).into_iter().filter_map(Term::wrapping);
+        let low = formats.min_by_key(|format| format.width).filter(|low| low.width < width)?;
+        let with_high_bits = |(value, &phi): (Term<'a>, &usize)| {
+            let high = value
+                .algebra
+                .intern(Op::Unknown(None, Format::TRIPS), vec![value.int(phi), self.trips]);
+            value + high * low.modulus()
+        };
+        Some(
+            self.solve_group(group, &[], low.width)?
+                .into_iter()
+                .zip(group)
+                .map(with_high_bits)
+                .collect(),
+        )
+    }
+
+    /// The low `width` bits of `group`, solved in one system with `helpers`.
+    fn solve_group(&self, group: &[usize], helpers: &[usize], width: u32) -> Option<Vec<Term<'a>>> {
         let all = [group, helpers].concat();
-        let trip = self.trips.algebra.variable(Format::TRIPS);
+        let bits = self.count.map(|count| count.range.bits().max(8) as u32);
+        let trip = self.trips.algebra.variable(bits.map_or(Format::TRIPS, Format::unsigned));
         let next: Vec<_> = all.iter().map(|&phi| self.next(phi)).collect();
         let (state, start): (Vec<_>, Vec<_>) =
             all.iter().map(|&phi| (self.carried[phi].variable, self.carried[phi].start)).unzip();
-        let width = state[..group.len()].iter().map(|&phi| system::format(phi).width).max()?;
         let system = System::new(state, self.resolve(&next, &all, trip), trip, width);
+        if Symbols::of(&system.next).meets(Symbols::UNKNOWN) {
+            return None;
+        }
 
         let bounded = self.count.map(|count| self.facts.within(self.trips, count + 1));
         let facts = bounded.as_ref().unwrap_or(&self.facts);
         let start = self.facts.simplify_all(&start);
-        if helpers.is_empty() {
+        if helpers.is_empty() && system.state.iter().all(|&phi| system::format(phi).width <= width)
+        {
             return system.after(facts, &start, self.trips);
         }
         Some(system.wrapped(&system.unwrapped()?.after(facts, &start, self.trips)?))

@@ -6,10 +6,10 @@
 //! a, b, c = b, c, a             a state that comes back after a few trips
 //! ```
 
-use super::flip::first;
+use super::flip::{Flip, first};
 use super::split::{MAX_PERIOD, pick};
 use super::system::{Run, State, System, select};
-use crate::closed::exact::{Format, Symbols, Term};
+use crate::closed::exact::{Facts, Format, Symbols, Term};
 
 /// The most tests of the state that one trip may make.
 const MAX_TESTS: u32 = 4;
@@ -20,6 +20,19 @@ const MAX_GROWTH: u32 = 100;
 pub(super) struct Case<'a> {
     pub when: Term<'a>,
     pub next: State<'a>,
+}
+
+/// The state as a function of `trips`, for as long as one case applies.
+struct Phase<'a> {
+    trips: Term<'a>,
+    path: State<'a>,
+    end: Flip<'a>,
+}
+
+impl<'a> Phase<'a> {
+    fn at(&self, trips: Term<'a>) -> State<'a> {
+        Term::substitute(&self.path, &[self.trips], &[trips])
+    }
 }
 
 impl<'a> System<'a> {
@@ -44,57 +57,64 @@ impl<'a> System<'a> {
     }
 
     pub(super) fn in_phases(&self, run: Run<'_, 'a>) -> Option<State<'a>> {
-        let [one, other] = &self.is_steady().then(|| self.cases())??[..] else { return None };
-        let rests = |case: &Case<'a>| {
-            case.next == self.state || !Symbols::of(&case.next).meets(self.symbols())
-        };
-        let mut orders =
-            [(one, other), (other, one)].into_iter().filter(|(early, _)| !rests(early));
-        orders.find_map(|(early, late)| self.in_two_phases(run, early, late))
+        let mut cases = self.is_steady().then(|| self.cases())??;
+        let resets = |case: &Case<'a>| !Symbols::of(&case.next).meets(self.symbols());
+        cases.sort_by_key(|case| (case.next == self.state, resets(case)));
+        match &cases[..] {
+            [moving, reset] if resets(reset) && !resets(moving) => {
+                self.restarting(run, moving, &reset.next)
+            }
+            [one, other] if other.next != self.state => {
+                self.in_turn(run, &[one, other]).or_else(|| self.in_turn(run, &[other, one]))
+            }
+            _ => self.in_turn(run, &cases.iter().collect::<Vec<_>>()),
+        }
     }
 
-    fn in_two_phases(
+    /// The states that `case` leads through from `start`, up to the first that it does not apply to.
+    fn follow(&self, facts: &Facts<'a>, case: &Case<'a>, start: &[Term<'a>]) -> Option<Phase<'a>> {
+        let trips = self.trip.algebra.variable(Format::TRIPS);
+        let path = self.with(case.next.clone()).after(facts, start, trips)?;
+        let end = first(facts, !Term::substitute(&[case.when], &self.state, &path)[0], trips)?;
+        Some(Phase { trips, path, end })
+    }
+
+    /// Each case for as long as it applies, provided that the last then applies for good.
+    fn in_turn(&self, run: Run<'_, 'a>, cases: &[&Case<'a>]) -> Option<State<'a>> {
+        let (case, later) = cases.split_first()?;
+        let phase = self.follow(run.facts, case, run.start)?;
+        if phase.end.happens.is(0) {
+            return Some(phase.at(run.count));
+        }
+        let (facts, start) = (&run.facts.given(phase.end.happens), &phase.at(phase.end.at));
+        let rest = self.in_turn(Run { facts, start, count: run.count - phase.end.at }, later)?;
+        Some(match rest == *start {
+            true => phase.at(phase.end.capped(run.count)),
+            false => select(
+                phase.end.happens.and(run.count.at_least(phase.end.at)),
+                &rest,
+                &phase.at(run.count),
+            ),
+        })
+    }
+
+    /// `moving` for as long as it applies, then one trip back to `origin`, and so on.
+    fn restarting(
         &self,
         run: Run<'_, 'a>,
-        early: &Case<'a>,
-        late: &Case<'a>,
+        moving: &Case<'a>,
+        origin: &[Term<'a>],
     ) -> Option<State<'a>> {
-        let trips = self.trip.algebra.variable(Format::TRIPS);
-        let at = |path: &[Term<'a>], count| Term::substitute(path, &[trips], &[count]);
-        // The states along a phase, and the first that the phase does not apply to.
-        let follow = |facts, case: &Case<'a>, start: &[Term<'a>]| {
-            let path = self.with(case.next.clone()).after(facts, start, trips)?;
-            let end = first(facts, !Term::substitute(&[case.when], &self.state, &path)[0], trips)?;
-            Some((path, end))
+        let lap = self.follow(run.facts, moving, origin)?;
+        let after = |count: Term<'a>| {
+            lap.at(lap.end.happens.select(count.remainder(lap.end.at + 1), count))
         };
-        let (path, end) = follow(run.facts, early, run.start)?;
-        let before = run.facts.simplify(end.capped(run.count));
-
-        if !Symbols::of(&late.next).meets(self.symbols()) {
-            let repeating = |path: &[Term<'a>], end: super::Flip<'a>, count: Term<'a>| {
-                at(path, end.happens.select(count.remainder(end.at + 1), count))
-            };
-            if late.next == run.start {
-                return Some(repeating(&path, end, run.count));
-            }
-            let (again, again_end) = follow(run.facts, early, &late.next)?;
-            let since = run.count - before - 1;
-            return Some(select(
-                since.at_least(0),
-                &repeating(&again, again_end, since),
-                &at(&path, run.count),
-            ));
+        if origin == run.start {
+            return Some(after(run.count));
         }
-        if late.next == self.state {
-            return Some(at(&path, before));
-        }
-        let reached = run.facts.given(end.happens);
-        let (late_path, late_end) = follow(&reached, late, &at(&path, end.at))?;
-        let since = run.count - before;
-        late_end
-            .happens
-            .is(0)
-            .then(|| select(since.at_least(1), &at(&late_path, since), &at(&path, run.count)))
+        let lead = self.follow(run.facts, moving, run.start)?;
+        let since = run.count - lead.end.at - 1;
+        Some(select(lead.end.happens.and(since.at_least(0)), &after(since), &lead.at(run.count)))
     }
 
     pub(super) fn cyclic(&self, run: Run<'_, 'a>) -> Option<State<'a>> {

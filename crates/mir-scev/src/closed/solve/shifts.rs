@@ -39,11 +39,6 @@ fn shrinking<'a>(facts: &Facts<'a>, term: Term<'a>, trip: Term<'a>) -> Option<(T
         .then(|| (number.quotient(scale), base))
 }
 
-/// A width that holds `term` in two's complement, or unsigned if it is never negative.
-fn width_of(term: Term) -> u32 {
-    (term.range.bits() as u32 + u32::from(!term.range.is_non_negative())).next_power_of_two().max(8)
-}
-
 /// The first trip on which `test` has `answer`, if it tests one shifted number.
 pub(super) fn first<'a>(
     facts: &Facts<'a>,
@@ -81,56 +76,73 @@ pub(super) fn first<'a>(
         };
     }
     if let Some((scale, base)) = geometric(facts, subject, trip).filter(|_| is_threshold) {
-        let (scale, bound) = if rising { (scale, bound) } else { (-scale, -bound + 1) };
-        let at = scale.at_least(1).select((bound - 1).quotient(scale).digits(&base), 0);
-        return Some(Flip { at, happens: scale.at_least(1).or(scale.at_least(bound)) });
+        return Some(if rising {
+            growing(scale, &base, bound)
+        } else {
+            growing(-scale, &base, -bound + 1)
+        });
     }
     match subject.op {
-        Op::Cleared(width) if is_zero(answer) => {
+        Op::Cleared if is_zero(answer) => {
             let (number, [ahead, step]) = (subject.operands[0], subject.operands[1].affine(trip)?);
-            let ones = number.count_bits(Intrinsic::CtPop, width);
             let fits = step.is(1) && !number.mentions(trip.symbols) && facts.prove(ahead);
-            fits.then(|| Flip { at: (ones - ahead).greater(0), happens: ones.int(1) })
+            fits.then(|| always((number.ones() - ahead).greater(0)))
         }
         Op::Wrap(format) => {
             if let Some((number, base)) = shrinking(facts, subject.operands[0], trip) {
                 // The lowest digit of what is left: wait for one that is not 0, or for a bit that is.
                 let is_digit = base == format.modulus() && format.sign == Sign::Unsigned;
-                let (number, width) = match (is_zero(!answer), is_zero(answer)) {
-                    (true, _) if is_digit => (number, width_of(number)),
-                    (_, true) if is_digit && format.width == 1 => (-number - 1, width_of(number)),
+                let sought = match (is_zero(!answer), is_zero(answer)) {
+                    (true, _) if is_digit => number,
+                    (_, true) if is_digit && format.width == 1 => -number - 1,
                     _ => return None,
                 };
-                let at =
-                    number.count_bits(Intrinsic::Cttz, width).quotient(number.int(format.width));
-                return Some(Flip { at, happens: !number.equals(0) });
+                let at = sought
+                    .count_bits(Intrinsic::Cttz, number.width())
+                    .quotient(IBig::from(format.width));
+                return Some(Flip { at, happens: !sought.equals(0) });
             }
             let (scale, base) = geometric(facts, subject.operands[0], trip)?;
-            let shift = scale.int(base.clone()).log2();
+            let (shift, bits) = (scale.int(base.clone()).log2(), Format::unsigned(format.width));
             if let Some(shift) = shift.filter(|_| is_zero(answer)) {
-                let left = -scale.count_bits(Intrinsic::Cttz, format.width)
-                    + scale.int(format.width + shift - 1);
-                return Some(Flip { at: left.quotient(scale.int(shift)), happens: scale.int(1) });
+                let left = -scale.count_bits(Intrinsic::Cttz, bits.width)
+                    + IBig::from(bits.width + shift - 1);
+                return Some(always(left.quotient(IBig::from(shift))));
             }
-            // It grows like a whole number, unless a step can carry it past the bound and the range.
-            let bits = Format::unsigned(format.width);
-            let bound = match format.sign {
-                Sign::Unsigned if is_threshold && rising => bound,
-                Sign::Signed if is_threshold && !rising && bound.is(0) => {
-                    bound.int(bits.modulus() / 2)
+            let start = Some(facts.simplify(scale.wrap(bits))).filter(|_| is_threshold)?;
+            // A test of the top bit, and whether it waits for that bit to be set.
+            let is_signed = format.sign == Sign::Signed;
+            let is_top = bound == bound.int(format.min() + bits.modulus() / 2);
+            let leading = |number: Term<'a>| number.count_bits(Intrinsic::Ctlz, bits.width);
+            match shift == Some(1) {
+                true if is_top && rising != is_signed => {
+                    Some(Flip { at: leading(start), happens: start.at_least(1) })
                 }
-                _ => return None,
-            };
-            let start = facts.simplify(scale.wrap(bits));
-            let at = start.at_least(1).select((bound - 1).quotient(start).digits(&base), 0);
-            if facts.prove(bound.int(bits.max()) - (bound - 1) * base) {
-                return Some(Flip { at, happens: start.at_least(1).or(start.at_least(bound)) });
+                true if is_top => Some(always(leading(-start - 1))),
+                true if is_signed && !rising && bound.is(1) => {
+                    Some(always(start.if_zero(0, leading(start))))
+                }
+                _ if is_signed || !rising => None,
+                // It grows like a whole number, unless a step can carry it past bound and range.
+                _ if facts.prove(-(bound - 1) * base.clone() + bits.max()) => {
+                    Some(growing(start, &base, bound))
+                }
+                // A single bit that is shifted out leaves zero.
+                _ => shift.and(start.log2()).map(|_| holds_at(growing(start, &base, bound).at)),
             }
-            // A single bit that is shifted out leaves zero.
-            (shift.is_some() && start.log2().is_some()).then(|| holds_at(at))
         }
         _ => None,
     }
+}
+
+fn always(at: Term) -> Flip {
+    Flip { at, happens: at.int(1) }
+}
+
+/// The first trip on which `scale * base^trip` is at least `bound`.
+fn growing<'a>(scale: Term<'a>, base: &IBig, bound: Term<'a>) -> Flip<'a> {
+    let at = scale.at_least(1).select((bound - 1).quotient(scale).digits(base), 0);
+    Flip { at, happens: scale.at_least(1).or(scale.at_least(bound)) }
 }
 
 impl<'a> System<'a> {
@@ -175,12 +187,10 @@ impl<'a> System<'a> {
                     rotation = (rotates && of_x)
                         .then(|| if way == Intrinsic::FShl { amount } else { -amount });
                 }
-                (Op::Cleared(_), _) => {
-                    let cleared = x.wrap(bits).cleared(x.int(1), self.width);
+                (Op::Cleared, _) => {
+                    let cleared = x.wrap(bits).cleared(x.int(1));
                     if same(cleared) || same(x.bits(BinaryOp::Xor, x - cleared)) {
-                        return Some(
-                            self.wrapped(&[start.wrap(bits).cleared(run.count, self.width)]),
-                        );
+                        return Some(self.wrapped(&[start.wrap(bits).cleared(run.count)]));
                     }
                 }
                 _ => {}
@@ -200,7 +210,7 @@ impl<'a> System<'a> {
                     is_bit.then(|| shrinking(run.facts, part.operands[0], self.trip))??;
                 (base == 2.into()).then_some((part, number))
             })?;
-        let width = width_of(number);
+        let width = number.width();
         let seen = number.remainder(run.count.lesser(bit.int(width)).exponential(&2.into()));
         let beyond = number.if_non_negative(0, (run.count - bit.int(width)).greater(0));
         let ones = seen.count_bits(Intrinsic::CtPop, width) + beyond;

@@ -11,13 +11,16 @@
 use dashu_int::ops::Gcd;
 
 use super::cut::{Cut, Kind};
+use super::flip::{Flip, first_passing};
 use super::system::{Run, State, System, select};
-use crate::closed::exact::{Division, Format, Term};
+use crate::closed::exact::{Division, Format, Relation, Symbols, Term, Test};
 
 /// The most trips that are joined into one.
 pub(super) const MAX_PERIOD: u32 = 16;
 /// Up to this period, joining trips gives less code than blocks do.
 const SHORT_PERIOD: u32 = 3;
+/// The longest stride that is stretched into single steps.
+const MAX_STRIDE: u32 = 8;
 
 impl<'a> System<'a> {
     pub(super) fn split(&self, run: Run<'_, 'a>) -> Option<State<'a>> {
@@ -25,11 +28,11 @@ impl<'a> System<'a> {
             Cut::all(run.facts, &self.next, self.trip, Some(self.symbols())).into_iter().next();
         let period = self.period();
         let Some(cut) = cut else { return self.by_residue(run, period?) };
-        let Kind::Laps(Division { divisor, .. }, [start, step]) = cut.kind else {
+        let Kind::Laps(division @ Division { divisor, .. }, [start, step]) = cut.kind else {
             return self.in_two(run, &cut);
         };
         let during = run.facts.within(self.trip, run.count);
-        let moved = run.facts.simplify(start.remainder(divisor)) + step * self.trip;
+        let moved = run.facts.simplify(division.remainder_of(start)) + step * self.trip;
         if during.confine(moved, start.int(0), divisor) {
             let next = cut.divided(run.facts, start.quotient(divisor), moved);
             self.with(next).after(run.facts, run.start, run.count)
@@ -40,14 +43,65 @@ impl<'a> System<'a> {
         } else if step.is(1) || step.is(-1) {
             self.in_blocks(run, &cut, divisor, [start, step])
         } else {
-            self.by_residue(run, period?)
+            period
+                .and_then(|period| self.by_residue(run, period))
+                .or_else(|| self.stretched(run, &cut, divisor, [start, step]))
         }
+    }
+
+    /// Makes a dividend move by one, by putting idle trips between the real ones.
+    fn stretched(
+        &self,
+        run: Run<'_, 'a>,
+        cut: &Cut<'a>,
+        size: Term<'a>,
+        [start, step]: [Term<'a>; 2],
+    ) -> Option<State<'a>> {
+        let (stride, way) = (step.abs(), step.int(step.as_int()?.signum()));
+        stride.as_int().filter(|&stride| *stride <= MAX_STRIDE.into())?;
+        let trip = step.algebra.variable(Format::TRIPS);
+        let dividend = start + way * trip;
+        let real = cut.divided(run.facts, dividend.quotient(size), dividend.remainder(size));
+        let real = Term::substitute(&real, &[self.trip], &[trip.quotient(stride)]);
+        let mut system = self.with(select(trip.remainder(stride).equals(0), &real, &self.state));
+        system.trip = trip;
+        Cut::all(run.facts, &system.next, trip, Some(self.symbols())).iter().find_map(|cut| {
+            match cut.kind {
+                Kind::Laps(division, line) if division.divisor == size && line[1] == way => {
+                    system.in_blocks(Run { count: run.count * stride, ..run }, cut, size, line)
+                }
+                _ => None,
+            }
+        })
+    }
+
+    /// A sum with one trip that differs is the plain sum, corrected for that trip.
+    pub(super) fn with_one_exception(&self, run: Run<'_, 'a>) -> Option<State<'a>> {
+        let ([x, next], trip) = (self.scalar()?, self.trip);
+        let mut tests = Term::parts(&[next], trip.symbols).into_iter().filter_map(Term::test);
+        let test = tests
+            .rfind(|test| test.relation == Relation::Zero && test.term.mentions(trip.symbols))?;
+        let [rare, usual] = [true, false].map(|answer| test.decided(answer, &[next])[0]);
+        if Symbols::of(&[test.term, rare - x, usual - x]).meets(x.symbols) {
+            return None;
+        }
+        let hit = first_passing(run.facts, test, trip)?;
+        let again = first_passing(
+            run.facts,
+            Test { term: test.term.at(trip, trip + hit.at + 1), ..test },
+            trip,
+        )?;
+        let happens = hit.happens.and(run.count.at_least(hit.at + 1));
+        let repeats = again.happens.and(run.count.at_least(hit.at + again.at + 2));
+        run.facts.given(happens).prove(-repeats).then_some(())?;
+        let sum = self.with(vec![usual]).after(run.facts, run.start, run.count)?[0];
+        Some(vec![sum + happens.select((rare - usual).at(trip, hit.at), 0)])
     }
 
     /// The trips must not reach a third piece.
     fn in_two(&self, run: Run<'_, 'a>, cut: &Cut<'a>) -> Option<State<'a>> {
         let (early, end) = cut.piece(run.facts, 0)?;
-        let middle = run.facts.simplify(end.capped(run.count));
+        let middle = run.facts.simplify(Flip::of_line(run.facts, end).capped(run.count));
         let state = self.with(early).after(run.facts, run.start, middle)?;
         if middle == run.count {
             return Some(state);
@@ -73,11 +127,12 @@ impl<'a> System<'a> {
             self.with(Term::substitute(&next, &[trip, number], &[trip + from, trip]))
         };
         let edge = if step.is(1) { zero } else { size - 1 };
-        let (lead, first) = match remainder == edge {
+        let (lead, after_head) = match remainder == edge {
             true => (zero, quotient),
             false => (size + (edge - remainder) * step, quotient + step),
         };
-        let whole = |number: Term<'a>| block(lead + number * size, first + number * step, edge);
+        let whole =
+            |number: Term<'a>| block(lead + number * size, after_head + number * step, edge);
 
         let head = facts.simplify(run.count.lesser(lead));
         let state = block(zero, quotient, remainder).after(facts, run.start, head)?;
@@ -93,7 +148,7 @@ impl<'a> System<'a> {
     /// After how many trips the innermost division by a constant repeats itself, if they are few.
     fn period(&self) -> Option<u32> {
         Term::parts(&self.next, self.trip.symbols).into_iter().find_map(|part| {
-            let Division { dividend, divisor } =
+            let Division { dividend, divisor, .. } =
                 part.division().filter(|_| !part.mentions(self.symbols()))?;
             dividend.degree(self.trip.symbols)?;
             let modulus = divisor.as_int()? * dividend.denominator();

@@ -1,0 +1,174 @@
+//! The first flip of an exit test, as an ordinary trip count.
+//!
+//! ```text
+//! while (x != 0) { *p++ = x; x &= x - 1; }      ctpop(%x) back edges
+//! ```
+//!
+//! Only the phis that the test reads are solved, so the rest of the loop may do anything. The
+//! solver is slow beside the other rules, and most tests without a count read memory. So a short
+//! walk first makes sure that the test is a few instructions of arithmetic.
+
+use mir_ir::Sign::Unsigned;
+use mir_ir::{BinaryOp, Block, Constant, IBig, Inst, Int, Intrinsic, Predicate, Value};
+use mir_ssa::{Flow, Loop};
+use smallvec::SmallVec;
+
+use super::exact::Algebra;
+use super::lower::Lowering;
+use super::nest::Nest;
+use super::{Step, StepId};
+use crate::{BitCount, Expr, Scev};
+
+/// The most instructions that a test may depend on.
+const MAX_SLICE: usize = 24;
+/// The most blocks between a phi and the branch that decides it.
+const MAX_JOIN: u32 = 6;
+/// The work that one test may take.
+const FUEL: usize = 20_000;
+/// The most nodes in a count. A larger one would help no pass and no reader.
+const MAX_COUNT_SIZE: u32 = 100;
+
+/// A number of back edges as code, with a bound on it.
+#[derive(Debug)]
+pub(crate) struct FirstFlip {
+    steps: Vec<Step>,
+    count: StepId,
+    most: IBig,
+    /// Whether the test is sure to flip. If not, the count means something only if it does.
+    is_sure: bool,
+}
+
+impl Scev<'_> {
+    /// How many back edges `l` takes before `block` leads out, and a bound on that. Every trip must
+    /// pass `block`. With `must_leave`, staying for ever is undefined behaviour.
+    pub(crate) fn first_flip(
+        &self,
+        l: Loop,
+        block: Block,
+        must_leave: bool,
+    ) -> Option<(Expr, IBig)> {
+        let phis = tested_phis(self.flow, l, block)?;
+        let mut flips = self.first_flips.borrow_mut();
+        let flip = flips.entry((l, block)).or_insert_with(|| solve(self.flow, l, block, &phis));
+        let flip = flip.as_ref().filter(|flip| flip.is_sure || must_leave)?;
+        let mut exprs = Vec::new();
+        for step in &flip.steps {
+            let expr = self.step_expr(step, &exprs, self.flow.header(l));
+            exprs.push(expr.filter(|&expr| self.size(expr) <= MAX_COUNT_SIZE)?);
+        }
+        Some((exprs[flip.count], flip.most.clone()))
+    }
+
+    /// `None` if the algebra has no such operation.
+    fn step_expr(&self, step: &Step, exprs: &[Expr], header: Block) -> Option<Expr> {
+        Some(match *step {
+            Step::Input(value) => self.seen_from(value, header).expr,
+            Step::Constant(ref int) => self.constant(int.clone()),
+            Step::Resize(from, width, sign) => self.resize(exprs[from], width, sign),
+            Step::Binary(op, pair) => self.binary_expr(op, pair.map(|id| exprs[id]))?,
+            Step::Compare(predicate, pair) => self.truth(predicate, pair.map(|id| exprs[id])),
+            Step::Select([condition, yes, no]) => {
+                let taken = self.resize(exprs[condition], self.width(exprs[no]), Unsigned);
+                self.add(exprs[no], self.mul(taken, self.sub(exprs[yes], exprs[no])))
+            }
+            Step::Intrinsic(intrinsic, ref operands) => {
+                let operands: Vec<_> = operands.iter().map(|&id| exprs[id]).collect();
+                match intrinsic {
+                    Intrinsic::CtPop => self.count_bits(BitCount::Ones, operands[0]),
+                    Intrinsic::Ctlz => self.count_bits(BitCount::LeadingZeros, operands[0]),
+                    Intrinsic::Cttz => self.count_bits(BitCount::TrailingZeros, operands[0]),
+                    Intrinsic::UMin | Intrinsic::SMin => {
+                        self.min(intrinsic.picks()?.sign()?, &operands)
+                    }
+                    _ => self.max(intrinsic.picks()?.sign()?, &operands),
+                }
+            }
+            Step::Row(..) => return None,
+        })
+    }
+
+    fn binary_expr(&self, op: BinaryOp, [a, b]: [Expr; 2]) -> Option<Expr> {
+        let (width, constant) = (self.width(a), self.as_constant(b));
+        let power = || {
+            let exponent = constant?.to_u64().filter(|&exponent| exponent < width.into())?;
+            Some(self.constant(Int::wrap(width, &(IBig::ONE << exponent as usize))))
+        };
+        Some(match op {
+            BinaryOp::Add => self.add(a, b),
+            BinaryOp::Sub => self.sub(a, b),
+            BinaryOp::Mul => self.mul(a, b),
+            BinaryOp::UDiv => self.udiv(a, b),
+            BinaryOp::URem => self.urem(a, b),
+            BinaryOp::Shl => self.mul(a, power()?),
+            BinaryOp::LShr => self.udiv(a, power()?),
+            _ => return None,
+        })
+    }
+
+    /// A comparison as one bit of arithmetic: `a < b` is `umin(1, max(a, b) - a)`.
+    fn truth(&self, predicate: Predicate, [a, b]: [Expr; 2]) -> Expr {
+        let [_, equal, greater] = predicate.truth_table();
+        let gap = match predicate.sign() {
+            None => self.sub(a, b),
+            Some(sign) => self.sub(self.max(sign, &[a, b]), if greater == equal { a } else { b }),
+        };
+        let one = self.int(self.width(gap), 1);
+        let differs = self.min(Unsigned, &[one, gap]);
+        self.resize(if equal { self.sub(one, differs) } else { differs }, 1, Unsigned)
+    }
+}
+
+/// The header phis that decide whether `block` leaves `l`, if a little integer arithmetic is all
+/// that lies between.
+fn tested_phis(flow: &Flow, l: Loop, block: Block) -> Option<SmallVec<[Value; 4]>> {
+    let function = flow.function();
+    let (mut slice, mut phis) = (SmallVec::<[Value; MAX_SLICE]>::new(), SmallVec::new());
+    let branch = |block| function.terminator(block).filter(|(_, inst)| inst.is_branch());
+    slice.push(branch(block)?.0);
+    let mut done = 0;
+    while let Some(&value) = slice.get(done) {
+        let (inst, home) = (function.inst(value)?, function.block_of(value)?);
+        if slice.len() > MAX_SLICE || flow.loop_of(home) != Some(l) {
+            return None;
+        }
+        let mut read = SmallVec::<[Value; 8]>::new();
+        match inst {
+            Inst::Phi(_) if home == flow.header(l) => phis.push(value),
+            Inst::Phi(_) => {
+                let (from, to) = (flow.position(flow.idom(home)?), flow.position(home));
+                (to - from <= MAX_JOIN).then_some(())?;
+                for &between in &flow.order()[from as usize..to as usize] {
+                    read.push(branch(between)?.0);
+                }
+            }
+            Inst::Binary(..) | Inst::ICmp(..) | Inst::Cast(..) | Inst::Select(_) => {}
+            Inst::Intrinsic(..) | Inst::ExtractValue(..) => {}
+            _ => inst.is_branch().then_some(())?,
+        }
+        for &operand in inst.operands().iter().chain(&read) {
+            let is_inside = function.block_of(operand).is_some_and(|at| flow.contains(l, at));
+            if function.ty(operand).is_ptr()
+                || function.as_constant(operand) == Some(&Constant::Undef)
+            {
+                return None;
+            } else if is_inside && !slice.contains(&operand) {
+                slice.push(operand);
+            }
+        }
+        done += 1;
+    }
+    (!phis.is_empty() && !flow.has_irreducible_cycle(l)).then_some(phis)
+}
+
+fn solve(flow: &Flow, l: Loop, block: Block, phis: &[Value]) -> Option<FirstFlip> {
+    let algebra = Algebra::new(FUEL);
+    let mut nest = Nest::new(flow, &algebra, l);
+    let stays = nest.branches_to(block, |to| flow.contains(l, to))?;
+    let mut solution = nest.model(l, phis, stays)?;
+    let end = solution.first(!stays).ok().filter(|end| !end.happens.is(0))?;
+    solution.end_at(end);
+    let mut lowering = Lowering::new(&solution.facts);
+    let count = lowering.natural(end.at).filter(|_| !algebra.is_exhausted())?;
+    let (most, is_sure) = (end.at.range.max.clone(), end.happens.is(1));
+    Some(FirstFlip { steps: lowering.steps, count, most, is_sure })
+}
