@@ -143,7 +143,7 @@ impl Narrator<'_> {
                 format!("is `{operation}`, for which the algebra has no term")
             }
             Opaque::Choice => "is one of several values, chosen as the program runs".into(),
-            Opaque::LoopResult => "comes out of a loop, and its exit value is unknown".into(),
+            Opaque::LoopResult => "comes out of a loop, with an unknown or large exit value".into(),
             Opaque::StepVaries(culprit) if culprit == value => {
                 "changes by an amount that depends on itself, as in doubling or shifting".into()
             }
@@ -173,6 +173,12 @@ impl Narrator<'_> {
         is_fixed.then_some(
             "its address does not change; if its contents do not, load it before the loop",
         )
+    }
+
+    /// The exit value, with what its odd parts are for.
+    pub(crate) fn exit_value_in_full(&self, value: Value, l: Loop) -> Note {
+        let glossary = self.scev.exit_value(value, l).map(|e| self.glossary(e));
+        self.exit_value(value, l).with(glossary.unwrap_or_default())
     }
 
     /// What `value` is when `l` ends, or why that is not known.

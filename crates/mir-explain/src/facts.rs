@@ -11,6 +11,8 @@ use crate::{Explainer, Narrator};
 
 /// A loop lists this many of its exits.
 const MAX_EXITS: usize = 16;
+/// A longer count is written only once.
+const MAX_REPEATED: usize = 32;
 
 /// Which part of a function to explain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -178,9 +180,14 @@ impl Narrator<'_> {
                 symbolic.into_iter().chain(constant).map(|most| format!(", at most {most}"));
             return vec![Note::new("trips", format!("unknown{}", bounds.collect::<String>()))];
         };
-        let mut trips = format!("{}, which is how often the header runs", self.trips(count));
-        let mut back_edges =
-            format!("{}, one fewer than the trips", self.reading(count, Sign::Unsigned));
+        let mut back_edges = self.reading(count, Sign::Unsigned);
+        let mut trips = match back_edges.len() > MAX_REPEATED {
+            true => "one more than the back edges".into(),
+            false => {
+                back_edges += ", one fewer than the trips";
+                format!("{}, which is how often the header runs", self.trips(count))
+            }
+        };
         if let Some(most) = counts.constant_max().filter(|_| is_symbolic(&count)) {
             back_edges += &format!(", and at most {}", unsigned(most));
             if most.is_all_ones() && most.width() == self.scev.width(count) {
@@ -198,7 +205,11 @@ impl Narrator<'_> {
         let rule = exit.rule().map(|rule| self.rule(rule, block));
         let note = match exit.exact() {
             Ok(count) => {
-                let count = counted(self.reading(count, Sign::Unsigned), "back edge");
+                let (is_told, count) =
+                    (self.scev.counts(l).exact() == Ok(count), self.reading(count, Sign::Unsigned));
+                let count =
+                    if is_told && count.len() > MAX_REPEATED { "that many" } else { &count };
+                let count = counted(count, "back edge");
                 Note::new("exit", format!("from {from}, after {count}")).with(rule)
             }
             Err(NoCount::NeverTaken) => Note::new("exit", format!("from {from}, never taken")),
@@ -226,7 +237,12 @@ impl Narrator<'_> {
         match expr {
             None => notes.push(Note::new("formula", "none: it is no integer and no pointer")),
             Some(_) if self.scev.why_opaque(value).is_some() => {
-                notes.push(Note::new("formula", "none").with(self.why_unknown(value)));
+                // An exit value may be known, and too large to stand for the phi.
+                let exit_value = carried.map(|(input, l)| self.exit_value_in_full(input, l));
+                let mut causes = self.why_unknown(value);
+                // The first is on the line of the value itself.
+                causes[0].position = None;
+                notes.push(exit_value.unwrap_or(Note::new("formula", "none").with(causes)));
             }
             Some(e) => notes.extend(self.expression_notes(value, e)),
         }
@@ -265,13 +281,11 @@ impl Narrator<'_> {
         let casts = notes.iter().map(|note| if note.topic == "nsw" { "`sext`" } else { "`zext`" });
         let casts = casts.collect::<Vec<_>>().join(" or ");
         if notes.is_empty() {
-            notes.push(Note::new("wrapping", "not ruled out, so the formula is modular"));
+            notes.push(Note::new("wrapping", "not ruled out, so the formula may overflow too"));
         } else if self.is_header_phi(value)
             && self.function.ty(value).int_width().is_some_and(|width| width < 64)
         {
-            let text = format!(
-                "possible: its {casts} is a recurrence too, so a wide counter can replace that cast"
-            );
+            let text = format!("possible, as its {casts} is a recurrence too");
             notes.push(Note::new("widening", text));
         }
         notes
@@ -340,7 +354,7 @@ impl Narrator<'_> {
         match &operands[2..] {
             [] => format!("starts at {start} and adds {step}{unit} on each trip"),
             [growth] => format!(
-                "starts at {start} and adds a step that starts at {step}{unit} and itself grows by {}",
+                "starts at {start}; its step starts at {step}{unit} and grows by {}",
                 self.formula(*growth)
             ),
             _ => format!("starts at {start}; on each trip, each part adds the part to its right"),

@@ -1,18 +1,18 @@
 //! Watching a pipeline run: each pass, its remarks in words, its cost and its diff.
 
 use mir_interp::Input;
-use mir_ir::{Diagnostic, Function, Id, Inst, Value};
-use mir_scev::NoExitValue;
-use mir_ssa::{Flow, Loop};
-use mir_transforms::{Decision, Form, Observer, Outcome, Pass, PassResult, Refusal, Subject};
+use mir_ir::{Diagnostic, Function, Inst, Value};
+use mir_ssa::Flow;
+use mir_transforms::{Form, Observer, Outcome, Pass, PassResult};
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::causes::PROMOTE;
 use crate::diff::{Change, Listing, Row, tie};
 use crate::graph::{Node, nodes};
-use crate::note::{Note, Position, block_location, kind_of, with_plurals};
-use crate::{Explainer, Facts, Focus, Narrator, Trace};
+use crate::note::{Position, kind_of};
+use crate::remarks::{Remark, flagged};
+use crate::{Explainer, Facts, Focus, Trace};
 
 /// How many unchanged lines are kept on each side of a change.
 const CONTEXT: usize = 3;
@@ -66,16 +66,6 @@ pub(crate) struct Cost {
     pub loops: usize,
     /// The phis of loop headers: counters, sums and the like.
     pub carried: usize,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct Remark {
-    pub kind: String,
-    pub done: bool,
-    pub subject: String,
-    pub text: String,
-    pub position: Option<Position>,
-    pub notes: Vec<Note>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -137,13 +127,19 @@ impl Observer for Recorder<'_> {
             Outcome::Refused(why) => {
                 self.refusals.insert((remark.pass, format!("{:?}", remark.subject), kind_of(why)))
             }
-            Outcome::Done(_) => true,
+            // A flag is no news on an instruction that the pass went on to remove.
+            Outcome::Done(_) => flagged(remark).is_none_or(|it| function.block_of(it).is_some()),
         };
         let news: Vec<_> = result.remarks.iter().filter(is_new).collect();
+        // Flags on one instruction are told together.
+        let groups = || news.chunk_by(|a, b| flagged(a).is_some() && flagged(a) == flagged(b));
         let remarks = match news.is_empty() {
             true => Vec::new(),
             false => self.explainer.narrate(&self.current, |narrator| {
-                news.iter().map(|remark| narrator.remark(remark)).collect()
+                let told = |group: &[_]| {
+                    group.iter().map(|&remark| narrator.remark(remark)).reduce(Remark::and_flag)
+                };
+                groups().filter_map(told).collect()
             }),
         };
         let mut step = Step {
@@ -160,7 +156,7 @@ impl Observer for Recorder<'_> {
             self.cost = cost(function);
             step.after = self.cost;
             if self.detail >= Detail::Changes {
-                step.diff = self.diff(function, &news);
+                step.diff = self.diff(function, &Vec::from_iter(groups().map(|group| group[0])));
             }
             self.current = function.clone();
             self.keep_version();
@@ -222,7 +218,7 @@ impl Recorder<'_> {
         } else if is_loop_pass && !has_promoted && self.current.all_insts().any(is_slot) {
             format!("it cannot follow variables in memory; {PROMOTE}")
         } else {
-            "it found nothing to do".into()
+            "there was nothing to do".into()
         }
     }
 }
@@ -236,100 +232,5 @@ fn cost(function: &Function) -> Cost {
         in_loops: in_loops.filter(|(_, inst)| !matches!(inst, Inst::Phi(_))).count(),
         loops: flow.loops().len(),
         carried: flow.loops().map(|l| function.phis(flow.header(l)).count()).sum(),
-    }
-}
-
-impl Narrator<'_> {
-    /// Words a remark of the pass that ran on this version of the function.
-    fn remark(&self, remark: &mir_transforms::Remark) -> Remark {
-        let function = self.function;
-        let (done, kind, sentence) = match &remark.outcome {
-            Outcome::Done(decision) => (true, kind_of(decision), decision.to_string()),
-            Outcome::Refused(refusal) => (false, kind_of(refusal), refusal.to_string()),
-        };
-        let sentence = with_plurals(&sentence);
-        // A pass works in rounds, so its subject may be something that it made itself.
-        let (value, l, subject, location) = match remark.subject {
-            Subject::Value(value)
-                if value.index() < function.value_capacity()
-                    && let Some(block) = function.block_of(value) =>
-            {
-                let subject = match function.inst(value).is_some_and(Inst::is_terminator) {
-                    true => format!("the branch in {}", self.names.block(block)),
-                    false if function.ty(value) == mir_ir::Type::Void => {
-                        format!("`{}`", self.brief(value))
-                    }
-                    false => self.names.value(value),
-                };
-                (Some(value), self.flow.loop_of(block), subject, function.location(value))
-            }
-            Subject::Loop(header)
-                if header.index() < function.block_capacity() && function.has_block(header) =>
-            {
-                let subject = format!("loop {}", self.names.block(header));
-                (None, self.flow.loop_headed_by(header), subject, block_location(function, header))
-            }
-            _ if remark.name.is_empty() => (None, None, "new code".into(), ""),
-            _ => (None, None, format!("%{}", remark.name), ""),
-        };
-        let (text, help) = match sentence.split_once("; help: ") {
-            Some((text, help)) => (text.into(), Some(Note::help(help))),
-            None => (sentence, None),
-        };
-        let mut notes = self.background(&remark.outcome, value, l).unwrap_or_default();
-        notes.extend(help);
-        Remark {
-            kind,
-            done,
-            subject,
-            text,
-            position: self.explainer.position(remark.span, location),
-            notes,
-        }
-    }
-
-    fn known_exit_value(&self, value: Value, l: Loop) -> Option<Note> {
-        let e = self.scev.exit_value(value, l).ok()?;
-        Some(self.exit_value(value, l).with(self.glossary(e)))
-    }
-
-    /// The facts on which an outcome rests. It is about `value`, or else about the loop `l`.
-    fn background(
-        &self,
-        outcome: &Outcome,
-        value: Option<Value>,
-        l: Option<Loop>,
-    ) -> Option<Vec<Note>> {
-        use {Decision as Did, Outcome::Done, Outcome::Refused};
-        let leaving = || self.carried_out(value?).or(value.zip(l));
-        Some(match outcome {
-            Done(Did::ExitValue) | Refused(Refusal::TooLarge | Refusal::TooCostly { .. }) => {
-                let (inside, l) = leaving()?;
-                vec![self.known_exit_value(inside, l)?]
-            }
-            Done(Did::ClosedForm { .. }) => {
-                let (_, exit) = *self.flow.exit_edges(l?).first()?;
-                let results = self.function.phis(exit).filter_map(|(phi, _)| self.carried_out(phi));
-                results.filter_map(|(inside, l)| self.known_exit_value(inside, l)).collect()
-            }
-            Refused(Refusal::Varies { .. }) => {
-                let (inside, l) = leaving()?;
-                let Err(NoExitValue::Varies(culprit)) = self.scev.exit_value(inside, l) else {
-                    return None;
-                };
-                self.why_unknown(culprit)
-            }
-            Done(Did::Widened { .. }) => self.promises(value.filter(|&it| self.is_recurrence(it))?),
-            Done(Did::ProvedFlag { flag }) => {
-                let promises = self.promises(value.filter(|&it| self.is_recurrence(it))?);
-                promises.into_iter().find(|note| note.topic == *flag)?.details
-            }
-            Done(Did::ReplacedTest { .. }) => {
-                self.scev.counts(l?).exact().ok()?;
-                self.count_notes(l?)
-            }
-            Refused(Refusal::NoCount | Refusal::MayNotEnd) => vec![self.why_no_count(l?)?],
-            _ => return None,
-        })
     }
 }

@@ -47,6 +47,7 @@ mod history;
 mod notation;
 mod note;
 mod page;
+mod remarks;
 mod text;
 mod trace;
 mod witness;

@@ -99,10 +99,19 @@ impl Narrator<'_> {
             .flat_map(|(degree, &operand)| match degree {
                 0 => self.terms(operand),
                 1 => vec![self.product(operand, Some(k.into()))],
-                2 => vec![self.product(operand, Some(format!("{k}*({k}-1)/2")))],
+                2 => vec![match self.half(operand) {
+                    Some(half) => self.product(half, Some(format!("{k}*({k}-1)"))),
+                    None => self.product(operand, Some(format!("{k}*({k}-1)/2"))),
+                }],
                 _ => vec![self.product(operand, Some(format!("choose({k}, {degree})")))],
             })
             .collect()
+    }
+
+    /// Half of `e`, if that is an even constant.
+    fn half(&self, e: Expr) -> Option<Expr> {
+        let even = self.scev.as_constant(e).filter(|int| !int.bit(0))?;
+        Some(self.scev.int(even.width(), even.shr(1, Sign::Signed).to_i128(Sign::Signed)?))
     }
 
     /// `e` as a product, with `last` as one more factor.

@@ -10,8 +10,9 @@ use textwrap::{WordSplitter, core::display_width};
 
 use crate::diff::Change;
 use crate::facts::ValueFacts;
-use crate::history::{Cost, Remark, Step};
+use crate::history::{Cost, Step};
 use crate::note::{Note, Position, counted};
+use crate::remarks::Remark;
 use crate::trace::{LoopTrace, Row};
 use crate::{Facts, History, Trace};
 
@@ -23,6 +24,8 @@ const MAX_CELL: usize = 36;
 
 /// A space at which no line breaks.
 const GLUE: char = '\u{a0}';
+/// The longest phrase that is kept on one line.
+const MAX_GLUED: usize = 48;
 
 const BOLD: Style = Style::new().bold();
 const TOPIC: Style = AnsiColor::Cyan.on_default();
@@ -56,7 +59,8 @@ impl Sheet {
             let lead = format!("    {} ", self.paint(TOPIC, &format!("{:11}", note.topic)));
             self.line(&lead, Style::new(), &placed(&note.text, &note.position));
             for (depth, detail) in flattened(&note.details, 0) {
-                self.line(&" ".repeat(18 + 2 * depth), Style::new(), &sentence(detail));
+                let lead = format!("{:1$}- ", "", 16 + 2 * depth);
+                self.line(&lead, Style::new(), &sentence(detail));
             }
         }
     }
@@ -70,16 +74,36 @@ impl Sheet {
 
 fn wrapped(text: &str, width: usize) -> String {
     let options = textwrap::Options::new(width).word_splitter(WordSplitter::NoHyphenation);
-    textwrap::fill(text, options).replace(GLUE, " ")
+    textwrap::fill(&glued(text), options).replace(GLUE, " ")
+}
+
+/// `text` with no place to break inside short parentheses or quotations of code.
+fn glued(text: &str) -> String {
+    let (mut letters, mut open) = (Vec::from_iter(text.chars()), Vec::new());
+    for at in 0..letters.len() {
+        let opener = match letters[at] {
+            ')' => Some('('),
+            '`' => Some('`'),
+            _ => None,
+        };
+        match open.pop_if(|&mut start| Some(letters[start]) == opener) {
+            Some(start) if at - start <= MAX_GLUED => {
+                letters[start..at].iter_mut().filter(|it| **it == ' ').for_each(|it| *it = GLUE);
+            }
+            None if matches!(letters[at], '(' | '`') => open.push(at),
+            _ => {}
+        }
+    }
+    letters.into_iter().collect()
 }
 
 /// `text (line 7, sum.c:3:5)`
 fn placed(text: &str, position: &Option<Position>) -> String {
     match position {
         Some(Position { line, origin: Some(origin), .. }) => {
-            format!("{text} (line{GLUE}{line},{GLUE}{origin})")
+            format!("{text} (line {line}, {origin})")
         }
-        Some(Position { line, .. }) => format!("{text} (line{GLUE}{line})"),
+        Some(Position { line, .. }) => format!("{text} (line {line})"),
         None => text.into(),
     }
 }
@@ -139,6 +163,7 @@ impl History {
                 sheet.line("  ", Style::new(), &format!("its job is to {}", step.about));
             }
             for remark in &step.remarks {
+                sheet.text.push('\n');
                 sheet.text += &source.render(&self.diagnostic(remark), Level::Note, colour);
             }
             sheet.text.push('\n');

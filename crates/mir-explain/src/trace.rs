@@ -136,11 +136,14 @@ fn number(datum: &Datum) -> Option<Int> {
     }
 }
 
-/// Sample inputs, first with zeros in memory: such a call is short to tell, and `-trace` can repeat it.
+/// Sample inputs, the shortest to tell first. Each is also tried with zeros in memory, as `-trace` runs it.
 pub(crate) fn plain_inputs_first(executable: &Executable, count: usize) -> Vec<Input> {
     let inputs = sample_inputs(executable, count);
     let plain = inputs.iter().map(|input| Input::new(input.arguments.clone()));
-    plain.chain(inputs.iter().filter(|input| input.world.fill != Fill::Zeros).cloned()).collect()
+    let filled = inputs.iter().filter(|input| input.world.fill != Fill::Zeros).cloned();
+    let mut inputs: Vec<_> = plain.chain(filled).collect();
+    inputs.sort_by_cached_key(|input| full_call(&Describe::new(executable, input)).len());
+    inputs
 }
 
 /// A call, and what memory holds if that is not zeros.

@@ -5,10 +5,10 @@
 #![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
 use mir_ir::{Block, Inst, Predicate, Sign, Value};
-use mir_scev::{Evidence, Expr, Kind, NoWrap, Proof, Rule, WhyNoWrap};
+use mir_scev::{Evidence, Expr, Kind, NoWrap, Point, Proof, Rule, WhyNoWrap};
 
 use crate::Narrator;
-use crate::notation::sign_name;
+use crate::notation::{natural_range, sign_name};
 use crate::note::{Note, kind_of};
 
 /// How many of the values behind an exit test are searched for a name.
@@ -87,7 +87,11 @@ impl Narrator<'_> {
         match evidence {
             Evidence::UnitStep => note("it moves by one, and so takes every value"),
             Evidence::Divides => note("each power of two in its step divides the distance"),
-            Evidence::Room => note("the bound leaves room for one more step before a wrap"),
+            Evidence::Room => note("there is room for a step beyond it"),
+            // Telling these in full would seem to rest the count on itself.
+            Evidence::NoWrap(WhyNoWrap::Ranges | WhyNoWrap::TripCount) => {
+                note("an earlier bound on the trips rules out a wrap")
+            }
             Evidence::NoWrap(why) => note("it does not wrap").with([self.why_no_wrap(why)]),
             Evidence::MustEnd => note("the loop would never end, which `mustprogress` forbids"),
             _ => note(&kind_of(&evidence)),
@@ -116,7 +120,7 @@ impl Narrator<'_> {
     fn why_no_wrap(&self, why: WhyNoWrap) -> Note {
         match why {
             WhyNoWrap::Ranges => {
-                Note::because("its start, its step and the most trips of the loop leave room")
+                Note::because("the loop makes too few trips for that, given its start and step")
             }
             WhyNoWrap::TripCount => Note::because("the trip count ends the loop in time"),
             WhyNoWrap::Room(proof) => {
@@ -137,6 +141,29 @@ impl Narrator<'_> {
             }
             _ => Note::because(kind_of(&why)),
         }
+    }
+
+    /// Why the comparison `test` always gives `answer`.
+    pub(crate) fn why_decided(&self, test: Value, answer: bool) -> Option<Note> {
+        let &Inst::ICmp(predicate, [a, b]) = self.function.inst(test)? else { return None };
+        let holding = if answer { predicate } else { predicate.negated() };
+        let sides = [self.scev.expr(a)?, self.scev.expr(b)?];
+        Some(self.proof(self.scev.prove(
+            holding,
+            sides,
+            Point::In(self.function.block_of(test)?),
+        )?))
+    }
+
+    /// The range of each operand of `value` that has one, where `value` stands.
+    pub(crate) fn operand_ranges(&self, value: Value) -> Vec<Note> {
+        let range = |&operand: &Value| {
+            let e = self.scev.expr(operand).filter(|&e| self.scev.as_constant(e).is_none())?;
+            let range = self.scev.range_at(e, Point::In(self.function.block_of(value)?));
+            let text = format!("{} is {}", self.names.value(operand), natural_range(&range)?);
+            Some(Note::new("range", text))
+        };
+        self.function.operands(value).iter().filter_map(range).collect()
     }
 
     fn proof(&self, proof: Proof) -> Note {
@@ -188,8 +215,8 @@ impl Narrator<'_> {
                 "umin(1, d) is 0 if d is, and else 1; it rounds a quotient up without overflow"
                     .into()
             } else if matches!(kind, Kind::Max(_) | Kind::Min(_)) {
-                "the max or min is for a bound that is already passed when the loop starts; it goes \
-                 if a test before the loop rules that out"
+                "a max or min covers the case that the bound is already passed when the loop starts; \
+                 a test before the loop that rules this out makes it go"
                     .into()
             } else if *kind == Kind::MinSeq {
                 "umin_seq takes the earliest exit, and ignores what follows a zero".into()

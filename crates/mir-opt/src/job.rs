@@ -9,11 +9,15 @@ use std::sync::Arc;
 use mir_ir::{Context, Diagnostic, Function, Item, Module};
 use mir_parser::{Colour, Level, MAX_ERRORS, Source, Threads};
 use mir_transforms::{Observer, Options, Pipeline, Report};
+use textwrap::WordSplitter;
 
 use crate::arguments::Arguments;
 use crate::failure::Failure;
 use crate::files;
 use crate::streams::{Stream, Streams};
+
+/// What is left of 100 columns beside a margin and `= note: `.
+const NOTE_WIDTH: usize = 86;
 
 /// One run of the command on one input.
 pub(crate) struct Job<'a> {
@@ -107,7 +111,11 @@ impl<'a> Job<'a> {
     }
 
     /// Draws errors in `source`.
-    pub(crate) fn refuse(&self, source: &Source, errors: Vec<Diagnostic>) -> Failure {
+    pub(crate) fn refuse(&self, source: &Source, mut errors: Vec<Diagnostic>) -> Failure {
+        let room = textwrap::Options::new(NOTE_WIDTH).word_splitter(WordSplitter::NoHyphenation);
+        for note in errors.iter_mut().flat_map(|error| &mut error.notes) {
+            *note = textwrap::fill(note, &room);
+        }
         let mut drawn: Vec<_> = errors
             .iter()
             .map(|error| source.render(error, Level::Error, self.error_colour))

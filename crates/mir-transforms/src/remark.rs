@@ -114,7 +114,7 @@ sentences! {
         TestsOtherCounter { counter: String, limit: String } =>
             "now compares the counter {counter} with {limit}, which it reaches on the same trip",
         Reduced { counters: usize, before: LoopCost, after: LoopCost } =>
-            "it has {counters} new counter(s), which cost {after}; the old ones cost {before}",
+            "it costs less with {counters} new counter(s); before: {before}; after: {after}",
         Decided { answer: bool } => "it is always {answer}",
         SameOnEveryTrip => "every trip gives the answer of the first, so it is asked only once",
         Invariant => "the counters in it cancel, so it is computed before the loop",

@@ -1,0 +1,162 @@
+//! A pass's remarks in words, each with the facts on which it rests.
+
+use mir_ir::{Id, Inst, Value};
+use mir_scev::{NoClosedForm, NoExitValue};
+use mir_ssa::Loop;
+use mir_transforms::{Decision, Outcome, Refusal, Subject};
+use serde::Serialize;
+
+use crate::Narrator;
+use crate::note::{Note, Position, block_location, kind_of, with_plurals};
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Remark {
+    pub kind: String,
+    pub done: bool,
+    pub subject: String,
+    pub text: String,
+    pub position: Option<Position>,
+    pub notes: Vec<Note>,
+}
+
+impl Remark {
+    /// Joins two remarks whose sentences differ only in the flag that ends them.
+    pub fn and_flag(mut self, other: Remark) -> Remark {
+        self.text += &format!(" and {}", other.text.rsplit(' ').next().unwrap_or_default());
+        let is_told = |note: &Note| self.notes.iter().any(|told| told.text == note.text);
+        let news: Vec<_> = other.notes.into_iter().filter(|note| !is_told(note)).collect();
+        self.notes.extend(news);
+        self
+    }
+}
+
+/// The instruction to which `remark` gives a flag.
+pub(crate) fn flagged(remark: &mir_transforms::Remark) -> Option<Value> {
+    match (&remark.outcome, remark.subject) {
+        (Outcome::Done(Decision::ProvedFlag { .. }), Subject::Value(value)) => Some(value),
+        _ => None,
+    }
+}
+
+/// A sentence without the labelled parts that end it, such as `; help: ...`, and those as notes.
+fn split_asides(mut sentence: String) -> (String, Vec<Note>) {
+    let mut asides = Vec::new();
+    for topic in [Note::HELP, "after", "before"] {
+        if let Some((head, aside)) = sentence.split_once(&format!("; {topic}: ")) {
+            asides.insert(0, Note::new(topic, aside));
+            sentence.truncate(head.len());
+        }
+    }
+    (sentence, asides)
+}
+
+impl Narrator<'_> {
+    /// Words a remark of the pass that ran on this version of the function.
+    pub(crate) fn remark(&self, remark: &mir_transforms::Remark) -> Remark {
+        let function = self.function;
+        let (done, kind, sentence) = match &remark.outcome {
+            Outcome::Done(decision) => (true, kind_of(decision), decision.to_string()),
+            Outcome::Refused(refusal) => (false, kind_of(refusal), refusal.to_string()),
+        };
+        let sentence = with_plurals(&sentence);
+        // A pass works in rounds, so its subject may be something that it made itself.
+        let (value, l, subject, location) = match remark.subject {
+            Subject::Value(value)
+                if value.index() < function.value_capacity()
+                    && let Some(block) = function.block_of(value) =>
+            {
+                let subject = match function.inst(value).is_some_and(Inst::is_terminator) {
+                    true => format!("the branch in {}", self.names.block(block)),
+                    false if function.ty(value) == mir_ir::Type::Void => {
+                        format!("`{}`", self.brief(value))
+                    }
+                    // The phi that LCSSA added is in no line of the input.
+                    false => match self.carried_out(value) {
+                        Some((input, _)) if function.span(input) == function.span(value) => {
+                            format!("{} after its loop", self.names.value(input))
+                        }
+                        _ => self.names.value(value),
+                    },
+                };
+                (Some(value), self.flow.loop_of(block), subject, function.location(value))
+            }
+            Subject::Loop(header)
+                if header.index() < function.block_capacity() && function.has_block(header) =>
+            {
+                let subject = format!("loop {}", self.names.block(header));
+                (None, self.flow.loop_headed_by(header), subject, block_location(function, header))
+            }
+            _ if remark.name.is_empty() => (None, None, "new code".into(), ""),
+            _ => (None, None, format!("%{}", remark.name), ""),
+        };
+        let (text, asides) = split_asides(sentence);
+        let mut notes = self.background(&remark.outcome, value, l).unwrap_or_default();
+        notes.extend(asides);
+        Remark {
+            kind,
+            done,
+            subject,
+            text,
+            position: self.explainer.position(remark.span, location),
+            notes,
+        }
+    }
+
+    fn first_effect(&self, l: Loop) -> Option<Note> {
+        let function = self.function;
+        let mut insts = self.flow.blocks(l).iter().flat_map(|&block| function.insts(block));
+        // Hints such as `llvm.assume` only pretend to write.
+        let (value, _) = insts.find(|&(value, inst)| {
+            !function.effects(value).is_removable() && inst.builtin().is_none()
+        })?;
+        Some(Note::because(format!("it holds `{}`", self.brief(value))).at(self.position(value)))
+    }
+
+    /// The facts on which an outcome rests. It is about `value`, or else about the loop `l`.
+    fn background(
+        &self,
+        outcome: &Outcome,
+        value: Option<Value>,
+        l: Option<Loop>,
+    ) -> Option<Vec<Note>> {
+        use {Decision as Did, Outcome::Done, Outcome::Refused};
+        let leaving = || self.carried_out(value?).or(value.zip(l));
+        Some(match outcome {
+            Done(Did::ExitValue) | Refused(Refusal::TooLarge | Refusal::TooCostly { .. }) => {
+                let (inside, l) = leaving()?;
+                self.scev.exit_value(inside, l).ok()?;
+                vec![self.exit_value_in_full(inside, l)]
+            }
+            &Done(Did::Decided { answer }) => {
+                vec![self.why_decided(value?, answer)?.with(self.operand_ranges(value?))]
+            }
+            Done(
+                Did::NeverNegative
+                | Did::NeedlessRemainder
+                | Did::AlwaysPicksOne
+                | Did::NeverOverflows,
+            ) => self.operand_ranges(value?),
+            Refused(Refusal::Varies { .. }) => {
+                let (inside, l) = leaving()?;
+                let Err(NoExitValue::Varies(culprit)) = self.scev.exit_value(inside, l) else {
+                    return None;
+                };
+                self.why_unknown(culprit)
+            }
+            Done(Did::Widened { .. }) => self.promises(value.filter(|&it| self.is_recurrence(it))?),
+            Done(Did::ProvedFlag { flag }) => {
+                let promises = self.promises(value.filter(|&it| self.is_recurrence(it))?);
+                promises.into_iter().find(|note| note.topic == *flag)?.details
+            }
+            Done(Did::ReplacedTest { .. }) => {
+                self.scev.counts(l?).exact().ok()?;
+                self.count_notes(l?)
+            }
+            Refused(
+                Refusal::HasEffect | Refusal::NoClosedForm { cause: NoClosedForm::HasEffects },
+            ) => vec![self.first_effect(l?)?],
+            Refused(Refusal::NoCount | Refusal::MayNotEnd) => vec![self.why_no_count(l?)?],
+            _ => return None,
+        })
+    }
+}
