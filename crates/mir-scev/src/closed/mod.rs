@@ -106,7 +106,6 @@ impl ClosedForm {
         check_shape(flow, l)?;
         let algebra = Algebra::new(FUEL);
         let solved = Self::solve(Nest::new(flow, &algebra, l), l);
-if std::env::var_os("FUEL").is_some() { println!("fuel {} {}", FUEL - algebra.left(), flow.function().name()); } // DEBUG
         if algebra.is_exhausted() { Err(NoClosedForm::TooHard) } else { solved }
     }
 

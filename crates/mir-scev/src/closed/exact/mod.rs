@@ -7,7 +7,6 @@
 
 mod bounds;
 mod choice;
-#[path = "/tmp/scratch/closed/debug.rs"] pub mod debug; // DEBUG
 mod facts;
 mod fold;
 mod linear;

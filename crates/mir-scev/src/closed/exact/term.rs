@@ -156,7 +156,6 @@ impl<'a> Algebra<'a> {
         !self.is_exhausted()
     }
 
-pub fn left(&self) -> usize { self.fuel.get() } // DEBUG
     pub fn is_exhausted(&self) -> bool {
         self.fuel.get() == 0
     }

@@ -87,7 +87,6 @@ impl<'a> Search<'_, 'a> {
         }
         let (condition, deeper) =
             (self.facts.settle(condition), Search { depth: self.depth + 1, ..self });
-if crate::closed::exact::debug::on() { println!("{}FIRST {:?} fuel {}", "  ".repeat(self.depth as usize), condition, condition.algebra.left()); } // DEBUG
         if !condition.mentions(self.trip.symbols) {
             return Some(Flip::at_once(condition));
         }

@@ -62,7 +62,6 @@ impl<'a> Solution<'a> {
     /// Takes `end` to happen, and to be the last trip.
     pub fn end_at(&mut self, end: Flip<'a>) {
         self.facts = self.facts.given(end.happens).and(&[end.at]);
-if crate::closed::exact::debug::on() { println!("COUNT {:?} if {:?}", end.at, end.happens); } // DEBUG
         self.count = Some(end.at);
     }
 

@@ -72,7 +72,6 @@ impl<'a> System<'a> {
         }
         let run = Run { facts, start, count };
         let next = facts.within(self.trip, count).simplify_all(&self.next);
-if crate::closed::exact::debug::on() { println!("{}AFTER {:?} <- {:?}  from {:?} count {:?} fuel {}", "  ".repeat(self.depth as usize), self.state, next, start, count, count.algebra.left()); } // DEBUG
         let system = System { next, ..self.clone() };
         let state = match system.wraps().then(|| system.unwrapped()).flatten() {
             _ if system.next == system.state => return Some(start.to_vec()),
