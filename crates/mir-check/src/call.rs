@@ -68,7 +68,7 @@ fn argument(word: &str, ty: Type, module: &Module, program: &Program) -> Option<
         ("zeroinitializer", _) | ("null", Type::Ptr(_)) => Constant::Zero,
         ("true" | "false", Type::BOOL) => Int::from(word == "true").into(),
         (_, Type::Int(width)) => {
-            let number = IBig::from_str_with_radix_prefix(word).ok()?.0;
+            let number = word.parse::<IBig>().ok()?;
             let fits = Sign::BOTH.iter().any(|&sign| Int::fits(&number, width, sign));
             fits.then(|| Int::wrap(width, &number))?.into()
         }

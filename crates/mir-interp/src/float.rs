@@ -27,15 +27,15 @@ fn from_bits(bits: &Int) -> f64 {
 
 /// Rounds towards zero; `None` if that does not fit.
 fn to_int(number: f64, width: u32, sign: Sign) -> Option<Int> {
-    let whole = IBig::try_from(number.trunc()).ok()?;
+    let whole = IBig::from_f64(number)?;
     Int::fits(&whole, width, sign).then(|| Int::wrap(width, &whole))
 }
 
 fn from_int(int: &Int, sign: Sign, ty: Type) -> f64 {
     // Rounding twice could differ from rounding once.
     match ty {
-        Type::Float(FloatKind::Float) => int.to_big(sign).to_f32().value().into(),
-        _ => int.to_big(sign).to_f64().value(),
+        Type::Float(FloatKind::Float) => int.to_big(sign).to_f32().into(),
+        _ => int.to_big(sign).to_f64(),
     }
 }
 

@@ -3,7 +3,7 @@
 //! `add nsw i8 127, 1` is poison, `udiv i8 1, 0` is undefined behaviour, and `add i8 127, 1` is
 //! -128. Since everything that computes a value asks this file, no two parts can disagree.
 
-use dashu_int::IBig;
+use crate::IBig;
 
 use crate::Sign::{Signed, Unsigned};
 use crate::{BinaryOp, CastOp, Constant, Flags, Function, Inst, Int, Intrinsic, Predicate};

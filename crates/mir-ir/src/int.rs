@@ -10,6 +10,8 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Neg, Not, Sub};
 use dashu_int::ops::BitTest;
 use dashu_int::{IBig, UBig};
 
+use crate::Whole;
+
 /// How a bit pattern is read as a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Sign {
@@ -46,11 +48,23 @@ impl Int {
     /// `value` modulo 2^width.
     #[inline]
     pub fn new(width: u32, value: i128) -> Int {
-        if width <= 64 { Int::word(width, value as u64) } else { Int::wrap(width, &value.into()) }
+        if width <= 64 {
+            Int::word(width, value as u64)
+        } else {
+            Int::wrap_big(width, &value.into())
+        }
     }
 
     /// `value` modulo 2^width.
-    pub fn wrap(width: u32, value: &IBig) -> Int {
+    #[inline]
+    pub fn wrap(width: u32, value: &Whole) -> Int {
+        match value.to_i128() {
+            Some(value) => Int::new(width, value),
+            None => Int::wrap_big(width, &value.to_big()),
+        }
+    }
+
+    fn wrap_big(width: u32, value: &IBig) -> Int {
         if width <= 64 {
             return Int::word(width, value & u64::MAX);
         }
@@ -88,7 +102,15 @@ impl Int {
     }
 
     /// The number that the bits stand for.
-    pub fn to_big(&self, sign: Sign) -> IBig {
+    #[inline]
+    pub fn to_big(&self, sign: Sign) -> Whole {
+        match self.0 {
+            Word(width, bits) => read(width, bits, sign).into(),
+            Wide(..) => Whole::from_big(self.read_big(sign)),
+        }
+    }
+
+    fn read_big(&self, sign: Sign) -> IBig {
         match &self.0 {
             Word(width, bits) => read(*width, *bits, sign).into(),
             Wide(width, bits) if sign == Sign::Signed && self.is_negative() => {
@@ -103,7 +125,7 @@ impl Int {
     pub fn to_i128(&self, sign: Sign) -> Option<i128> {
         match &self.0 {
             Word(width, bits) => Some(read(*width, *bits, sign)),
-            Wide(..) => self.to_big(sign).try_into().ok(),
+            Wide(..) => self.to_big(sign).to_i128(),
         }
     }
 
@@ -122,13 +144,19 @@ impl Int {
     /// Whether no bit is set.
     #[inline]
     pub fn is_zero(&self) -> bool {
-        self.to_u64() == Some(0)
+        match &self.0 {
+            Word(_, bits) => *bits == 0,
+            Wide(_, bits) => bits.is_zero(),
+        }
     }
 
     /// Whether only the lowest bit is set.
     #[inline]
     pub fn is_one(&self) -> bool {
-        self.to_u64() == Some(1)
+        match &self.0 {
+            Word(_, bits) => *bits == 1,
+            Wide(_, bits) => bits.is_one(),
+        }
     }
 
     /// Whether every bit is set.
@@ -203,7 +231,7 @@ impl Int {
         match &self.0 {
             Word(width, bits) => Int::word(*width, bits.unbounded_shl(amount)),
             Wide(width, bits) => {
-                Int::wrap(*width, &(bits.as_ibig() << amount.min(*width) as usize))
+                Int::wrap_big(*width, &(bits.as_ibig() << amount.min(*width) as usize))
             }
         }
     }
@@ -239,12 +267,11 @@ impl Int {
     }
 
     /// Whether `value` can be written in `width` bits.
-    pub fn fits(value: &IBig, width: u32, sign: Sign) -> bool {
-        let negative = *value < IBig::ZERO;
+    #[inline]
+    pub fn fits(value: &Whole, width: u32, sign: Sign) -> bool {
         match sign {
-            Sign::Unsigned => !negative && value.bit_len() <= width as usize,
-            Sign::Signed if negative => (!value).bit_len() < width as usize,
-            Sign::Signed => value.bit_len() < width as usize,
+            Sign::Unsigned => (value >> width as usize).is_zero(),
+            Sign::Signed => matches!((value >> (width as usize - 1)).to_i128(), Some(0 | -1)),
         }
     }
 }
@@ -268,8 +295,8 @@ macro_rules! wrapping_operators {
                 if let (&Word(width, a), &Word(_, b)) = (&self.0, &other.0) {
                     return Int::word(width, a.$on_words(b));
                 }
-                let exact = self.to_big(Sign::Unsigned).$method(other.to_big(Sign::Unsigned));
-                Int::wrap(self.width(), &exact)
+                let exact = self.read_big(Sign::Unsigned).$method(other.read_big(Sign::Unsigned));
+                Int::wrap_big(self.width(), &exact)
             }
         }
     )*};

@@ -38,11 +38,11 @@ mod print;
 mod text;
 mod types;
 mod uses;
+mod whole;
 
 pub use builder::Builder;
 pub use constant::Constant;
 pub use context::{Context, Global, GlobalId, GlobalKind, Signature, Variable};
-pub use dashu_int::IBig;
 pub use diagnostic::{Diagnostic, Span};
 pub use edit::Place;
 pub use eval::{Failure, Undefined};
@@ -59,3 +59,4 @@ pub use print::{Declarations, Names};
 pub use text::Text;
 pub use types::{Compound, CompoundId, FloatKind, Shape, Type};
 pub use uses::{Replacements, Uses};
+pub use whole::{Whole, Whole as IBig};

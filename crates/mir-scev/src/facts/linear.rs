@@ -233,7 +233,7 @@ impl Scev<'_> {
             Atom::Read(e, sign) => self.range_under(e, guards).reading(sign).clone(),
             Atom::Iteration(l) => {
                 let most = self.loops[l].counts.constant_max().map(|most| most.to_big(Unsigned));
-                Interval::new(0, most.unwrap_or_else(|| u128::MAX.into()))
+                Interval::new(0, most.unwrap_or_else(|| (IBig::ONE << 128) - 1))
             }
         }
     }

@@ -7,7 +7,6 @@
 //! never greater than what was there: any bound that the search finds is true. The search is cut off
 //! by a fixed amount of work, which makes it incomplete but not unsound.
 
-use dashu_int::ops::{Abs, DivEuclid};
 use mir_ir::Sign::{Signed, Unsigned};
 use mir_ir::{IBig, Sign, Value};
 use smallvec::{SmallVec, smallvec};
@@ -131,7 +130,7 @@ impl Search<'_, '_> {
             self.gone.push(atom);
             let bound = self.least(&reduced, scaled_enough.as_ref(), chain - 1);
             self.gone.pop();
-            let bound = -(-bound).div_euclid(scale);
+            let bound = -(-bound).div_euclid(&scale);
             if bound <= *best || enough.is_some_and(|enough| bound < *enough) {
                 return None;
             }
@@ -172,8 +171,9 @@ impl Search<'_, '_> {
             Atom::Read(e, _) => scev.term(e).signature,
             Atom::Iteration(l) => signature_bit(l),
         };
-        let helps =
-            |fact: &Linear| fact.factor_of(atom).is_some_and(|own| own.sign() == factor.sign());
+        let helps = |fact: &Linear| {
+            fact.factor_of(atom).is_some_and(|own| own.is_negative() == factor.is_negative())
+        };
         for guard in self.guards.iter().filter(|guard| guard.signature & signature != 0) {
             for fact in guard.inequalities(scev) {
                 if helps(fact) {

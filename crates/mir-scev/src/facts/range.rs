@@ -4,7 +4,6 @@
 //! range keeps an interval for each reading. Arithmetic is done on true integers, which cannot wrap,
 //! and [`Range::restrict`] then folds the result back into the width.
 
-use dashu_int::ops::RemEuclid;
 use mir_ir::Sign::{Signed, Unsigned};
 use mir_ir::{IBig, Int, Sign};
 

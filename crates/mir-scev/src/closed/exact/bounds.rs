@@ -1,6 +1,5 @@
 //! The least and greatest value of a term, from those of its operands.
 
-use dashu_int::ops::{BitTest, DivEuclid};
 use mir_ir::{BinaryOp, IBig, Intrinsic, Sign};
 
 use super::fold::{digits, power};
@@ -37,7 +36,7 @@ impl Interval {
 
     /// The bits that its values need, apart from a sign.
     pub fn bits(&self) -> usize {
-        (!&self.min).max(self.max.clone()).bit_len()
+        (-&self.min - 1).max(self.max.clone()).bit_len()
     }
 }
 

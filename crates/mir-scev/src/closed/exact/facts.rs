@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 
-use dashu_int::ops::DivEuclid;
 use mir_ir::IBig;
 use rustc_hash::FxHashMap;
 

@@ -2,7 +2,6 @@
 
 use std::iter::successors;
 
-use dashu_int::ops::{DivEuclid, RemEuclid, UnsignedAbs};
 use mir_ir::{BinaryOp, IBig, Int, Intrinsic, Sign};
 use rustc_hash::FxHashMap;
 
@@ -263,7 +262,8 @@ impl<'a> Term<'a> {
         let (&Op::Bits(op), &[value, mask]) = (&self.op, &self.operands[..]) else { return None };
         let mut edges = mask.as_int()? ^ (mask.as_int()? << 1);
         let (mut and, mut runs) = (self.int(0), 0..MAX_RUNS);
-        let mut next_edge = || edges.trailing_zeros().inspect(|&bit| edges ^= IBig::ONE << bit);
+        let mut next_edge =
+            || edges.trailing_zeros().inspect(|&bit| edges = &edges ^ IBig::ONE << bit);
         while let Some(low) = next_edge() {
             let field = value.quotient(IBig::ONE << low);
             let cut = |high: usize| field.wrap(Format::unsigned((high - low) as u32));
@@ -354,7 +354,7 @@ impl<'a> Term<'a> {
         let switch = intrinsic.has_poison_switch().then(|| Some(Int::from(false)));
         let known: Option<Vec<Int>> = known.chain(switch).collect();
         match known.and_then(|known| intrinsic.evaluate(&known, width).ok()) {
-            Some(result) => operands[0].int(result.to_big(Sign::Unsigned).unsigned_abs()),
+            Some(result) => operands[0].int(result.to_big(Sign::Unsigned)),
             None => operands[0].algebra.intern(Op::Intrinsic(intrinsic, width), operands.to_vec()),
         }
     }

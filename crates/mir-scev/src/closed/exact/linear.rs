@@ -1,6 +1,5 @@
 //! Weighted sums of terms: the working form of a polynomial, and a row of the prover.
 
-use dashu_int::ops::{DivEuclid, Gcd};
 use mir_ir::IBig;
 
 use super::Term;

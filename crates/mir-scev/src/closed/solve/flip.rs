@@ -125,7 +125,7 @@ impl<'a> Search<'_, 'a> {
         let [start, step] = term.modulo(&format.modulus(), None).affine(self.trip)?;
         if !self.facts.confine(
             term,
-            term.int(1 - format.modulus()),
+            term.int(-format.modulus() + 1),
             term.int(format.modulus() * 2 - 1),
         ) {
             return None;

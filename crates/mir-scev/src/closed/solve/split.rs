@@ -8,8 +8,6 @@
 //!
 //! Each piece starts from the state in which the one before it ends, so no algebra is assumed.
 
-use dashu_int::ops::Gcd;
-
 use super::cut::{Cut, Kind};
 use super::flip::{Flip, first_passing};
 use super::system::{Run, State, System, select};
@@ -157,8 +155,7 @@ impl<'a> System<'a> {
                 .parts
                 .into_iter()
                 .filter(|(term, _)| term.mentions(self.trip.symbols));
-            let shared =
-                moving.fold(modulus.clone(), |shared, (_, weight)| shared.gcd(weight).into());
+            let shared = moving.fold(modulus.clone(), |shared, (_, weight)| shared.gcd(&weight));
             u32::try_from(modulus / shared).ok().filter(|period| (2..=MAX_PERIOD).contains(period))
         })
     }
