@@ -1,13 +1,14 @@
 //! Running a function, and noting what each recurrence predicts beside what the run computes.
 
+use std::cmp::Reverse;
 use std::mem::take;
 
 use mir_check::{Describe, sample_inputs};
 use mir_interp::{Datum, Executable, Fill, Input, Observer, Options, Outcome, Values};
 use mir_ir::{BinaryOp, Block, Constant, Function, GlobalId, Int, Sign, Value};
 use mir_scev::{Expr, Valuation};
-use mir_ssa::{Loop, LoopMap};
-use rustc_hash::FxHashMap;
+use mir_ssa::{Flow, Loop, LoopMap};
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use crate::notation::sign_name;
@@ -17,6 +18,9 @@ use crate::{Explainer, Narrator};
 const MAX_COLUMNS: usize = 8;
 /// How many trips with a mark are kept, besides the first trips and the last.
 const MAX_MARKED: usize = 4;
+
+/// A search for an input ends at a run that takes this much work, as by touching huge globals.
+pub(crate) const MAX_WORK: u64 = 200_000;
 
 /// How long a run may be, and how many of the first trips of each loop are kept.
 #[derive(Clone, Copy)]
@@ -142,6 +146,8 @@ pub(crate) fn plain_inputs_first(executable: &Executable, count: usize) -> Vec<I
     let plain = inputs.iter().map(|input| Input::new(input.arguments.clone()));
     let filled = inputs.iter().filter(|input| input.world.fill != Fill::Zeros).cloned();
     let mut inputs: Vec<_> = plain.chain(filled).collect();
+    let mut seen = FxHashSet::default();
+    inputs.retain(|input| seen.insert(input.clone()));
     inputs.sort_by_cached_key(|input| full_call(&Describe::new(executable, input)).len());
     inputs
 }
@@ -160,16 +166,35 @@ impl Explainer<'_> {
 
     /// An input on which `function` is defined, and that shows its loops well.
     pub(crate) fn showcase(&self, function: &Function) -> Option<Input> {
+        let flow = Flow::new(function);
+        flow.loops().next()?;
         let executable = self.program.load(function);
-        self.narrate(function, |narrator| {
-            let merit = |input: &Input| {
-                let (trace, outcome) = narrator.run(&executable, input, Extent::PLOT);
-                let trips = trace.iter().map(|l| l.trips.min(12 * l.entries.min(3))).sum::<u64>();
-                (matches!(outcome.outcome, Outcome::Returned(_)) && trips > 0, trips)
-            };
-            // Of equals the last wins, and the first inputs are the plainest.
-            plain_inputs_first(&executable, 24).into_iter().rev().max_by_key(merit)
-        })
+        let rate = |input: Input| {
+            let mut tally = Tally { flow: &flow, loops: LoopMap::default() };
+            let run = executable.observe(&input, Options::with_fuel(Extent::PLOT.fuel), &mut tally);
+            let loops = flow.loops().map(|l| tally.loops[l]);
+            let trips: u64 = loops.map(|(entries, trips)| trips.min(12 * entries.min(3))).sum();
+            let merit = (matches!(run.outcome, Outcome::Returned(_)) && trips > 0, trips);
+            (run.work < MAX_WORK).then_some((Reverse(merit), input))
+        };
+        // Of equals the first wins, and the first inputs are the plainest.
+        let rated = plain_inputs_first(&executable, 24).into_iter().map_while(rate);
+        rated.min_by_key(|&(merit, _)| merit).map(|(_, input)| input)
+    }
+}
+
+/// Counts how often each loop is entered, and its trips.
+struct Tally<'a> {
+    flow: &'a Flow<'a>,
+    loops: LoopMap<(u64, u64)>,
+}
+
+impl Observer for Tally<'_> {
+    fn entered(&mut self, from: Option<Block>, block: Block, _: Values) {
+        let Some(l) = self.flow.loop_headed_by(block) else { return };
+        let (entries, trips) = &mut self.loops[l];
+        *entries += u64::from(from.is_none_or(|from| !self.flow.contains(l, from)));
+        *trips += 1;
     }
 }
 
@@ -179,17 +204,6 @@ impl Narrator<'_> {
     }
 
     fn trace(&self, executable: &Executable, input: &Input, extent: Extent) -> Trace {
-        let (loops, run) = self.run(executable, input, extent);
-        let describe = Describe::new(executable, input);
-        Trace { call: full_call(&describe), outcome: describe.outcome(&run), loops }
-    }
-
-    fn run(
-        &self,
-        executable: &Executable,
-        input: &Input,
-        extent: Extent,
-    ) -> (Vec<LoopTrace>, mir_interp::Run) {
         let mut tracer = Tracer {
             clock: Clock::new(self),
             describe: Describe::new(executable, input),
@@ -216,7 +230,8 @@ impl Narrator<'_> {
             variable: self.iteration(l),
             ..take(&mut tracer.loops[l])
         });
-        (loops.collect(), run)
+        let (loops, describe) = (loops.collect(), &tracer.describe);
+        Trace { call: full_call(describe), outcome: describe.outcome(&run), loops }
     }
 }
 

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Narrator;
 use crate::note::{Note, counted};
-use crate::trace::{Clock, full_call, plain_inputs_first};
+use crate::trace::{Clock, MAX_WORK, full_call, plain_inputs_first};
 
 const INPUTS: usize = 200;
 const FUEL: u64 = 4000;
@@ -72,12 +72,12 @@ impl Narrator<'_> {
         for input in plain_inputs_first(&executable, INPUTS) {
             let (clock, dangers) = (Clock::new(self), FxHashMap::default());
             let mut search = Search { narrator: self, suspects: &suspects, clock, dangers };
-            let outcome = executable.observe(&input, Options::with_fuel(FUEL), &mut search).outcome;
+            let run = executable.observe(&input, Options::with_fuel(FUEL), &mut search);
             let Search { clock, dangers, .. } = search;
             for (test, (danger, trip)) in dangers {
                 let Suspect { l, block, .. } = suspects[&test];
                 let is_stuck = self.flow.contains(l, clock.block);
-                let ending = match outcome {
+                let ending = match run.outcome {
                     Outcome::Endless { .. } if is_stuck => ", and the loop never exits",
                     Outcome::OutOfFuel if is_stuck => "",
                     Outcome::Returned(_) if clock.iterations[l] > trip => "",
@@ -87,7 +87,7 @@ impl Narrator<'_> {
                 found.insert((l, block), format!("in {call}, {danger}{ending}"));
             }
             suspects.retain(|_, suspect| !found.contains_key(&(suspect.l, suspect.block)));
-            if suspects.is_empty() {
+            if suspects.is_empty() || run.work >= MAX_WORK {
                 break;
             }
         }

@@ -3,6 +3,7 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use mir_explain::{Detail, Explainer, Facts, Focus, History, Recorder, Trace};
 use mir_interp::{Input, Program};
 use mir_ir::{Function, Module};
@@ -42,7 +43,7 @@ pub(crate) struct Flags {
     dot_cfg: bool,
 
     /// Write a page that shows the passes, the graphs and the recurrences
-    #[arg(long, value_name = "FILE", conflicts_with = "check_against")]
+    #[arg(long, value_name = "FILE", conflicts_with = "check_against", value_parser = PathBufValueParser::new().try_map(not_ir))]
     html: Option<PathBuf>,
 
     /// Report only on these functions; the passes still run on all
@@ -81,6 +82,12 @@ impl Flags {
     pub(crate) fn select(&self, function: &Function) -> bool {
         self.func.is_empty() || self.func.iter().any(|name| bare(name) == bare(function.name()))
     }
+}
+
+/// In `mir-opt -html sum.ll`, the page would take the place of what was meant to be the input.
+fn not_ir(page: PathBuf) -> Result<PathBuf, &'static str> {
+    let is_ir = page.extension().is_some_and(|it| it == "ll" || it == "ir");
+    if is_ir { Err("this names the page to write, as in `-html=page.html`") } else { Ok(page) }
 }
 
 fn bare(name: &str) -> &str {

@@ -164,7 +164,7 @@ sentences! {
         TooLarge => "its exit value is too large to be worth computing while the loop stays",
         NeedsCount => "it has no exit value, because the number of trips is not known",
         Varies { culprit: String } =>
-            "it has no exit value, because how {culprit} changes from trip to trip is not known",
+            "it has no exit value, because it depends on {culprit}, which has no formula",
         NotANumber => "it has no exit value, because it is neither an integer nor a pointer",
         MayWrap => "it stays narrow, because it is no counter that is known not to wrap; \
             help: `nsw` on its increment would let a `sext` pass through, and `nuw` a `zext`",

@@ -25,11 +25,15 @@ pub struct Chromium {
 impl Chromium {
     /// Starts `program`, which keeps its files in `profile`.
     pub fn start(program: &str, profile: &Path, [width, height]: [u32; 2]) -> Result<Self> {
-        // Chromium wants the pipe as descriptors 3 and 4, which takes a shell to arrange.
+        // Chromium wants the pipe as descriptors 3 and 4, which takes a shell to arrange. For root,
+        // as in a container, it starts only without its sandbox.
+        let script =
+            r#"[ "$(id -u)" = 0 ] && set -- "$@" --no-sandbox; exec "$@" 3<&0 4>&1 >/dev/null"#;
         let mut process = Command::new("sh")
-            .args(["-c", r#"exec "$@" 3<&0 4>&1 >/dev/null"#, "sh", program])
+            .args(["-c", script, "sh", program])
             .args(["--headless", "--remote-debugging-pipe", "--log-level=3", "--hide-scrollbars"])
             .args(["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"])
+            .args(["--disable-component-update", "--disable-sync", "--no-first-run"])
             .arg(format!("--user-data-dir={}", profile.display()))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

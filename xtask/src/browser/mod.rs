@@ -11,9 +11,9 @@ use serde_json::json;
 
 use chromium::Chromium;
 
-const SAMPLE: &str = include_str!("../../../tests/explain/page.ir");
+const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/explain/page.ir");
 const SAMPLE_PASSES: &str = "-passes=dce,loop(indvars,loop-deletion)";
-const SCREEN: [u32; 2] = [1600, 900];
+const SCREEN: [u32; 2] = [1600, 960];
 
 /// Checks the HTML report in headless Chromium
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ impl Browser {
     pub fn run(self) -> Result<()> {
         let folder = tempfile::tempdir()?;
         let (input, sample) = (folder.path().join("loops.ir"), folder.path().join("loops.html"));
-        fs::write(&input, SAMPLE)?;
+        fs::copy(SAMPLE, &input)?;
         let html = format!("-html={}", sample.display());
         let arguments = ["mir-opt", &input.to_string_lossy(), SAMPLE_PASSES, &html];
         let (input, output, errors) =

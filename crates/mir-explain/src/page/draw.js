@@ -152,7 +152,7 @@ function drawEdge({ from, to, tip, region, node }) {
 // `blocks` as SVG, about `room` pixels wide. `marks` gives the classes of a block's name.
 function drawGraph(blocks, room, marks, choose) {
   const { width, height, nodes, regions, edges, labels } = layOut(blocks);
-  const scale = Math.min(1.15, Math.max(0.65, room / width));
+  const scale = Math.min(1.35, Math.max(0.65, room / width));
   const shape = (kind, index, rect, ...rest) => {
     const { name } = blocks[index];
     const attributes = { class: `${kind} ${marks(name)}`, onclick: () => choose(name) };

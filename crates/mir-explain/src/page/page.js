@@ -18,6 +18,13 @@ for (const f of data.functions) {
       version.depths.set(name, (version.depths.get(around?.name) ?? 0) + (header === index));
     }
   }
+  // Decisions come before refusals, so that their numbers run from 1.
+  for (const step of f.passes) {
+    const sorted = step.remarks.toSorted((a, b) => b.done - a.done);
+    const places = new Map(sorted.map((remark, index) => [remark, index]));
+    for (const row of step.diff ?? []) row.remark = places.get(step.remarks[row.remark]);
+    step.remarks = sorted;
+  }
   let count = 0;
   const input = { pass: "input", about: "the function as it was read", remarks: [] };
   f.stages = [input, ...f.passes].map((step) =>
@@ -144,11 +151,13 @@ function showReasons() {
   $("reasons").replaceChildren(...items);
 }
 
-// What is chosen; or else the loop of the reason, or the one that the run spent most trips in.
+// What is chosen; or else the loop that the reason is about, or the one with most trips in the run.
 function focusOfFacts() {
   const loops = version().trace?.loops ?? [], trips = most(loops.map((loop) => loop.trips));
   const busiest = loops.find((loop) => loop.trips === trips)?.header ?? version().facts.loops[0]?.header;
-  const name = version().loops.has(subjectOfReason()) ? subjectOfReason() : busiest;
+  const subject = subjectOfReason(), { blocks, values } = stage().before;
+  const around = values.get(subject)?.loop ?? blocks[blocks.find((block) => block.name === subject)?.header]?.name;
+  const name = version().loops.has(around) ? around : busiest;
   return state.chosen ?? { name, version: version() };
 }
 
@@ -193,12 +202,12 @@ function showGraph(shown) {
 
 function show() {
   const { pass, about, changed, cost: [before, after] } = stage(), shown = lines(), focus = focusOfFacts();
-  const cost = changed && html("small", {}, `${before.in_loops} → ${after.in_loops} instructions in loops · ${about}`);
-  $("title").replaceChildren(pass, cost || html("small", {}, about));
+  const cost = changed && before.in_loops !== after.in_loops && ` ${before.in_loops} → ${after.in_loops} instructions in loops`;
+  $("title").replaceChildren(pass, html("span", {}, cost), html("small", {}, about));
   $("title").title = about;
   $("functions").selectedIndex = state.at;
   $("tip").hidden = true;
-  tabs("views", VIEWS, "view");
+  tabs("views", changed ? VIEWS : [], "view");
   tabs("graphs", GRAPHS, "graph");
   showPasses();
   showCode(shown);
