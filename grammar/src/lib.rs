@@ -2,7 +2,8 @@
 //!
 //! [`pieces`] cuts a module into top-level items, and [`parse`] turns one of them into a tree that
 //! lives in a [`Bump`]. Items parse independently, in any order and on any thread. This crate knows
-//! no names and no typing rules: those belong to `mir-parser`, for which it exists.
+//! no names and no typing rules: those belong to `mir-parser`, for which it exists. Its items may
+//! change in any release.
 //!
 //! ```
 //! use mir_grammar::{Bump, parse, pieces, tree::Item};

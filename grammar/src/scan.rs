@@ -8,7 +8,7 @@
 //! This is the one step that cannot run in parallel, so it looks only at tokens outside all
 //! brackets and crosses the rest at the speed of `memchr`.
 
-use memchr::{memchr, memchr3, memmem, memrchr};
+use memchr::{memchr, memchr2, memchr3, memmem, memrchr2};
 
 use crate::{Span, Token, Tokens};
 
@@ -108,10 +108,10 @@ impl<'t> Brackets<'t> {
                 return hit;
             }
             // No string lies between `at` and `hit`, so a `;` on this line starts a comment.
-            let line = memrchr(b'\n', &text[at..hit]).map_or(at, |n| at + n);
+            let line = memrchr2(b'\n', b'\r', &text[at..hit]).map_or(at, |n| at + n);
             at = hit + 1;
             if memchr(b';', &text[line..hit]).is_some() {
-                at = after(at, memchr(b'\n', &text[at..]), 1);
+                at = after(at, memchr2(b'\n', b'\r', &text[at..]), 1);
                 continue;
             }
             match text[hit] {

@@ -145,7 +145,7 @@ fn keyword(word: &[u8]) -> Token {
 
 fn rest_of_line(lexer: &mut Lexer<Token>) {
     let rest = lexer.remainder();
-    let line = &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())];
+    let line = &rest[..memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())];
     lexer.bump(line.trim_ascii_end().len());
 }
 

@@ -125,7 +125,14 @@ impl Machine<'_> {
 
     /// The place and size of a load or store.
     fn place(&self, pointer: Value, ty: Type, access: Access) -> Step<(Pointer, usize)> {
+        let (function, space) = (self.frame.function, self.frame.function.ty(pointer));
         let pointer = self.pointer(pointer)?;
+        // A device, or memory from address zero on, may lie where no allocation does.
+        if (access.volatile || space != Type::PTR || function.header().null_is_valid)
+            && self.memory.region_of(pointer).is_none()
+        {
+            return Err(Unsupported::Address.into());
+        }
         let align = if access.align == 0 { self.context.align_of(ty) } else { access.align };
         if pointer.address & (align - 1) != 0 {
             return Err(Fault::Misaligned.into());

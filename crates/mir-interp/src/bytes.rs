@@ -74,9 +74,10 @@ pub(crate) fn members(
     context: &Context,
     ty: Type,
 ) -> Result<impl Iterator<Item = (Type, usize)>, Unsupported> {
-    size_of(context, ty)?;
+    let is_empty = size_of(context, ty)? == 0;
     let count = match *context.compound(ty).ok_or(Unsupported::Type)?.shape() {
-        Shape::Struct { ref fields, .. } => fields.len() as u64,
+        // No size bounds the number of empty members, which may double at each level.
+        Shape::Struct { ref fields, .. } if fields.len() < 2 || !is_empty => fields.len() as u64,
         Shape::Array { len, element } if len == 0 || context.size_of(element) != Some(0) => len,
         // The elements of other vectors are packed more tightly than those of an array.
         Shape::Vector { len, element, .. }
@@ -164,8 +165,7 @@ pub(crate) fn decode(
     let datum = if unknown {
         Datum::Unknown
     } else if width > 64 {
-        let push = |int: Int, bits: u8| &int.shl(8) | &Int::new(width, bits.into());
-        from_top.fold(Int::new(width, 0), push).into()
+        Int::from_le_bytes(width, &Vec::from_iter(from_top.rev())).into()
     } else {
         let bits = from_top.fold(0, |word, bits| word << 8 | u64::from(bits));
         match bytes[0] {

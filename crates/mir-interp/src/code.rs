@@ -25,6 +25,8 @@ pub(crate) struct Op {
     pub ty: Type,
     pub flags: Flags,
     pub has_promises: bool,
+    /// The fuel that it takes besides its step.
+    pub weight: u32,
     pub unsupported: Option<Unsupported>,
     /// Where the edges to its successors start.
     pub first_edge: u32,
@@ -85,6 +87,7 @@ impl Code {
                     ty,
                     flags: function.flags(value),
                     has_promises: *function.promises(value) != Promises::default(),
+                    weight: weight(function, value),
                     unsupported,
                     first_edge: edges.len() as u32,
                     gep_steps: gep_steps.unwrap_or_default().into_boxed_slice(),
@@ -100,6 +103,13 @@ impl Code {
         let edges = edges.into_iter().map(edge).collect();
         Code { ops, edges, registers, steering: OnceLock::new() }
     }
+}
+
+/// One for each word of the widest integer that `value` uses or makes, if that is past 128 bits.
+fn weight(function: &Function, value: Value) -> u32 {
+    let values = function.operands(value).iter().chain([&value]);
+    let widest = values.filter_map(|&it| function.ty(it).int_width()).max();
+    widest.filter(|&width| width > 128).map_or(0, |width| width / 64)
 }
 
 /// An address is a plain number of at most 64 bits here.

@@ -94,7 +94,8 @@ pub enum Choices {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// About how many instructions may run. Filling or copying memory costs one for 16 bytes.
+    /// About how many instructions may run. Filling or copying memory costs one for 16 bytes, and
+    /// an integer past 128 bits one for 64 bits.
     pub fuel: u64,
     /// How arbitrary values are picked.
     pub choices: Choices,

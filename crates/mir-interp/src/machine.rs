@@ -90,7 +90,7 @@ pub(crate) struct Machine<'a> {
     pub choices: Choices,
     pub freedom: Freedom,
     pub steps: u64,
-    /// The fuel spent on memory.
+    /// The fuel spent on memory and on wide integers.
     burnt: u64,
     fuel: u64,
     pub watch: Watch,
@@ -161,6 +161,7 @@ impl<'a> Machine<'a> {
             let mut op = &self.frame.code.ops[self.frame.next_op];
             self.frame.next_op += 1;
             self.steps += 1;
+            self.burnt += u64::from(op.weight);
             self.current = op.value;
             if let Some(what) = op.unsupported
                 && !self.is_hint(op)

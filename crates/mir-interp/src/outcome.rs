@@ -12,7 +12,7 @@ pub struct Run {
     pub outcome: Outcome,
     /// How many instructions ran, phis included.
     pub steps: u64,
-    /// The steps, and one more for each 16 bytes that were set up, filled or copied.
+    /// The fuel that it used, and one more for each 16 bytes of globals and buffers that it touched.
     pub work: u64,
     /// What the outside saw on the way, in order.
     pub events: Vec<Event>,
@@ -98,6 +98,8 @@ pub enum Unsupported {
     Constant,
     #[error("the run needs more than the interpreter's {} MiB of memory", MEMORY_LIMIT >> 20)]
     Memory,
+    #[error("the interpreter does not model memory at a fixed address")]
+    Address,
 }
 
 impl Unsupported {
@@ -108,6 +110,7 @@ impl Unsupported {
             Self::Type => "type",
             Self::Constant => "constant",
             Self::Memory => "amount of memory",
+            Self::Address => "address",
         }
     }
 }

@@ -1,6 +1,6 @@
 //! One small function for each rule of the IR's meaning.
 
-use mir_interp::{Datum, Fault, Input, Options, Outcome, Program};
+use mir_interp::{Datum, Fault, Input, Options, Outcome, Program, Unsupported};
 
 const PRELUDE: &str = "
     @words = global [4 x i16] [i16 1, i16 2, i16 3, i16 4]
@@ -46,6 +46,7 @@ fn results() {
         ("poison", "%r = and i16 poison, 0"),
         ("7", "%r = select i1 true, i16 7, i16 poison"),
         ("poison", "%r = select i1 poison, i16 7, i16 7"),
+        ("5", "%r = call i16 @llvm.expect.i16(i16 5, i16 poison)"),
         ("0", "%f = freeze i16 poison  %r = sub i16 %f, %f"),
         ("undef", "%s = alloca i16  %r = load i16, ptr %s"),
         (
@@ -157,4 +158,26 @@ fn a_loop_is_endless_only_if_memory_repeats_too() {
         outcome_on("e", &counting_by(4096)),
         Outcome::Endless { must_progress: false, .. }
     ));
+}
+
+#[test]
+fn a_fixed_address_may_hold_a_device_or_memory() {
+    for body in ["%r = load volatile i16, ptr null", "%r = load i16, ptr addrspace(3) null"] {
+        let outcome = outcome_on("e", body);
+        assert!(matches!(outcome, Outcome::Unsupported(_, Unsupported::Address)), "{body}");
+    }
+}
+
+#[test]
+fn wide_integers_take_more_fuel() {
+    let counting_in = |ty| {
+        format!(
+            "br label %loop
+             loop: %i = phi {ty} [ 0, %0 ], [ %next, %loop ]  %next = add {ty} %i, 1
+                   %go = icmp ne {ty} %next, 100  br i1 %go, label %loop, label %done
+             done: %r = trunc {ty} %next to i16"
+        )
+    };
+    assert_eq!(result_on("e", &counting_in("i128")), "100");
+    assert_eq!(result_on("e", &counting_in("i65536")), "OutOfFuel");
 }

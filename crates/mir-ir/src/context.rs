@@ -42,7 +42,7 @@ pub struct Global {
     pub name: Box<str>,
     /// The type of its address.
     pub ty: Type,
-    /// Whether its address may be null, as that of an `extern_weak` global.
+    /// Whether its address may be null, as that of an `extern_weak` or `!absolute_symbol` global.
     pub may_be_null: bool,
     /// Whether the linker may put another definition in its place.
     pub replaceable: bool,
@@ -191,6 +191,7 @@ impl Context {
     }
 
     /// How many compound types lie one inside another in `ty`; zero for a scalar.
+    #[doc(hidden)]
     pub fn nesting_of(&self, ty: Type) -> u32 {
         self.compound(ty).map_or(0, |compound| compound.nesting)
     }
@@ -304,13 +305,15 @@ impl Context {
         }
     }
 
-    /// The bytes before a field of a struct, or before an element of an array.
+    /// The bytes before a field of a struct, or before an element of an array or vector.
     pub fn member_offset(&self, ty: Type, index: u64) -> Option<u64> {
         let compound = self.compound(ty)?;
         match compound.shape {
             Shape::Struct { .. } => {
                 compound.field_offsets.get(usize::try_from(index).ok()?).copied()
             }
+            // A vector has no padding between its elements.
+            Shape::Vector { element, .. } => self.store_size_of(element)?.checked_mul(index),
             _ => self.size_of(self.member_type(ty, index)?)?.checked_mul(index),
         }
     }

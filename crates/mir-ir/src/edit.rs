@@ -46,6 +46,7 @@ impl Function {
     }
 
     /// Makes room for `values` values in a function that has none yet.
+    #[doc(hidden)]
     pub fn with_capacity(mut self, values: usize) -> Function {
         if self.values.len() == 0 {
             self.values = id_arena::Arena::with_capacity(values);
@@ -112,6 +113,7 @@ impl Function {
     }
 
     /// A new constant that prints as `spelling`.
+    #[doc(hidden)]
     pub fn add_spelled_constant(&mut self, ty: Type, constant: Constant, spelling: &str) -> Value {
         let value = self.add_value(Definition::Constant(constant), ty);
         self.values[value].name = self.add_text(spelling);
@@ -126,6 +128,7 @@ impl Function {
 
     /// Fills in an instruction that was created before its operands were.
     #[inline]
+    #[doc(hidden)]
     pub fn redefine(&mut self, value: Value, inst: Inst, ty: Type) {
         let data = &mut self.values[value];
         (data.definition, data.ty) = (Definition::Inst(inst), ty);
@@ -248,6 +251,7 @@ impl Function {
 
     /// Sets the `!dbg` node of an instruction.
     #[inline]
+    #[doc(hidden)]
     pub fn set_location(&mut self, value: Value, node: &str) {
         self.values[value].location = self.add_text(node);
     }
@@ -255,15 +259,10 @@ impl Function {
     /// Sets the attributes of a parameter (` noundef align 4`) or the metadata of an instruction
     /// (`, !tbaa !3`), together with what they mean.
     #[inline]
+    #[doc(hidden)]
     pub fn annotate(&mut self, value: Value, text: &str, promises: Option<Promises>) {
         self.values[value].annotations = self.add_text(text);
         self.values[value].promises = promises.map(Box::new);
-    }
-
-    /// Moves the metadata of one instruction to another, as when a loop gets a new latch.
-    pub fn move_annotations(&mut self, from: Value, to: Value) {
-        self.values[to].annotations = std::mem::take(&mut self.values[from].annotations);
-        self.values[to].promises = self.values[from].promises.take();
     }
 
     /// The `, !llvm.loop !N` among the metadata of a branch; empty if there is none.
@@ -318,6 +317,7 @@ impl Function {
 
     /// Names a value, for a caller that knows the name to be free. Bytes that need it are escaped.
     #[inline]
+    #[doc(hidden)]
     pub fn set_unique_name(&mut self, value: Value, name: &str) {
         self.pool.taken = None;
         self.values[value].name = self.pool.add_name(name);
@@ -331,6 +331,7 @@ impl Function {
     }
 
     /// Adds a last block, for a caller that knows the name to be free.
+    #[doc(hidden)]
     pub fn add_unique_block(&mut self, name: &str, span: Span) -> Block {
         if !name.is_empty() {
             self.pool.taken = None;
@@ -361,11 +362,13 @@ impl Function {
     }
 
     /// Notes that a `blockaddress` names `block`.
+    #[doc(hidden)]
     pub fn mark_address_taken(&mut self, block: Block) {
         self.blocks[block].address_taken = true;
     }
 
     /// Makes an unnamed block print as `%number`, because text outside the function calls it that.
+    #[doc(hidden)]
     pub fn fix_block_number(&mut self, block: Block, number: u32) {
         self.blocks[block].fixed_number = Some(number);
     }

@@ -179,8 +179,11 @@ impl Intrinsic {
 
 fn move_bits(value: &Int, target: impl Fn(u32) -> u32) -> Int {
     let width = value.width();
-    let set = (0..width).filter(|&bit| value.bit(bit));
-    set.fold(Int::new(width, 0), |moved, bit| &moved | &Int::power_of_two(width, target(bit)))
+    let mut bytes = vec![0; width.div_ceil(8) as usize];
+    for bit in (0..width).filter(|&bit| value.bit(bit)).map(target) {
+        bytes[bit as usize / 8] |= 1 << (bit % 8);
+    }
+    Int::from_le_bytes(width, &bytes)
 }
 
 impl Function {
@@ -210,7 +213,9 @@ impl Function {
             Inst::Binary(..) | Inst::ICmp(..) | Inst::Cast(..) | Inst::Intrinsic(..) => {
                 let mut ints = smallvec::SmallVec::<[Int; 3]>::new();
                 let mut poisoned = false;
-                for &operand in inst.operands() {
+                // The second operand of `expect` is only a hint.
+                let is_hinted = matches!(inst, Inst::Intrinsic(Intrinsic::Expect, ..));
+                for &operand in if is_hinted { &inst.operands()[..1] } else { inst.operands() } {
                     match defined(operand)? {
                         Constant::Int(int) => ints.push(int),
                         Constant::Poison => poisoned = true,

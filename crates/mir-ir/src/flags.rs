@@ -135,9 +135,17 @@ pub struct Promises {
     pub byval: Option<Type>,
     /// Unless there are none, it is in one of these half-open intervals, which may wrap.
     pub ranges: Box<[(Int, Int)]>,
+    /// More is promised than the other fields say, as by `!fpmath` or a `!range` on a vector. So it
+    /// stands in for no other value.
+    pub has_unmodelled: bool,
 }
 
 impl Promises {
+    /// Whether breaking them may be undefined behaviour.
+    pub fn may_trap(&self) -> bool {
+        self.noundef || self.has_unmodelled
+    }
+
     /// Whether `value` keeps the promise of `ranges`.
     pub fn allows(&self, value: &Int) -> bool {
         let within =

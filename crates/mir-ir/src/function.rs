@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use crate::ids::Compact;
 use crate::text::Pool;
 use crate::{Block, Constant, Context, Effects, Flags, GlobalId, Inst, Int, Phi, Promises, Shape};
-use crate::{Sign, Span, Text, Type, Value};
+use crate::{CastOp, Sign, Span, Text, Type, Value};
 
 /// A function with a body, in SSA form.
 #[derive(Clone, Debug)]
@@ -334,7 +334,11 @@ impl Function {
                     self.as_int(divisor).is_some_and(|int| !int.is_zero() && !overflows(int));
                 if safe { Effects::empty() } else { Effects::TRAPS }
             }
-            Some(Inst::Intrinsic(..)) if self.promises(value).noundef => Effects::TRAPS,
+            Some(Inst::Intrinsic(..) | Inst::Cast(CastOp::IntToPtr, _))
+                if self.promises(value).may_trap() =>
+            {
+                Effects::TRAPS
+            }
             Some(Inst::Load(_, access)) if access.volatile => volatile - Effects::DIVERGES,
             Some(Inst::Store(_, access)) if access.volatile => volatile,
             Some(Inst::Load(..)) => Effects::READS | Effects::TRAPS,
@@ -370,16 +374,16 @@ impl Function {
         let (context, mut steps) = (&self.context, SmallVec::new());
         for &index in indices {
             let shape = context.compound(ty).map(|compound| compound.shape());
-            if !steps.is_empty() {
-                if let Some(Shape::Struct { .. }) = shape {
-                    let field = self.as_int(index)?.to_u64()?;
-                    steps.push(GepStep::Field(context.member_offset(ty, field)?));
-                    ty = context.member_type(ty, field)?;
-                    continue;
-                }
+            if steps.is_empty() {
+                steps.push(GepStep::Element(index, context.size_of(ty)?));
+            } else if let Some(Shape::Struct { .. }) = shape {
+                let field = self.as_int(index)?.to_u64()?;
+                steps.push(GepStep::Field(context.member_offset(ty, field)?));
+                ty = context.member_type(ty, field)?;
+            } else {
+                steps.push(GepStep::Element(index, context.member_offset(ty, 1)?));
                 ty = context.member_type(ty, 0)?;
             }
-            steps.push(GepStep::Element(index, context.size_of(ty)?));
         }
         Some(steps)
     }

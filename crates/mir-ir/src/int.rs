@@ -55,6 +55,11 @@ impl Int {
         }
     }
 
+    /// The low `width` bits of `bytes`, of which the least significant comes first.
+    pub fn from_le_bytes(width: u32, bytes: &[u8]) -> Int {
+        Int::wrap_big(width, &UBig::from_le_bytes(bytes).into())
+    }
+
     /// `value` modulo 2^width.
     #[inline]
     pub fn wrap(width: u32, value: &Whole) -> Int {

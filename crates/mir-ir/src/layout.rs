@@ -94,7 +94,7 @@ impl DataLayout {
             (name @ ("A" | "G" | "P"), &[space]) => {
                 _ = self.named_spaces.insert(name.into(), space)
             }
-            ("S" | "Fi" | "Fn" | "s" | "ve", _) => {}
+            ("S" | "Fi" | "Fn" | "s", _) => {}
             _ => return None,
         }
         Some(())

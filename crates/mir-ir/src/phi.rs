@@ -54,6 +54,7 @@ impl Phi {
 
     /// Remembers how the text listed the edges. That is only for printing, where the entries for
     /// several edges from one block need not stand together.
+    #[doc(hidden)]
     pub fn set_written_order(&mut self, edges: Box<[Block]>) {
         self.written_order = edges;
     }

@@ -48,6 +48,7 @@ fn odd_files_read_like_a_clean_one() {
         windows.into_bytes(),
         [b"; caf\xE9\n", CLEAN.as_bytes()].concat(),
         CLEAN.replace(' ', "\t").into_bytes(),
+        format!("; a\r{}", CLEAN.replace("{\n", "{ ; }\r").replace("}\n", "}\r")).into_bytes(),
         CLEAN.trim_end().into(),
     ] {
         assert_eq!(on_file("with space é.ll", bytes, &[]).unwrap(), expected);
@@ -103,6 +104,73 @@ fn the_output_is_replaced_whole_or_not_at_all() {
     outcome(folder.path(), &["good.ll", "-o", "good.ll"]).unwrap();
     assert_eq!(fs::read_to_string(&good).unwrap(), expected);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+}
+
+#[test]
+fn the_page_does_not_replace_ir() {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("a.ll"), CLEAN).unwrap();
+    let done = mir_opt(folder.path()).args(["-html", "a.ll"]).output().unwrap();
+    assert_eq!(done.status.code(), Some(2));
+    assert_eq!(fs::read_to_string(folder.path().join("a.ll")).unwrap(), CLEAN);
+}
+
+#[test]
+fn input_at_the_limits_goes_through_every_mode() {
+    let nest = |open: &str, core, close: &str| open.repeat(255) + core + &close.repeat(255);
+    let (deep, address) =
+        (nest("[1 x ", "i8", "]"), nest("getelementptr (i8, ptr ", "@g", ", i8 0)"));
+    let doubling = |n| format!("%t{} = type {{ %t{n}, %t{n} }}\n", n + 1);
+    let link = |n| format!("%v{} = xor i8 %v{n}, %n\n", n + 1);
+    let text = format!(
+        "@g = global i8 0
+         %t0 = type {{}}
+         {types}
+         define void @deep() {{ %v = load {deep}, ptr @g  store {deep} %v, ptr {address}  ret void }}
+         define void @empty() {{ %v = load %t60, ptr @g  store %t60 %v, ptr @g  ret void }}
+         define i65536 @wide() {{ ret i65536 -1 }}
+         define i8 @long(i8 %v0) {{ %n = load i8, ptr @g  {chain} ret i8 %v20000 }}",
+        types = (0..60).map(doubling).collect::<String>(),
+        chain = (0..20_000).map(link).collect::<String>(),
+    );
+    let modes = ["-passes=default", "-check", "-check-effort=quick", "-explain", "-html=a.html"];
+    assert!(on_file("a.ll", text, &modes).unwrap().contains("define i8 @long("));
+}
+
+#[test]
+fn the_default_pipeline_is_right_for_other_layouts_and_address_spaces() {
+    const LOOPS: &str = "
+        @text = constant [4 x i8] c\"\\01\\02\\03\\04\"
+        define i16 @f(PTR %p, i8 %n) {
+        entry:
+          %step = load i16, ptr @text, align 1
+          %count = zext i8 %n to i64
+          br label %loop
+        loop:
+          %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+          %q = phi PTR [ %p, %entry ], [ %q.next, %loop ]
+          %sum = phi i16 [ 0, %entry ], [ %total, %loop ]
+          %at = getelementptr inbounds { i8, i64 }, PTR %p, i64 %i, i32 1
+          store i16 %sum, PTR %at, align 1
+          %total = add i16 %sum, %step
+          %q.next = getelementptr i8, PTR %q, i64 4294967299
+          %next = add i64 %i, 1
+          %more = icmp ult i64 %next, %count
+          br i1 %more, label %loop, label %exit
+        exit:
+          %end = ptrtoint PTR %q to i16
+          %both = xor i16 %end, %total
+          ret i16 %both
+        }";
+    for (layout, space) in
+        [("e-p:32:32-n8:16:32", 0), ("E-i64:64-n32:64", 0), ("E-p3:32:32-n32:64", 3), ("e-ni:1", 1)]
+    {
+        let loops = LOOPS.replace("PTR", &format!("ptr addrspace({space})"));
+        let text = format!("target datalayout = \"{layout}\" {loops}");
+        let flags = ["-passes=default", "-check", "-check-effort=quick", "-disable-output"];
+        let report = on_file("a.ll", text, &flags).unwrap();
+        assert!(report.ends_with(" passed, 0 not judged\n"), "{layout}: {report}");
+    }
 }
 
 fn many_functions(result: &str) -> String {

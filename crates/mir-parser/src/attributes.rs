@@ -15,6 +15,7 @@ pub(crate) struct Conduct {
     pinned: bool,
     pub must_progress: bool,
     pub null_is_valid: bool,
+    pub is_coroutine: bool,
 }
 
 impl Conduct {
@@ -33,6 +34,7 @@ impl Conduct {
         self.pinned |= other.pinned;
         self.must_progress |= other.must_progress;
         self.null_is_valid |= other.null_is_valid;
+        self.is_coroutine |= other.is_coroutine;
     }
 }
 
@@ -154,6 +156,7 @@ impl Lower<'_> {
                         promises.dereferenceable.max(self.numeric_argument(attribute)?);
                     promises.noundef = true;
                 }
+                ("dereferenceable_or_null", _) => promises.has_unmodelled = true,
                 ("byval", Argument::Type(copied)) => {
                     let edits = self.edits.len();
                     promises.byval = Some(self.sized_type(copied)?);
@@ -165,7 +168,8 @@ impl Lower<'_> {
                     self.expect_type(stated.span, self.lanes(ty).0, stated_type)?;
                     if let Type::Int(width) = ty {
                         let range = (self.integer(width, low)?, self.integer(width, high)?);
-                        // An empty range says that the value is poison, which it is safe not to know.
+                        // An empty range makes the value poison, which no list of intervals can say.
+                        promises.has_unmodelled |= range.0 == range.1;
                         promises.ranges =
                             if range.0 == range.1 { [].into() } else { [range].into() };
                     }
@@ -200,6 +204,7 @@ impl Lower<'_> {
                 }
                 "mustprogress" => conduct.must_progress = true,
                 "null_pointer_is_valid" => conduct.null_is_valid = true,
+                "presplitcoroutine" => conduct.is_coroutine = true,
                 "convergent" | "noduplicate" | "nomerge" | "returns_twice" | "strictfp" => {
                     conduct.pinned = true
                 }

@@ -5,7 +5,8 @@ use bumpalo::collections::{String as BumpString, Vec as BumpVec};
 use mir_grammar::Span;
 use mir_grammar::tree::{self, Shape, Statement, Suffix, Typed, ValueKind};
 use mir_ir::{
-    Block, BlockMap, Constant, Diagnostic, Function, Inst, Operands, Promises, Text, Type, Value,
+    Block, BlockMap, CastOp, Constant, Diagnostic, Function, Inst, Operands, Promises, Text, Type,
+    Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -23,6 +24,8 @@ pub(crate) struct Body<'r> {
     pub last_entries: BlockMap<Option<(Value, Value)>>,
     /// How often a phi repeats its entry for a block.
     pub repeated_entries: FxHashMap<(Value, Block), usize>,
+    /// Whether the function may be suspended, and go on in another thread.
+    pub is_coroutine: bool,
     locals: Locals<'r>,
     /// Constants by their source text, which saves decoding each again.
     constants: FxHashMap<(Type, &'r str), Value>,
@@ -52,6 +55,7 @@ pub(crate) fn lower<'r>(
         promises,
         last_entries,
         repeated_entries,
+        is_coroutine: false,
         locals,
         constants,
         early_uses,
@@ -124,6 +128,7 @@ impl<'r> Body<'r> {
         (header.effects, header.variadic) = (signature.effects, signature.variadic);
         (header.must_progress, header.null_is_valid) =
             (conduct.must_progress, conduct.null_is_valid);
+        self.is_coroutine = conduct.is_coroutine;
         Ok(())
     }
 
@@ -262,6 +267,7 @@ impl<'r> Body<'r> {
         self.promises = None;
         let (inst, ty) = self.operation(value, written)?;
         let may_promise = matches!(inst, Inst::Load(..) | Inst::Call(_) | Inst::Intrinsic(..))
+            || matches!(inst, Inst::Cast(CastOp::IntToPtr, _))
             || inst.is_branch();
         self.function.redefine(value, inst, ty);
         let mut annotations = BumpString::new_in(self.lower.bump);
@@ -276,7 +282,7 @@ impl<'r> Body<'r> {
             }
             annotations.reserve(name.len() + node.len() + 3);
             [", ", name, " ", node].into_iter().for_each(|part| annotations.push_str(part));
-            if may_promise {
+            if may_promise || name == "!fpmath" {
                 self.lower.decode(attachment, ty, &mut self.promises);
             }
         }

@@ -44,6 +44,10 @@ pub(crate) fn intrinsic_effects(callee: &str) -> Option<Effects> {
         Some(Builtin::MemSet) => writes,
         Some(Builtin::Trap) => writes | Effects::DIVERGES,
         Some(_) => Effects::all(),
+        // A copy would need scopes of its own, or they would span two trips of a loop.
+        None if stem == "experimental.noalias.scope.decl" => {
+            Effects::READS | Effects::WRITES | Effects::PINNED
+        }
         None if Intrinsic::from_keyword(stem).is_some() || words::contains(PURE_FLOAT, stem) => {
             Effects::empty()
         }
@@ -128,10 +132,12 @@ impl<'r> Body<'r> {
     fn debug_call(&mut self, written: &Instruction, call: &tree::Call) -> Lowered {
         let mut operands = Operands::new();
         for tree::CallArgument { operand, .. } in call.arguments.items {
-            let ValueKind::Metadata(node) = operand.value.kind else {
-                return fail(operand.ty.span, "expected `metadata`");
-            };
-            operands.extend(self.metadata_operands([node])?);
+            match operand.value.kind {
+                ValueKind::Metadata(node) => operands.extend(self.metadata_operands([node])?),
+                // The offset that `dbg.value` once had stays in the spelling.
+                ValueKind::Integer => _ = self.lower.typed_constant(operand)?,
+                _ => return fail(operand.ty.span, "expected `metadata`"),
+            }
         }
         Ok((Inst::Record(operands, self.spell(written.span)), Type::Void))
     }
@@ -175,7 +181,7 @@ impl<'r> Body<'r> {
         let mut add =
             |when: bool, more: Effects| effects.insert(if when { more } else { Effects::empty() });
         let mut promises = call.argument_promises.iter().chain(&self.promises);
-        add(promises.clone().any(|promises| promises.noundef), Effects::TRAPS);
+        add(promises.clone().any(Promises::may_trap), Effects::TRAPS);
         add(promises.any(|promises| promises.byval.is_some()), Effects::READS | Effects::TRAPS);
         add(
             tail.is_some_and(|tail| self.lower.text(tail) == "musttail"),
@@ -185,6 +191,8 @@ impl<'r> Body<'r> {
             written.bundles.is_some() && call.builtin != Some(Builtin::Assume),
             Effects::READS | Effects::WRITES | Effects::PINNED,
         );
+        // After a suspension, even a call that reads no memory may see another thread's identity.
+        add(self.is_coroutine, Effects::PINNED);
         if let ValueKind::Assembly(flags) = written.callee.kind {
             add(true, Effects::PINNED);
             add(

@@ -195,14 +195,16 @@ impl Lower<'_> {
         let width = self.context.layout().index_width(space);
         for (position, (_, index)) in operands[1..].iter().enumerate() {
             let index = index.as_int()?.to_i64()?;
-            let step = if position > 0 && matches!(self.shape_of(element)?, Shape::Struct { .. }) {
+            let step = if position == 0 {
+                index.checked_mul(self.context.size_of(element)?.try_into().ok()?)?
+            } else if matches!(self.shape_of(element)?, Shape::Struct { .. }) {
                 let outer = element;
                 element = self.context.member_type(outer, index as u64)?;
                 self.context.member_offset(outer, index as u64)?.try_into().ok()?
             } else {
-                element =
-                    if position > 0 { self.context.member_type(element, 0)? } else { element };
-                index.checked_mul(self.context.size_of(element)?.try_into().ok()?)?
+                let stride = self.context.member_offset(element, 1)?;
+                element = self.context.member_type(element, 0)?;
+                index.checked_mul(stride.try_into().ok()?)?
             };
             offset = offset.checked_add(step)?;
         }

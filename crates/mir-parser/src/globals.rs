@@ -37,7 +37,12 @@ impl Lower<'_> {
         let id = self.global(name)?;
         let mut global = self.context.global(id).clone();
         global.kind = kind;
-        global.may_be_null = self.find(linkage, "extern_weak").is_some();
+        let is_absolute = |suffix: &Suffix| match suffix {
+            Suffix::Attachment(attachment) => self.text(attachment.name) == "!absolute_symbol",
+            _ => false,
+        };
+        global.may_be_null = self.find(linkage, "extern_weak").is_some()
+            || matches!(item, tree::Item::Variable(it) if it.after.iter().any(is_absolute));
         global.replaceable = self.is_replaceable(linkage);
         Ok((id, global))
     }

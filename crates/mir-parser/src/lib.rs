@@ -42,6 +42,7 @@ use std::sync::Arc;
 
 pub use debug::DebugInfo;
 use mir_ir::{Context, Diagnostic, Item, Module, Span};
+#[doc(hidden)]
 pub use names::closest;
 use reader::Reader;
 pub use source::{Colour, Level, Position, Source};

@@ -7,8 +7,7 @@ use mir_ir::{Int, Promises, Type};
 use crate::lower::{Lower, Result, fail};
 use crate::words::{self, Place};
 
-/// A node is parsed again for each instruction that needs it, so a longer one goes unread. It is
-/// always safe not to know a promise.
+/// A node is parsed again for each instruction that needs it, so a longer one goes unread.
 const LONGEST_DECODED_NODE: u32 = 1024;
 
 impl<'r> Lower<'r> {
@@ -105,20 +104,23 @@ impl<'r> Lower<'r> {
         match (self.text(attachment.name), ty) {
             ("!noundef", _) => promises.get_or_insert_default().noundef = true,
             ("!nonnull", Type::Ptr(_)) => promises.get_or_insert_default().nonnull = true,
-            ("!align", Type::Ptr(_)) => {
-                promises.get_or_insert_default().align = size().unwrap_or(0)
+            ("!align", Type::Ptr(_)) if let Some(align) = size() => {
+                promises.get_or_insert_default().align = align
             }
             ("!dereferenceable", Type::Ptr(_)) => {
-                promises.get_or_insert_default().dereferenceable = size().unwrap_or(0)
+                let promises = promises.get_or_insert_default();
+                (promises.dereferenceable, promises.noundef) = (size().unwrap_or(0), true);
             }
-            ("!range", Type::Int(width)) => {
+            ("!range", Type::Int(width))
                 if let Some(bounds) = self.integers(attachment.node, width)
-                    && let (pairs, []) = bounds.as_chunks()
-                    && pairs.iter().all(|[low, high]| low != high)
-                {
-                    promises.get_or_insert_default().ranges =
-                        pairs.iter().cloned().map(Into::into).collect();
-                }
+                    && let (pairs @ [_, ..], []) = bounds.as_chunks()
+                    && pairs.iter().all(|[low, high]| low != high) =>
+            {
+                promises.get_or_insert_default().ranges =
+                    pairs.iter().cloned().map(Into::into).collect();
+            }
+            ("!align" | "!dereferenceable_or_null" | "!fpmath" | "!range", _) => {
+                promises.get_or_insert_default().has_unmodelled = true
             }
             ("!llvm.loop", _) => {
                 let mut options =

@@ -9,6 +9,9 @@ use mir_ir::{Diagnostic, Span};
 
 use crate::lower::error;
 
+/// The most bytes that are underlined on one line. A long line is trimmed only outside its mark.
+const LONGEST_MARK: usize = 76;
+
 /// The text of a module, and the name by which messages call it.
 #[derive(Clone, Debug)]
 pub struct Source<'t> {
@@ -128,8 +131,10 @@ impl<'t> Source<'t> {
     ) -> Snippet<'a, annotate_snippets::Annotation<'a>> {
         let text = self.text();
         let range = |span: Span| {
-            text.floor_char_boundary(span.start as usize)
-                ..text.ceil_char_boundary(span.end as usize)
+            let start = text.floor_char_boundary(span.start as usize);
+            let end = text.ceil_char_boundary(span.end as usize);
+            let is_cut = end - start > LONGEST_MARK && !text[start..end].contains('\n');
+            start..if is_cut { text.floor_char_boundary(start + LONGEST_MARK) } else { end }
         };
         let related = diagnostic.related.iter().filter(|(span, _)| !span.is_nowhere());
         let all = related.clone().fold(range(diagnostic.span), |all, &(span, _)| {

@@ -1,6 +1,6 @@
 //! Input at a limit is read, and input past it is refused by name.
 
-use mir_parser::{MAX_ERRORS, MAX_INT_WIDTH, MAX_NESTING, parse};
+use mir_parser::{Colour, Level, MAX_ERRORS, MAX_INT_WIDTH, MAX_NESTING, Source, parse};
 
 fn refusal(text: &str) -> String {
     parse(text).map(drop).unwrap_err().remove(0).message
@@ -60,6 +60,16 @@ fn only_the_first_errors_are_reported() {
     assert!(
         errors.iter().enumerate().all(|(n, error)| error.message.starts_with(&format!("`@f{n}`")))
     );
+}
+
+#[test]
+fn a_long_line_is_drawn_in_a_hundred_columns() {
+    for length in [60, 90, 150, 5000] {
+        let text = format!("define void @f() {{\n  ret {{ i8{} }} poison\n}}", " ".repeat(length));
+        let error = parse(&text).map(drop).unwrap_err().remove(0);
+        let drawn = Source::new("a.ll", &text).render(&error, Level::Error, Colour::Off);
+        assert!(drawn.lines().all(|line| line.len() <= 100), "{drawn}");
+    }
 }
 
 #[test]

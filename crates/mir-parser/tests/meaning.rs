@@ -43,6 +43,17 @@ fn a_call_may_do_what_neither_its_own_attributes_nor_the_callees_rule_out() {
             "READS | WRITES | DIVERGES | TRAPS | PINNED",
         ),
         ("call float @llvm.fabs.f32(float 1.0)", "", ""),
+        (
+            "call void @llvm.experimental.noalias.scope.decl(metadata !{})",
+            "",
+            "READS | WRITES | PINNED",
+        ),
+        (
+            "call void @g(ptr dereferenceable_or_null(4) %p)",
+            "declare void @g(ptr) nounwind willreturn memory(none) speculatable",
+            "TRAPS",
+        ),
+        ("inttoptr i8 %n to ptr, !dereferenceable !{i64 4}", "", "TRAPS"),
         ("udiv <2 x i8> %v, %v", "", "TRAPS"),
         ("fdiv float 1.0, 0.0", "", ""),
         ("load atomic i8, ptr %p acquire, align 1", "", "READS | WRITES | TRAPS | PINNED"),
@@ -116,6 +127,28 @@ fn offsets_follow_the_layout_that_the_target_implies() {
         let Some(Constant::Address(_, offset)) = variable(&module).1 else { panic!("{target}") };
         assert_eq!(offset, expected, "{target}");
     }
+}
+
+#[test]
+fn the_elements_of_a_vector_have_no_padding() {
+    for (ty, expected) in [("[4 x i24]", 8), ("<4 x i24>", 6)] {
+        let text = format!("@g = global ptr getelementptr ({ty}, ptr @g, i32 0, i32 2)");
+        let offset = variable(&parse(&text).unwrap()).1;
+        assert!(matches!(offset, Some(Constant::Address(_, it)) if it == expected), "{ty}");
+    }
+}
+
+#[test]
+fn the_oldest_form_of_a_debug_call_keeps_its_offset() {
+    let call = "call void @llvm.dbg.value(metadata i8 %n, i64 0, metadata !{}, metadata !{})";
+    let module = parse(&format!("define void @f(i8 %n) {{ {call} ret void }}")).unwrap();
+    assert!(module.to_string().contains(call));
+}
+
+#[test]
+fn an_absolute_symbol_may_be_null() {
+    let module = parse("@g = external global i8, !absolute_symbol !{i64 0, i64 16}").unwrap();
+    assert!(module.context().globals().all(|(_, global)| global.may_be_null));
 }
 
 #[test]

@@ -12,7 +12,8 @@
 //! In LCSSA (loop-closed SSA) form, a pass that changes a loop finds everything that depends on it
 //! among the phis of its exits. Sound because each new phi has one value on all its edges.
 
-use mir_ir::{Block, Constant, Function, Id, Inst, Type, Value, ValueMap};
+use mir_ir::{Block, Builtin, Constant, Function, Id, Inst, Type, Value, ValueMap};
+use rustc_hash::FxHashSet;
 
 use crate::groups::Groups;
 use crate::reaching::{PhiPlan, Planned, Reaching};
@@ -34,7 +35,7 @@ pub fn close_loops(function: &mut Function, flows: &mut FlowCache) -> bool {
     }
     let pruned = remove_unreachable(function, flows);
     let flow = flows.flow(function);
-    let uses = find_uses(&flow, |value, home, site| {
+    let mut uses = find_uses(&flow, |value, home, site| {
         flow.leaves_loop(home, site.block)
             && function.ty(value) != Type::Token
             && !is_record(function, site)
@@ -42,11 +43,27 @@ pub fn close_loops(function: &mut Function, flows: &mut FlowCache) -> bool {
     if uses.is_empty() {
         return pruned;
     }
+    // A lifetime marker must name its `alloca` and not a phi. Without markers, the slot always lives.
+    let markers = uses.extract_if(.., |(_, site)| marked_slot(function, site.user).is_some());
+    let slots = FxHashSet::from_iter(markers.filter_map(|(_, it)| marked_slot(function, it.user)));
     let values =
         flow.order().iter().flat_map(|&block| function.insts(block)).map(|(value, _)| value);
+    let is_stale =
+        |&user: &Value| marked_slot(function, user).is_some_and(|it| slots.contains(&it));
+    let markers: Vec<_> =
+        if slots.is_empty() { Vec::new() } else { values.clone().filter(is_stale).collect() };
     let plan = plan(Reaching::new(&flow).closing_loops(), values, &uses, &[]);
     apply(function, plan, ".lcssa");
+    markers.into_iter().for_each(|marker| function.remove(marker));
     true
+}
+
+/// The `alloca` whose lifetime `user` starts or ends.
+fn marked_slot(function: &Function, user: Value) -> Option<Value> {
+    let Inst::Call(call) = function.inst(user)? else { return None };
+    let is_marker = matches!(call.builtin, Some(Builtin::LifetimeStart | Builtin::LifetimeEnd));
+    let &slot = call.arguments().last().filter(|_| is_marker)?;
+    matches!(function.inst(slot), Some(Inst::Alloca(..))).then_some(slot)
 }
 
 /// Restores SSA form after instructions were copied to other blocks.

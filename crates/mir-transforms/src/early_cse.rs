@@ -148,7 +148,8 @@ impl<'f> Search<'f> {
         let function = self.flow.function();
         let is_as_defined = |earlier| {
             let promises = function.promises(earlier);
-            promises == function.promises(value) || *promises == Promises::default()
+            *promises == Promises::default()
+                || promises == function.promises(value) && !promises.has_unmodelled
         };
         match self.available.entry(key) {
             Entry::Occupied(entry)

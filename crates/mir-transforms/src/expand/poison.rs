@@ -117,7 +117,8 @@ fn only_passes_poison_on(function: &Function, value: Value, inst: &Inst) -> bool
             true
         }
         Inst::Intrinsic(intrinsic, ..) => {
-            intrinsic.picks().is_some() && function.promises(value).ranges.is_empty()
+            let promises = function.promises(value);
+            intrinsic.picks().is_some() && promises.ranges.is_empty() && !promises.has_unmodelled
         }
         Inst::Phi(_) => function.operands(value).len() <= FUEL as usize,
         _ => false,
