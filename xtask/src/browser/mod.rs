@@ -13,7 +13,7 @@ use chromium::Chromium;
 
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/explain/page.ir");
 const SAMPLE_PASSES: &str = "-passes=dce,loop(indvars,loop-deletion)";
-const SCREEN: [u32; 2] = [1600, 960];
+const SCREEN: [u32; 2] = [1600, 1020];
 
 /// Checks the HTML report in headless Chromium
 #[derive(clap::Args)]
