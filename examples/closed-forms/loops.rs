@@ -1,0 +1,91 @@
+//! Loops with a closed form, named after their family. See docs/closed-forms.md.
+
+#[unsafe(no_mangle)]
+pub fn range_signed_inclusive(a: i64, b: i64) -> i64 {
+    let mut s = 0i64;
+    for i in a..=b {
+        s = s.wrapping_add(i.wrapping_mul(i));
+    }
+    s
+}
+
+#[unsafe(no_mangle)]
+pub fn range_bytes_widened(a: u8, b: u8) -> u32 {
+    let mut s = 0;
+    for i in a..=b {
+        s += u32::from(i);
+    }
+    s
+}
+
+#[unsafe(no_mangle)]
+pub fn range_reversed_steps(n: u32) -> u64 {
+    let mut s = 0;
+    for i in (0..n).rev().step_by(4) {
+        s += u64::from(i);
+    }
+    s
+}
+
+#[unsafe(no_mangle)]
+pub fn range_inclusive_steps(a: usize, b: usize, step: usize) -> usize {
+    let mut s = 0usize;
+    for i in (a..=b).step_by(step | 1) {
+        s = s.wrapping_add(i);
+    }
+    s
+}
+
+#[unsafe(no_mangle)]
+pub fn nest_inclusive(n: u32) -> u32 {
+    let mut s = 0u32;
+    for i in 1..=n {
+        for j in 1..=i {
+            s = s.wrapping_add(j);
+        }
+    }
+    s
+}
+
+#[unsafe(no_mangle)]
+pub fn geometric_inclusive(n: u16, x: u64) -> u64 {
+    let mut h = 1u64;
+    for i in (1..=n).rev() {
+        h = h.wrapping_mul(x).wrapping_add(i.into());
+    }
+    h
+}
+
+#[unsafe(no_mangle)]
+pub fn coupled_wide_fibonacci(n: u64) -> u128 {
+    (0..n).fold((0u128, 1u128), |(a, b), _| (b, a.wrapping_add(b))).0
+}
+
+#[unsafe(no_mangle)]
+pub fn shift_trailing_ones(mut x: u64) -> u32 {
+    let mut n = 0;
+    while x & 1 == 1 {
+        x >>= 1;
+        n += 1;
+    }
+    n
+}
+
+#[unsafe(no_mangle)]
+pub fn conditional_evens(n: u64) -> u64 {
+    let mut s = 0u64;
+    for i in 1..=n {
+        if i % 2 == 0 {
+            s = s.wrapping_add(i);
+        }
+    }
+    s
+}
+
+#[unsafe(no_mangle)]
+pub fn monotone_saturating(mut x: u16, step: u16, n: u32) -> u16 {
+    for _ in 0..n {
+        x = x.saturating_add(step);
+    }
+    x
+}
