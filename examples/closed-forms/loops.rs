@@ -89,3 +89,57 @@ pub fn monotone_saturating(mut x: u16, step: u16, n: u32) -> u16 {
     }
     x
 }
+
+#[unsafe(no_mangle)]
+pub fn range_reversed_inclusive(a: i32, b: i32) -> i64 {
+    let mut s = 0i64;
+    for i in (a..=b).rev() {
+        s = s.wrapping_add(i64::from(i) * 3 + 1);
+    }
+    s
+}
+
+#[unsafe(no_mangle)]
+pub fn range_stepped_squares(a: u32, b: u32) -> u32 {
+    let mut s = 0u32;
+    for i in (a..b).step_by(6) {
+        s = s.wrapping_add(i.wrapping_mul(i));
+    }
+    s
+}
+
+#[unsafe(no_mangle)]
+pub fn range_inclusive_by_two(n: u64) -> u64 {
+    let mut s = 0u64;
+    for i in (1..=n).step_by(2) {
+        s = s.wrapping_add(i);
+    }
+    s
+}
+
+#[unsafe(no_mangle)]
+pub fn periodic_swaps(mut a: u64, mut b: u64, n: u16) -> u64 {
+    for _ in 0..=n {
+        (a, b) = (b, a);
+    }
+    a.wrapping_sub(b << 1)
+}
+
+#[unsafe(no_mangle)]
+pub fn wraparound_inclusive(n: u32) -> u32 {
+    let (mut s, mut before) = (0u32, 9u32);
+    for i in 0..=n {
+        s = s.wrapping_add(before);
+        before = i;
+    }
+    s
+}
+
+#[unsafe(no_mangle)]
+pub fn divrem_inclusive_quotients(n: u32) -> u64 {
+    let mut s = 0u64;
+    for i in 1..=n {
+        s += u64::from(i / 10);
+    }
+    s
+}
