@@ -275,8 +275,9 @@ impl Int {
     #[inline]
     pub fn fits(value: &Whole, width: u32, sign: Sign) -> bool {
         match sign {
-            Sign::Unsigned => (value >> width as usize).is_zero(),
-            Sign::Signed => matches!((value >> (width as usize - 1)).to_i128(), Some(0 | -1)),
+            Sign::Unsigned => !value.is_negative() && value.bit_len() <= width as usize,
+            Sign::Signed if value.is_negative() => (value + 1).bit_len() < width as usize,
+            Sign::Signed => value.bit_len() < width as usize,
         }
     }
 }

@@ -42,11 +42,19 @@ impl Whole {
         Whole { near: Packed(number), far: None }
     }
 
+    /// 2^exponent
+    #[inline]
+    pub fn power_of_two(exponent: u32) -> Whole {
+        if exponent < 127 { Whole::new(1 << exponent) } else { Whole::ONE << exponent as usize }
+    }
+
+    #[cold]
     pub(crate) fn from_big(big: IBig) -> Whole {
         let near = Packed(if big < IBig::ZERO { i128::MIN } else { i128::MAX });
         i128::try_from(&big).map_or_else(|_| Whole { near, far: Some(Arc::new(big)) }, Whole::new)
     }
 
+    #[cold]
     pub(crate) fn to_big(&self) -> IBig {
         self.far.as_deref().cloned().unwrap_or_else(|| self.near.0.into())
     }
@@ -75,6 +83,12 @@ impl Whole {
     #[inline(never)]
     fn combine_exactly(&self, other: &Whole, exact: fn(IBig, IBig) -> IBig) -> Whole {
         Whole::from_big(exact(self.to_big(), other.to_big()))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn compare_exactly(&self, other: &Whole) -> Ordering {
+        self.to_big().cmp(&other.to_big())
     }
 
     /// Reads digits in a base up to 36, with an optional sign.
@@ -179,7 +193,7 @@ impl Ord for Whole {
     fn cmp(&self, other: &Whole) -> Ordering {
         match (&self.far, &other.far) {
             (None, None) => { self.near.0 }.cmp(&{ other.near.0 }),
-            _ => { self.combine_exactly(other, Sub::sub).near.0 }.cmp(&0),
+            _ => self.compare_exactly(other),
         }
     }
 }
@@ -189,6 +203,13 @@ impl PartialOrd for Whole {
     fn partial_cmp(&self, other: &Whole) -> Option<Ordering> {
         Some(self.cmp(other))
     }
+}
+
+/// Most factors are single words, whose product is one instruction and cannot overflow.
+#[inline]
+fn multiply(a: i128, b: i128) -> Option<i128> {
+    let is_word = |number: i128| number == i128::from(number as i64);
+    if is_word(a) && is_word(b) { Some(a * b) } else { a.checked_mul(b) }
 }
 
 /// Defines operators for every mix of owned and borrowed operands, and for plain numbers.
@@ -220,7 +241,7 @@ macro_rules! operators {
 operators! {
     Add add i128::checked_add;
     Sub sub i128::checked_sub;
-    Mul mul i128::checked_mul;
+    Mul mul multiply;
     Div div i128::checked_div;
     Rem rem i128::checked_rem;
     BitAnd bitand |a, b| Some(a & b);

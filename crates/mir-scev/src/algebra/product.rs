@@ -16,7 +16,7 @@ const MAX_DEGREE: usize = 12;
 impl Scev<'_> {
     /// `a * b`
     pub fn mul(&self, a: Expr, b: Expr) -> Expr {
-        self.product(&[a, b])
+        self.remembered(Kind::Mul, [a, b], || self.product(&[a, b]))
     }
 
     pub(crate) fn scale(&self, factor: Int, e: Expr) -> Expr {

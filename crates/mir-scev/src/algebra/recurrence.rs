@@ -26,6 +26,14 @@ impl Scev<'_> {
         }
     }
 
+    /// What the recurrence `e` of `l` gains on each trip.
+    pub(crate) fn step(&self, e: Expr, l: Loop) -> Expr {
+        match *self.operands(e) {
+            [_, step] => step,
+            ref operands => self.recurrence(l, &operands[1..]),
+        }
+    }
+
     /// The operands of `e`, if it is a recurrence of `l`.
     #[inline]
     pub fn as_recurrence(&self, e: Expr, l: Loop) -> Option<&[Expr]> {

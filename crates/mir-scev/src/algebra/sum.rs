@@ -14,7 +14,11 @@ use crate::{Expr, Kind, Scev};
 impl Scev<'_> {
     /// `a + b`
     pub fn add(&self, a: Expr, b: Expr) -> Expr {
-        self.sum(&[a, b])
+        match (self.is_zero(a), self.is_zero(b)) {
+            (true, _) => b,
+            (_, true) => a,
+            _ => self.sum(&[a, b]),
+        }
     }
 
     /// `a - b`
@@ -38,9 +42,14 @@ impl Scev<'_> {
 
     /// The sum of one or more `terms` of one width.
     pub fn sum(&self, terms: &[Expr]) -> Expr {
-        if let [only] = *terms {
-            return only;
+        match *terms {
+            [only] => only,
+            [a, b] => self.remembered(Kind::Add, [a, b], || self.collect_terms(terms)),
+            _ => self.collect_terms(terms),
         }
+    }
+
+    fn collect_terms(&self, terms: &[Expr]) -> Expr {
         let mut constant = Int::new(self.width(terms[0]), 0);
         let mut scaled = SmallVec::<[(Int, Expr); 4]>::new();
         let (mut parts, mut innermost) = (Exprs::new(), None);
@@ -91,14 +100,20 @@ impl Scev<'_> {
 
     /// `e` as something plus a constant, which may come from the start of a recurrence.
     pub fn split_constant(&self, e: Expr) -> (Expr, Int) {
-        let constant = self.constant_part(e);
-        if constant.is_zero() {
-            return (e, constant);
-        }
-        (self.add(e, self.constant(-&constant)), constant)
+        (self.without_constant(e), self.constant_part(e))
     }
 
-    fn constant_part(&self, e: Expr) -> Int {
+    pub(crate) fn without_constant(&self, e: Expr) -> Expr {
+        let memo = &self.term(e).memo.varying;
+        memo.get().unwrap_or_else(|| {
+            let constant = self.constant_part(e);
+            let rest = if constant.is_zero() { e } else { self.add(e, self.constant(-&constant)) };
+            memo.set(Some(rest));
+            rest
+        })
+    }
+
+    pub(crate) fn constant_part(&self, e: Expr) -> Int {
         match self.kind(e) {
             Kind::Constant(int) => int.clone(),
             Kind::Recurrence(_) => self.constant_part(self.operands(e)[0]),

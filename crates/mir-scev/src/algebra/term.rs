@@ -7,7 +7,7 @@ use std::hash::BuildHasher;
 use hashbrown::HashTable;
 use mir_ir::{Block, Definition, GlobalId, Id, Int, Intrinsic, Sign, Value};
 use mir_ssa::Loop;
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::Scev;
@@ -118,6 +118,8 @@ pub(crate) struct Terms {
     /// Grows through a shared reference and never moves an entry, so queries can take `&self`.
     terms: boxcar::Vec<Term>,
     ids: RefCell<HashTable<(u64, Expr)>>,
+    /// What the sums and the products of two operands have folded to.
+    folds: [RefCell<FxHashMap<[Expr; 2], Expr>>; 2],
 }
 
 impl Scev<'_> {
@@ -164,6 +166,17 @@ impl Scev<'_> {
         let e = Expr(self.terms.terms.push(term) as u32);
         self.terms.ids.borrow_mut().insert_unique(hash, (hash, e), |&(hash, _)| hash);
         e
+    }
+
+    /// The sum or product that `fold` makes of `operands`. It uses no fact, so it never changes.
+    pub(super) fn remembered(&self, kind: Kind, operands: [Expr; 2], fold: impl FnOnce() -> Expr) -> Expr {
+        let folds = &self.terms.folds[usize::from(matches!(kind, Kind::Mul))];
+        let known = folds.borrow().get(&operands).copied();
+        known.unwrap_or_else(|| {
+            let folded = fold();
+            folds.borrow_mut().insert(operands, folded);
+            folded
+        })
     }
 
     /// The operation at the root of `e`.

@@ -6,6 +6,7 @@
 use mir_ir::Sign::{Signed, Unsigned};
 use mir_ir::{IBig, Sign};
 use mir_ssa::Loop;
+use smallvec::SmallVec;
 
 use super::{Guards, Interval, Wraps};
 use crate::{Expr, Kind, NoWrap, Point, Range, Scev, WhyNoWrap};
@@ -30,8 +31,8 @@ impl Scev<'_> {
         match self.kind(e) {
             Kind::Constant(int) => Range::exactly(int),
             Kind::Value(_) | Kind::Global(_) => {
-                let known = self.term(e).memo.leaf_range.borrow().clone();
-                known.unwrap_or_else(|| Range::full(self.width(e)))
+                let known = self.term(e).memo.bounds.borrow();
+                known.as_ref().map_or_else(|| Range::full(self.width(e)), |it| it.1.range.clone())
             }
             _ => self.with_bounds(e, |bounds| bounds.range.clone()),
         }
@@ -43,15 +44,28 @@ impl Scev<'_> {
     }
 
     pub(crate) fn range_under(&self, e: Expr, guards: &Guards) -> Range {
-        let mut range = self.range(e);
+        self.sharper_range(e, guards).unwrap_or_else(|| self.range(e))
+    }
+
+    /// The range of `e` under `guards`, if one of them is about it or about a part of it.
+    fn sharper_range(&self, e: Expr, guards: &Guards) -> Option<Range> {
         if !guards.may_concern(self, e) {
-            return range;
+            return None;
         }
-        if !self.operands(e).is_empty() && !matches!(self.kind(e), Kind::Recurrence(_)) {
-            let inside = self.operation_bounds(e, |operand| self.range_under(operand, guards));
-            range = range.meet(&inside.range);
-        }
-        guards.restrict(self, e, range)
+        let is_recurrence = matches!(self.kind(e), Kind::Recurrence(_));
+        let operands = if is_recurrence { &[] } else { self.operands(e) };
+        let mut sharper = (operands.iter().enumerate())
+            .filter_map(|(index, &operand)| Some((index, self.sharper_range(operand, guards)?)));
+        let from_inside = sharper.next().map(|first| {
+            let mut ranges = self.operand_ranges(e);
+            sharper.chain([first]).for_each(|(index, range)| ranges[index] = range);
+            self.range(e).meet(&self.operation_bounds(e, &ranges).range)
+        });
+        guards.restrict(self, e, from_inside)
+    }
+
+    fn operand_ranges(&self, e: Expr) -> SmallVec<[Range; 3]> {
+        self.operands(e).iter().map(|&operand| self.range(operand)).collect()
     }
 
     /// Looks at the bounds of `e`, which has operands.
@@ -62,17 +76,15 @@ impl Scev<'_> {
         }
         let bounds = match *self.kind(e) {
             Kind::Recurrence(l) => self.recurrence_bounds(e, l, Wraps::default()),
-            _ => self.operation_bounds(e, |operand| self.range(operand)),
+            _ => self.operation_bounds(e, &self.operand_ranges(e)),
         };
         let answer = look(&bounds);
         memo.replace(Some((stage, bounds)));
         answer
     }
 
-    fn operation_bounds(&self, e: Expr, range_of: impl Fn(Expr) -> Range) -> Bounds {
+    fn operation_bounds(&self, e: Expr, ranges: &[Range]) -> Bounds {
         let width = self.width(e);
-        let ranges: smallvec::SmallVec<[Range; 3]> =
-            self.operands(e).iter().map(|&operand| range_of(operand)).collect();
         let fold = |sign: Sign, combine: fn(&Interval, &Interval) -> Interval| {
             let first = ranges[0].reading(sign).clone();
             ranges[1..].iter().fold(first, |total, next| combine(&total, next.reading(sign)))
@@ -126,16 +138,22 @@ impl Scev<'_> {
         Bounds { range: range.aligned(zeros.unwrap_or(0)), wraps }
     }
 
+    /// The ways in which the recurrence `e` does not wrap, if it is `given` not to in some.
+    pub(crate) fn recurrence_wraps(&self, e: Expr, l: Loop, given: Wraps) -> Wraps {
+        let known = self.with_bounds(e, |bounds| bounds.wraps);
+        if known.includes(given) { given.or(known) } else { self.recurrence_bounds(e, l, given).wraps }
+    }
+
     /// The bounds of the recurrence `e`, if it is `given` not to wrap in some more ways.
     pub(crate) fn recurrence_bounds(&self, e: Expr, l: Loop, given: Wraps) -> Bounds {
         let (width, operands, state) = (self.width(e), self.operands(e), &self.loops[l]);
         let start = self.range_under(operands[0], &state.entry);
-        let step = self.range_under(self.recurrence(l, &operands[1..]), &state.entry);
+        let step = self.range_under(self.step(e, l), &state.entry);
         let mut wraps = given.or(self.recorded_wraps.get(&e).copied().unwrap_or_default());
         let mut range = Range::full(width);
         // Without wrapping, 2^width steps that are not zero lead past any end.
         let most = state.counts.constant_max().map(|most| most.to_big(Unsigned));
-        let trips = Interval::new(0, most.clone().unwrap_or_else(|| IBig::ONE << width as usize));
+        let trips = Interval::new(0, most.clone().unwrap_or_else(|| IBig::power_of_two(width)));
         for kind in NoWrap::ALL {
             let (sign, is_known) = (kind.value_sign(), wraps.get(kind).is_some());
             if most.is_some() || is_known {

@@ -77,7 +77,7 @@ impl Scev<'_> {
         let [a, b] = claim.operands();
         let by_guard = || {
             let mentions = |guard: &&super::Guard| {
-                let own = guard.comparison.operands().map(|e| self.split_constant(e).0);
+                let own = guard.comparison.operands().map(|e| self.without_constant(e));
                 [a, b].iter().any(|&e| self.operands_of_guard(own, e))
             };
             guards
@@ -110,7 +110,7 @@ impl Scev<'_> {
 
     /// Whether `e`, constants aside, is one of a guard's `operands`.
     fn operands_of_guard(&self, operands: [Expr; 2], e: Expr) -> bool {
-        self.as_constant(e).is_none() && operands.contains(&self.split_constant(e).0)
+        self.as_constant(e).is_none() && operands.contains(&self.without_constant(e))
     }
 }
 

@@ -11,7 +11,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use mir_ir::Sign::Unsigned;
+use mir_ir::Sign::{Signed, Unsigned};
 use mir_ir::{Block, Builtin, Inst, Predicate, Sign, Value};
 use mir_ssa::Loop;
 use smallvec::{SmallVec, smallvec};
@@ -103,16 +103,18 @@ impl Guards {
         })
     }
 
-    /// What is left of `range` once the guards on `e` itself are applied.
-    pub fn restrict(&self, scev: &Scev, e: Expr, mut range: Range) -> Range {
-        let (rest, constant) = scev.split_constant(e);
+    /// `range` with the guards on `e` itself applied; if it is `None`, the usual range stands in
+    /// for it as soon as there is such a guard.
+    pub fn restrict(&self, scev: &Scev, e: Expr, mut range: Option<Range>) -> Option<Range> {
+        let rest = scev.without_constant(e);
         // The farthest first: `%n != 0` tells more once `%n >= 0` is known.
         for guard in self.list.iter().rev() {
             for (_, arc) in guard.arcs.iter().filter(|(subject, _)| *subject == rest) {
-                range.restrict(&arc.plus(&Interval::point(constant.to_big(Unsigned))));
+                let arc = arc.shifted(&scev.constant_part(e).to_big(Signed));
+                range.get_or_insert_with(|| scev.range(e)).restrict(&arc);
             }
             if let Some((_, zeros)) = guard.alignment.filter(|(subject, _)| *subject == e) {
-                range = range.aligned(zeros);
+                range = Some(range.unwrap_or_else(|| scev.range(e)).aligned(zeros));
             }
         }
         range
@@ -248,7 +250,7 @@ impl Scev<'_> {
         }
         let mut add = |subject: Expr, arc: &Interval| {
             let (rest, constant) = self.split_constant(subject);
-            guard.arcs.push((rest, arc.plus(&Interval::point(-constant.to_big(Unsigned)))));
+            guard.arcs.push((rest, arc.shifted(&-constant.to_big(Signed))));
         };
         let all = Interval::full(self.width(a), known.predicate.sign().unwrap_or(Unsigned));
         let other = self.range(b);

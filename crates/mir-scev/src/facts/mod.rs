@@ -27,19 +27,31 @@ pub(crate) use no_wrap::Wraps;
 pub(crate) use range::Interval;
 pub use range::Range;
 
-use crate::WhyNoWrap;
+use crate::{Expr, WhyNoWrap};
 use crate::loops::Stage;
 
 /// The answers that were worked out for one term, each with the stage that its loop was in.
 #[derive(Default)]
 pub(crate) struct TermMemo {
-    /// What its instruction shows of a leaf.
-    pub leaf_range: RefCell<Option<Range>>,
+    /// For a leaf, what its instruction shows; that has no stage.
     bounds: RefCell<Option<(Stage, Bounds)>>,
-    proofs: [Cell<Option<(Stage, Option<WhyNoWrap>)>>; 3],
+    proofs: [Cell<Option<Attempt>>; 3],
+    /// The term without its constant part.
+    pub varying: Cell<Option<Expr>>,
 }
 
+/// A try at showing that a term does not wrap.
+type Attempt = (Stage, Option<WhyNoWrap>);
+
 impl TermMemo {
+    pub fn has_range(&self) -> bool {
+        self.bounds.borrow().is_some()
+    }
+
+    pub fn set_leaf_range(&self, range: Range) {
+        self.bounds.replace(Some((Stage::default(), Bounds { range, wraps: Wraps::default() })));
+    }
+
     /// Lets a fact that was just recorded show before the stage is over.
     pub fn forget_bounds(&self) {
         self.bounds.take();

@@ -78,6 +78,10 @@ impl Wraps {
         }
     }
 
+    pub fn includes(&self, other: Wraps) -> bool {
+        NoWrap::ALL.iter().all(|&kind| self.get(kind).is_some() || other.get(kind).is_none())
+    }
+
     pub fn or(self, other: Wraps) -> Wraps {
         Wraps(NoWrap::ALL.map(|kind| self.get(kind).or(other.get(kind))))
     }
@@ -110,7 +114,7 @@ impl Scev<'_> {
 
     fn prove_no_wrap(&self, e: Expr, l: Loop, kind: NoWrap) -> Option<WhyNoWrap> {
         let (state, numbers) = (&self.loops[l], (self.width(e), kind.value_sign()));
-        let step = self.recurrence(l, &self.operands(e)[1..]);
+        let step = self.step(e, l);
         if kind == NoWrap::Unsigned && self.range(step).is_non_negative() {
             return self.no_wrap(e, NoWrap::Offset);
         }

@@ -26,7 +26,13 @@ impl Interval {
 
     /// Every number of this width.
     pub fn full(width: u32, sign: Sign) -> Self {
-        Self::new(Int::min(width, sign).to_big(sign), Int::max(width, sign).to_big(sign))
+        match sign {
+            Unsigned => Self::new(0, IBig::power_of_two(width) - 1),
+            Signed => {
+                let half = IBig::power_of_two(width - 1);
+                Self::new(-&half, half - 1)
+            }
+        }
     }
 
     pub fn fits(&self, width: u32, sign: Sign) -> bool {
@@ -35,6 +41,14 @@ impl Interval {
 
     pub fn contains(&self, number: &IBig) -> bool {
         self.low <= *number && *number <= self.high
+    }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        self.low <= other.low && other.high <= self.high
+    }
+
+    pub fn shifted(&self, by: &IBig) -> Self {
+        Self::new(&self.low + by, &self.high + by)
     }
 
     pub fn plus(&self, other: &Self) -> Self {
@@ -47,7 +61,7 @@ impl Interval {
 
     pub fn scaled(&self, factor: &IBig) -> Self {
         let (a, b) = (&self.low * factor, &self.high * factor);
-        if a <= b { Self::new(a, b) } else { Self::new(b, a) }
+        if factor.is_negative() { Self::new(b, a) } else { Self::new(a, b) }
     }
 
     pub fn times(&self, other: &Self) -> Self {
@@ -129,11 +143,11 @@ impl Range {
 
     /// Whether the top bit is never set.
     pub fn is_non_negative(&self) -> bool {
-        *self.min(Signed) >= IBig::ZERO
+        !self.min(Signed).is_negative()
     }
 
     pub(crate) fn is_non_zero(&self) -> bool {
-        *self.min(Unsigned) > IBig::ZERO
+        !self.min(Unsigned).is_zero()
     }
 
     /// The unsigned values, with zero counted as one.
@@ -159,24 +173,31 @@ impl Range {
     ///
     /// If there are none, no run gets here. Any range is then right, and this one stays.
     pub(crate) fn restrict(&mut self, arc: &Interval) {
-        if !Int::fits(&(&arc.high - &arc.low + 1), self.width, Unsigned) {
+        if self.readings.iter().any(|reading| arc.covers(reading))
+            || !Int::fits(&(&arc.high - &arc.low + 1), self.width, Unsigned)
+        {
             return;
         }
-        let changed = Sign::BOTH.map(|sign| self.restrict_reading(sign, arc));
-        if changed != [false; 2] {
+        if self.restrict_reading(Unsigned, arc) | self.restrict_reading(Signed, arc) {
             self.settle();
         }
     }
 
     fn restrict_reading(&mut self, sign: Sign, arc: &Interval) -> bool {
         let old = self.reading(sign);
+        if arc.covers(old) {
+            return false;
+        }
         let new = if arc.fits(self.width, sign) {
             old.overlap(arc)
         } else {
             // The arc may run over the top and come in again at the bottom.
-            let upper = arc.plus(&Interval::point(arc.wrap_offset(self.width, sign)));
-            let lower = upper.plus(&Interval::point(IBig::NEG_ONE << self.width as usize));
-            [upper, lower].iter().filter_map(|piece| old.overlap(piece)).reduce(|a, b| a.hull(&b))
+            let upper = arc.shifted(&arc.wrap_offset(self.width, sign));
+            let lower = upper.shifted(&-IBig::power_of_two(self.width));
+            match (old.overlap(&lower), old.overlap(&upper)) {
+                (Some(lower), Some(upper)) => Some(Interval { low: lower.low, high: upper.high }),
+                (lower, upper) => lower.or(upper),
+            }
         };
         let new = new.filter(|new| new != old);
         new.map(|new| self.readings[sign as usize] = new).is_some()
@@ -186,15 +207,18 @@ impl Range {
     fn settle(&mut self) {
         for sign in Sign::BOTH {
             if self.zeros > 0 {
-                let unit = IBig::ONE << self.zeros as usize;
+                let unit = IBig::power_of_two(self.zeros);
+                let round_down = |number: &IBig| number & -&unit;
                 let Interval { low, high } = self.reading(sign);
-                let low = low + (-low).rem_euclid(&unit);
-                let high = high - high.rem_euclid(&unit);
+                let (low, high) = (-round_down(&-low), round_down(high));
                 if low <= high {
                     self.readings[sign as usize] = Interval { low, high };
                 }
             }
-            self.restrict_reading(sign.other(), &self.reading(sign).clone());
+            let (own, other) = (self.reading(sign), self.reading(sign.other()));
+            if own != other && !own.covers(&Interval::full(self.width, sign)) {
+                self.restrict_reading(sign.other(), &own.clone());
+            }
         }
     }
 

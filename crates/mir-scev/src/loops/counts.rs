@@ -172,9 +172,14 @@ impl Scev<'_> {
         }
         limit.symbolic_max =
             limit.symbolic_max.or(limit.constant_max.clone().map(|most| self.constant(most)));
-        self.loops[l].progress = std::mem::take(&mut limit.progress);
-        self.loops[l].counts = LoopCounts { limit, exits };
-        self.advance(l);
+        let state = &mut self.loops[l];
+        let is_news = limit.constant_max != state.counts.limit.constant_max
+            || limit.progress != state.progress;
+        state.progress = std::mem::take(&mut limit.progress);
+        state.counts = LoopCounts { limit, exits };
+        if is_news {
+            self.advance(l);
+        }
     }
 
     /// A counter that never wraps runs out of room after so many trips.

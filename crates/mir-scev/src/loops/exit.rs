@@ -209,7 +209,7 @@ impl Scev<'_> {
 
     /// The ways in which one side of `test` has not wrapped whenever the test is made.
     pub(super) fn wraps_when_tested(&self, test: &Test, side: usize) -> Wraps {
-        self.recurrence_bounds(test.stay.sides[side].expr, test.l, test.steady[side]).wraps
+        self.recurrence_wraps(test.stay.sides[side].expr, test.l, test.steady[side])
     }
 
     fn invariant_limit(&self, l: Loop, stay: Comparison, trust: Trust) -> Limit {

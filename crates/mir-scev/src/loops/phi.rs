@@ -158,8 +158,11 @@ impl Scev<'_> {
             self.function.ty(*phi).int_width().is_some()
                 && matches!(self.header_phis.get(phi), Some(Err(_)))
         });
-        let ranges: Vec<_> =
-            unsolved.filter_map(|phi| Some((phi, self.phi_range(phi, l)?))).collect();
+        let ranges = unsolved.filter_map(|phi| Some((phi, self.phi_range(phi, l)?)));
+        let ranges: Vec<_> = ranges.filter(|(_, range)| !range.is_full()).collect();
+        if ranges.is_empty() {
+            return;
+        }
         self.phi_ranges.extend(ranges.iter().cloned());
         self.advance(l);
         // A leaf learns its range when its value is analysed again.

@@ -39,6 +39,7 @@ impl Scev<'_> {
         }
         let always = witnesses.clone();
         insts.for_each(|user| self.forbid_poison(user, l, &mut witnesses));
+        self.loops[l].never_poison = always;
         for &phi in &phis {
             // What comes round unpoisoned is what the phi holds on the next iteration.
             let by_increment = match self.phi_entries(phi, l).1[..] {
@@ -47,17 +48,16 @@ impl Scev<'_> {
                 }
                 _ => None,
             };
-            let by_use = always.get(&phi).map(|&user| WhyNoWrap::Poison { value: phi, user });
-            self.record_steady(phi, by_increment.or(by_use));
+            self.record_steady(phi, by_increment.or(self.never_poison(phi, l)));
         }
         for value in flagged {
-            self.record_steady(
-                value,
-                always.get(&value).map(|&user| WhyNoWrap::Poison { value, user }),
-            );
+            self.record_steady(value, self.never_poison(value, l));
         }
-        self.loops[l].never_poison = always;
-        self.advance(l);
+    }
+
+    /// Why `value` is not poison on any iteration of `l` that starts.
+    pub(crate) fn never_poison(&self, value: Value, l: Loop) -> Option<WhyNoWrap> {
+        self.loops[l].never_poison.get(&value).map(|&user| WhyNoWrap::Poison { value, user })
     }
 
     /// The header's phis that are recurrences of `l`.
@@ -86,14 +86,20 @@ impl Scev<'_> {
     /// Records what the prover shows of the header's phis, so that their ranges can use it.
     pub(super) fn record_proofs(&mut self, l: Loop) {
         let phis: Vec<Expr> = self.recurrence_phis(l).map(|(_, expr)| expr).collect();
+        let mut is_news = false;
         for e in phis {
             let mut wraps = Wraps::default();
             for kind in NoWrap::ALL {
                 self.no_wrap(e, kind).inspect(|&why| wraps.add_if(true, kind, why));
             }
-            self.record_wraps(e, wraps);
+            if !self.with_bounds(e, |bounds| bounds.wraps.includes(wraps)) {
+                self.record_wraps(e, wraps);
+                is_news = true;
+            }
         }
-        self.advance(l);
+        if is_news {
+            self.advance(l);
+        }
     }
 
     /// The blocks that run exactly once on each iteration that takes a back edge, in order.

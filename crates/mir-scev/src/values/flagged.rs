@@ -113,11 +113,11 @@ impl Scev<'_> {
     fn true_stride(&self, value: Value, sign: Sign, l: Loop, block: Block) -> Option<Interval> {
         let stride_of = |operand: Value, sign: Sign| {
             let info = self.seen_from(operand, block);
-            let Some(operands) = self.as_recurrence(info.expr, l) else {
+            if self.as_recurrence(info.expr, l).is_none() {
                 return self.is_invariant(info.expr, l).then(|| Interval::point(0));
-            };
-            let kind = self.recurrence_bounds(info.expr, l, info.steady).wraps.under(sign)?;
-            Some(self.range(self.recurrence(l, &operands[1..])).reading(kind.step_sign()).clone())
+            }
+            let kind = self.recurrence_wraps(info.expr, l, info.steady).under(sign)?;
+            Some(self.range(self.step(info.expr, l)).reading(kind.step_sign()).clone())
         };
         if let Some(&Inst::Binary(BinaryOp::Mul, [a, b])) = self.function.inst(value)
             && self.function.flags(value).contains(Flags::no_wrap(sign))

@@ -92,11 +92,12 @@ impl Scev<'_> {
         let info = self.info(value);
         let Kind::Recurrence(l) = *self.kind(info.expr) else { return None };
         info.steady.any()?;
-        let own = match self.loops[l].never_poison.get(&value) {
-            Some(&user) => info.steady.because(WhyNoWrap::Poison { value, user }),
+        let own = match self.never_poison(value, l) {
+            Some(why) => info.steady.because(why),
             None => info.remembers_poison.then_some(info.steady)?,
         };
-        Some(self.recurrence_bounds(info.expr, l, own))
+        let is_news = !self.with_bounds(info.expr, |shared| shared.wraps.includes(own));
+        is_news.then(|| self.recurrence_bounds(info.expr, l, own))
     }
 
     /// The width of the expressions of this type.

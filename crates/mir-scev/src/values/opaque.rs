@@ -15,9 +15,9 @@ impl Scev<'_> {
     pub(crate) fn opaque(&self, value: Value, why: Opaque, range: impl FnOnce() -> Range) -> Info {
         let ty = self.function.ty(value);
         let expr = self.intern(Kind::Value(value), &[], self.width_of(ty).unwrap_or(1));
-        let memo = &self.term(expr).memo.leaf_range;
-        if self.is_sweeping || memo.borrow().is_none() {
-            memo.replace(Some(range()));
+        let memo = &self.term(expr).memo;
+        if self.is_sweeping || !memo.has_range() {
+            memo.set_leaf_range(range());
         }
         Info { base: ty.is_ptr().then_some(value), opaque: Some(why), ..expr.into() }
     }
@@ -25,14 +25,12 @@ impl Scev<'_> {
     pub(super) fn global_address(&self, id: GlobalId, width: u32) -> Expr {
         let (expr, global) =
             (self.intern(Kind::Global(id), &[], width), self.function.context().global(id));
-        self.term(expr).memo.leaf_range.borrow_mut().get_or_insert_with(|| match &global.kind {
-            GlobalKind::Variable(variable) => {
-                let is_ours = !global.may_be_null && !global.replaceable;
-                let size = self.function.context().size_of(variable.ty).filter(|_| is_ours);
-                self.pointer_range(global.ty, width, size.unwrap_or(0), variable.align.unwrap_or(0))
-            }
-            _ => Range::full(width),
-        });
+        if let GlobalKind::Variable(variable) = &global.kind {
+            let is_ours = !global.may_be_null && !global.replaceable;
+            let size = self.function.context().size_of(variable.ty).filter(|_| is_ours);
+            let (size, align) = (size.unwrap_or(0), variable.align.unwrap_or(0));
+            self.term(expr).memo.set_leaf_range(self.pointer_range(global.ty, width, size, align));
+        }
         expr
     }
 

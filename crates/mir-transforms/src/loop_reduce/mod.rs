@@ -74,6 +74,8 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     }
     let plan = ex.finish();
     drop(scev);
+    // It has chosen the best counters that it can see, and would choose them again.
+    cx.has_settled = true;
     plan.apply(function, cx)
 }
 
