@@ -17,6 +17,7 @@ use mir_ssa::Loop;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Comparison, Condition, Interval, Linear};
+use crate::algebra::signature_bit;
 use crate::{Expr, Kind, Range, Scev};
 
 /// A point sees this many of the nearest guards, from at most this many dominators.
@@ -42,6 +43,8 @@ pub(crate) struct Guard {
     /// The branch or assumption that it comes from.
     pub source: Option<Value>,
     pub signature: u64,
+    /// A bit for each expression that `arcs` and `alignment` are about.
+    subjects: u64,
     /// Expressions without their constant part, each with an arc that it is in.
     arcs: SmallVec<[(Expr, Interval); 2]>,
     /// An expression with the number of its low bits that are zero.
@@ -61,6 +64,7 @@ impl Guard {
 pub(crate) struct Guards {
     list: Vec<Rc<Guard>>,
     signature: u64,
+    subjects: u64,
 }
 
 impl Guards {
@@ -71,6 +75,7 @@ impl Guards {
     fn extend(&mut self, guards: &[Rc<Guard>]) {
         for guard in guards.iter().take(MAX_GUARDS.saturating_sub(self.list.len())) {
             self.signature |= guard.signature;
+            self.subjects |= guard.subjects;
             self.list.push(guard.clone());
         }
     }
@@ -107,8 +112,12 @@ impl Guards {
     /// for it as soon as there is such a guard.
     pub fn restrict(&self, scev: &Scev, e: Expr, mut range: Option<Range>) -> Option<Range> {
         let rest = scev.without_constant(e);
+        let bits = signature_bit(rest) | signature_bit(e);
+        if self.subjects & bits == 0 {
+            return range;
+        }
         // The farthest first: `%n != 0` tells more once `%n >= 0` is known.
-        for guard in self.list.iter().rev() {
+        for guard in self.list.iter().rev().filter(|guard| guard.subjects & bits != 0) {
             for (_, arc) in guard.arcs.iter().filter(|(subject, _)| *subject == rest) {
                 let arc = arc.shifted(&scev.constant_part(e).to_big(Signed));
                 range.get_or_insert_with(|| scev.range(e)).restrict(&arc);
@@ -225,6 +234,7 @@ impl Scev<'_> {
             comparison,
             source,
             signature: self.term(a).signature | self.term(b).signature,
+            subjects: 0,
             arcs: SmallVec::new(),
             alignment: None,
             inequalities: OnceCell::new(),
@@ -235,6 +245,8 @@ impl Scev<'_> {
             self.add_arcs(*known, &mut guard);
             self.add_arcs(known.swapped(), &mut guard);
         }
+        let subjects = guard.arcs.iter().map(|arc| arc.0).chain(guard.alignment.map(|it| it.0));
+        guard.subjects = subjects.fold(0, |bits, subject| bits | signature_bit(subject));
         // Reading flags looks at values, which a proof must not do: they may be waiting for it.
         if comparison.sides.iter().any(|side| side.value.is_some() && self.hides_sum(side.expr)) {
             guard.inequalities(self);

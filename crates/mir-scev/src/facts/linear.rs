@@ -30,7 +30,7 @@ pub(crate) enum Atom {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Linear {
     pub constant: IBig,
-    pub terms: SmallVec<[(Atom, IBig); 3]>,
+    pub terms: SmallVec<[(Atom, IBig); 4]>,
 }
 
 impl From<Atom> for Linear {
@@ -53,24 +53,34 @@ impl Linear {
         self
     }
 
-    pub fn plus_times(mut self, factor: &IBig, other: &Linear) -> Self {
-        self.constant += factor * &other.constant;
-        for (atom, own) in &other.terms {
-            match self.terms.iter_mut().find(|term| term.0 == *atom) {
-                Some(term) => term.1 += factor * own,
-                None => self.terms.push((*atom, factor * own)),
-            }
-        }
-        self.terms.retain(|term| term.1 != IBig::ZERO);
-        self
+    pub fn plus_times(self, factor: &IBig, other: &Linear) -> Self {
+        self.plus_mapped(other, |own| factor * own)
     }
 
     pub fn plus(self, other: &Linear) -> Self {
-        self.plus_times(&IBig::ONE, other)
+        self.plus_mapped(other, IBig::clone)
     }
 
     pub fn minus(self, other: &Linear) -> Self {
-        self.plus_times(&IBig::NEG_ONE, other)
+        self.plus_mapped(other, |own| -own)
+    }
+
+    fn plus_mapped(mut self, other: &Linear, scale: impl Fn(&IBig) -> IBig) -> Self {
+        self.constant += scale(&other.constant);
+        for (atom, factor) in &other.terms {
+            let more = scale(factor);
+            match self.terms.iter().position(|term| term.0 == *atom) {
+                _ if more.is_zero() => {}
+                None => self.terms.push((*atom, more)),
+                Some(index) => {
+                    self.terms[index].1 += more;
+                    if self.terms[index].1.is_zero() {
+                        self.terms.remove(index);
+                    }
+                }
+            }
+        }
+        self
     }
 
     pub fn times(&self, factor: &IBig) -> Self {
@@ -146,20 +156,17 @@ impl Scev<'_> {
                 let (factor, rest) = self.split_factor(e);
                 return self.congruent(rest, sign).times(&factor.to_big(Signed));
             }
-            Kind::Recurrence(l) if let Some(step) = self.as_constant(operands[1]) => {
-                if operands.len() == 2 && self.loops[l].counts.constant_max().is_some() {
-                    let start = self.congruent(operands[0], sign);
-                    return start.plus_times(&step.to_big(Signed), &Atom::Iteration(l).into());
-                }
+            Kind::Recurrence(l)
+                if let &[start, step] = operands
+                    && let Some(step) = self.as_constant(step)
+                    && self.loops[l].counts.constant_max().is_some() =>
+            {
+                let start = self.congruent(start, sign);
+                return start.plus_times(&step.to_big(Signed), &Atom::Iteration(l).into());
             }
             _ => {}
         }
         self.atom(e, sign).into()
-    }
-
-    /// The number that a side stands for, taking the flags of its instructions at their word.
-    pub(crate) fn read_flagged(&self, side: Side, sign: Sign) -> Linear {
-        self.read_through(side, sign, MAX_FLAGGED)
     }
 
     /// Whether a flag could tell more of `e` than its own form does.
@@ -170,33 +177,38 @@ impl Scev<'_> {
         }
     }
 
-    fn read_through(&self, side: Side, sign: Sign, depth: u32) -> Linear {
-        let plain = self.read(side.expr, sign);
+    /// A better form than the `plain` one, from taking the flags of instructions at their word.
+    fn read_through(&self, side: Side, sign: Sign, plain: &Linear, depth: u32) -> Option<Linear> {
         let is_compound =
             |term: &(Atom, IBig)| matches!(term.0, Atom::Read(e, _) if self.hides_sum(e));
         let may_gain =
             depth > 0 && self.hides_sum(side.expr) && plain.terms.iter().any(is_compound);
-        let Some(value) = side.value.filter(|_| may_gain) else { return plain };
-        let Some(block) = self.function.block_of(value) else { return plain };
+        let value = side.value.filter(|_| may_gain)?;
+        let block = self.function.block_of(value)?;
         if let Some(l) =
             self.flow.loop_headed_by(block).filter(|_| self.function.phi(value).is_some())
             && let Some(kind) = self.info(value).steady.under(sign)
         {
-            return self.read_steps(side.expr, l, kind).unwrap_or(plain);
+            return self.read_steps(side.expr, l, kind);
         }
-        let Some(sum) = self.flagged_sum(value, sign) else { return plain };
-        sum.terms.iter().fold(Linear::number(sum.constant), |form, (factor, operand, sign)| {
-            let side = Side { expr: self.seen_from(*operand, block).expr, value: Some(*operand) };
-            form.plus_times(factor, &self.read_through(side, *sign, depth - 1))
-        })
+        let sum = self.flagged_sum(value, sign)?;
+        Some(sum.terms.iter().fold(Linear::number(sum.constant), |form, &(ref factor, operand, sign)| {
+            let side = Side { expr: self.seen_from(operand, block).expr, value: Some(operand) };
+            let plain = self.read(side.expr, sign);
+            form.plus_times(factor, &self.read_through(side, sign, &plain, depth - 1).unwrap_or(plain))
+        }))
     }
 
     /// The distinct ways to read `b - a`: plainly, and by the flags of either side or of both.
     pub(crate) fn differences(&self, [a, b]: [Side; 2], sign: Sign) -> Vec<Linear> {
-        let readings = |side: Side| [self.read(side.expr, sign), self.read_flagged(side, sign)];
+        let readings = |side: Side| {
+            let plain = self.read(side.expr, sign);
+            let flagged = self.read_through(side, sign, &plain, MAX_FLAGGED);
+            [Some(plain), flagged]
+        };
         let (from, mut forms) = (readings(a), Vec::new());
-        for to in readings(b) {
-            for form in from.iter().map(|from| to.clone().minus(from)) {
+        for to in readings(b).iter().flatten() {
+            for form in from.iter().flatten().map(|from| to.clone().minus(from)) {
                 if !forms.contains(&form) {
                     forms.push(form);
                 }

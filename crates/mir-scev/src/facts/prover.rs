@@ -79,33 +79,42 @@ impl Scev<'_> {
 impl Search<'_, '_> {
     /// A lower bound on `form`: the best that is found, or the first that is `enough`.
     fn least(&mut self, form: &Linear, enough: Option<&IBig>, chain: u32) -> IBig {
-        let mut best = form.constant.clone();
-        for (atom, factor) in &form.terms {
-            best += self.least_of_term(*atom, factor);
-        }
-        let is_enough = |bound: &IBig| enough.is_some_and(|enough| bound >= enough);
-        if chain == 0 || is_enough(&best) {
+        // No fact can lift the bound above the greatest value that the form has.
+        let Interval { low: mut best, high: mut ceiling } =
+            form.terms.iter().fold(Interval::point(form.constant.clone()), |sum, (atom, factor)| {
+                sum.plus(&self.interval(*atom).scaled(factor))
+            });
+        let is_over = |best: &IBig, ceiling: &IBig| match enough {
+            Some(enough) => best >= enough || ceiling < enough,
+            None => best >= ceiling,
+        };
+        if chain == 0 || is_over(&best, &ceiling) {
             return best;
         }
         let mut rest = form.clone();
-        rest.terms.sort_by(|a, b| self.age(a.0, b.0));
+        rest.terms.sort_by_key(|term| self.birth(term.0));
         // The youngest atom goes first, as what is known of it is stated in terms of older ones.
         while let Some((atom, factor)) = rest.terms.last().cloned() {
-            for step in self.steps(atom, &factor) {
+            for step in &self.steps(atom, &factor) {
                 if self.tries == 0 {
                     return best;
                 }
                 self.tries -= 1;
-                if let Some(bound) = self.take(&step, &rest, atom, enough, chain, &best) {
+                if let Some(bound) = self.take(step, &rest, atom, enough, chain, &best) {
                     best = bound;
                     self.used = step.source.or(self.used);
-                    if is_enough(&best) {
+                    if is_over(&best, &ceiling) {
                         return best;
                     }
                 }
             }
+            let Interval { low, high } = self.interval(atom).scaled(&factor);
             rest.terms.pop();
-            rest.constant += self.least_of_term(atom, &factor);
+            ceiling -= high - &low;
+            rest.constant += low;
+            if is_over(&best, &ceiling) {
+                break;
+            }
         }
         best
     }
@@ -145,22 +154,20 @@ impl Search<'_, '_> {
         worst
     }
 
-    fn least_of_term(&mut self, atom: Atom, factor: &IBig) -> IBig {
+    fn interval(&mut self, atom: Atom) -> &Interval {
         let index = self.intervals.iter().position(|known| known.0 == atom).unwrap_or_else(|| {
             self.intervals.push((atom, self.scev.atom_interval(atom, self.guards)));
             self.intervals.len() - 1
         });
-        let Interval { low, high } = &self.intervals[index].1;
-        factor * if *factor > IBig::ZERO { low } else { high }
+        &self.intervals[index].1
     }
 
-    fn age(&self, a: Atom, b: Atom) -> std::cmp::Ordering {
+    fn birth(&self, atom: Atom) -> (u32, u32) {
         let scev = self.scev;
-        let birth = |atom| match atom {
+        match atom {
             Atom::Read(e, _) => (scev.flow.position(scev.scope(e)), scev.size(e)),
             Atom::Iteration(l) => (scev.flow.position(scev.flow.header(l)), 0),
-        };
-        birth(a).cmp(&birth(b))
+        }
     }
 
     /// The steps that bound `atom` from below if `factor` is positive, and else from above.

@@ -83,19 +83,21 @@ impl Scev<'_> {
         }
     }
 
-    /// Records what the prover shows of the header's phis, so that their ranges can use it.
+    /// Records what the prover shows of the header's phis, so that their ranges can use it. A phi
+    /// that is known not to wrap in one way has such a range already.
     pub(super) fn record_proofs(&mut self, l: Loop) {
         let phis: Vec<Expr> = self.recurrence_phis(l).map(|(_, expr)| expr).collect();
         let mut is_news = false;
         for e in phis {
+            if self.with_bounds(e, |bounds| bounds.wraps.any()).is_some() {
+                continue;
+            }
             let mut wraps = Wraps::default();
             for kind in NoWrap::ALL {
                 self.no_wrap(e, kind).inspect(|&why| wraps.add_if(true, kind, why));
             }
-            if !self.with_bounds(e, |bounds| bounds.wraps.includes(wraps)) {
-                self.record_wraps(e, wraps);
-                is_news = true;
-            }
+            self.record_wraps(e, wraps);
+            is_news |= wraps.any().is_some();
         }
         if is_news {
             self.advance(l);
