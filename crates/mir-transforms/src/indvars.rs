@@ -13,6 +13,7 @@ mod exit_test;
 mod exit_values;
 mod exits;
 mod merge;
+mod predicate;
 mod sink;
 mod users;
 mod widen;

@@ -129,6 +129,7 @@ sentences! {
         ExitChosenEarly => "the loop has no effects, so its counts choose the exit before it starts",
         ExitValue => "it is computed from the trip count, without running the loop",
         FirstTripValue => "its exit is taken on the first trip or never, so it is the start value",
+        LaterTripValue => "the loop always repeats, and it is the same from the second trip on",
         Widened { width: u32 } =>
             "it never wraps, so it can count in i{width}, and its extensions leave the loop",
         ChangesNothing => "it always equals a value that it is computed from",
@@ -156,6 +157,7 @@ sentences! {
         NoCounter => "nothing is used that grows by a fixed step and fits a register",
         NoCheaperCounters { before: LoopCost, after: LoopCost } =>
             "other counters would save too little: the best cost {after}, and these {before}",
+        LittleToGain { cost: LoopCost } => "no counters could save enough, since these cost {cost}",
         NotAvailable => "a value that the new code needs does not exist where it would stand",
         NotAnInteger => "the new code needs the address of a pointer that is not just a number",
         MayBePoison => "the counter that would stand in may be poison or undef where this is not",

@@ -12,18 +12,22 @@
 //! Sound because the count is exact. It pays if the loop then dies, or stops computing the value;
 //! otherwise it only repeats work, and must be nearly free.
 
-use mir_ir::{Block, Place, Value, ValueMap};
-use mir_scev::{Expr, NoExitValue};
+use mir_ir::{Block, Int, Place, Value, ValueMap};
+use mir_scev::{Expr, NoExitValue, Point};
 use mir_ssa::Loop;
 
 use super::Round;
-use crate::expand::{header_entries, only_entry};
+use crate::expand::{Mark, header_entries, only_entry};
 use crate::idle::has_effect;
 use crate::plan::Operand;
 use crate::{Decision, Refusal, ReplaceExitValues};
 
 /// What an exit value may cost if the loop stays, but no longer has to compute it.
 const SPARED_BUDGET: u32 = 8;
+/// The same when it is paid on each trip of a loop around that one.
+const NESTED_BUDGET: u32 = 4;
+/// What one trip is taken to spend on a value.
+const COST_PER_TRIP: u32 = 2;
 /// What it may cost, outside every loop, if the loop computes it anyway.
 const REPEATED_BUDGET: u32 = 2;
 /// An expression of more terms than this is over both budgets, and is not even expanded.
@@ -43,15 +47,13 @@ impl Round<'_, '_> {
         let setting = self.cx.options().replace_exit_values;
         let mut needed = None;
         for l in self.simple_loops().filter(|_| setting != ReplaceExitValues::Never) {
-            let departures = self.departures(l);
+            let mut departures = self.departures(l);
+            departures.retain(|&it| !self.hand_over_entry(it, l));
             let exprs: Vec<_> = departures.iter().map(|&it| self.final_value(it, l)).collect();
             let dies =
                 || exprs.iter().all(Result::is_ok) && self.is_idle(l) && self.has_known_exit(l);
             let at_any_cost = !exprs.is_empty() && (setting == ReplaceExitValues::Always || dies());
             for (departure, expr) in departures.into_iter().zip(exprs) {
-                if self.leaves_at_once(departure, l) {
-                    continue;
-                }
                 self.attempt(departure.phi, |round, mark| {
                     let expr = expr?;
                     if !at_any_cost && round.scev.size(expr) > MAX_CHEAP_SIZE {
@@ -63,18 +65,26 @@ impl Round<'_, '_> {
                     if !at_any_cost && round.ex.added_since(mark).next().is_some() {
                         let is_needed =
                             needed.get_or_insert_with(|| round.needed_in_loops())[value];
-                        let repeated =
-                            if round.added_in_loops(mark) == 0 { REPEATED_BUDGET } else { 0 };
-                        round.within_budget(
-                            mark,
-                            if is_needed { repeated } else { SPARED_BUDGET },
-                        )?;
+                        round.within_budget(mark, round.budget(l, is_needed, mark))?;
                     }
                     round.hand_over(departure, new, Decision::ExitValue);
                     Ok(())
                 });
             }
         }
+    }
+
+    /// What the exit value planned since `mark` may cost, when `l` stays.
+    fn budget(&self, l: Loop, is_needed: bool, mark: Mark) -> u32 {
+        let budget = match (is_needed, self.added_in_loops(mark) > 0) {
+            (false, false) => SPARED_BUDGET,
+            (false, true) => NESTED_BUDGET,
+            (true, false) => REPEATED_BUDGET,
+            (true, true) => 0,
+        };
+        let most = self.scev.counts(l).constant_max().and_then(Int::to_u64);
+        let back_edges = most.unwrap_or(u64::MAX).min(budget.into()) as u32;
+        budget.min(COST_PER_TRIP * (back_edges + 1))
     }
 
     fn hand_over(&mut self, Departure { phi, from, .. }: Departure, new: Operand, why: Decision) {
@@ -137,17 +147,34 @@ impl Round<'_, '_> {
         })
     }
 
-    /// Hands over the start of a header phi, if its exit is taken on the first trip or never.
-    fn leaves_at_once(&mut self, departure: Departure, l: Loop) -> bool {
-        let start = || {
-            let (around, [start, _]) = header_entries(self.flow, departure.value)?;
-            let (from, latch) = (self.exiting(departure)?, self.flow.latch(l)?);
-            let is_fixed = !self.is_inside(self.exit_branch(l, from)?.condition, l);
-            (around == l && is_fixed && self.flow.dominates(from, latch)).then_some(start)
-        };
-        start()
-            .map(|start| self.hand_over(departure, start.into(), Decision::FirstTripValue))
-            .is_some()
+    /// Hands over an entry of a header phi that comes from outside `l`, if the phi must hold it.
+    fn hand_over_entry(&mut self, departure: Departure, l: Loop) -> bool {
+        let entries = header_entries(self.flow, departure.value).filter(|&(own, _)| own == l);
+        let Some((_, [start, back])) = entries else { return false };
+        if self.leaves_at_once_or_never(departure, l) {
+            self.hand_over(departure, start.into(), Decision::FirstTripValue);
+        } else if !self.is_inside(back, l) && self.always_repeats(l) {
+            self.hand_over(departure, back.into(), Decision::LaterTripValue);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// Whether every trip makes the same test for this way out.
+    fn leaves_at_once_or_never(&self, departure: Departure, l: Loop) -> bool {
+        self.exiting(departure).zip(self.flow.latch(l)).is_some_and(|(from, latch)| {
+            self.exit_branch(l, from).is_some_and(|branch| !self.is_inside(branch.condition, l))
+                && self.flow.dominates(from, latch)
+        })
+    }
+
+    /// Whether `l` is never left on its first trip.
+    fn always_repeats(&self, l: Loop) -> bool {
+        let scev = self.scev;
+        scev.counts(l).exact().is_ok_and(|count| {
+            !scev.range_at(count, Point::Entering(l)).contains(&Int::new(scev.width(count), 0))
+        })
     }
 
     /// Whether it can be told, without running `l`, where it leads.

@@ -1,26 +1,20 @@
-//! Exits that are never taken, always taken, or chosen before the loop starts.
+//! Exits that are never taken, or taken the first time that they are reached.
 //!
 //! ```text
-//! loop:                                         ; no effects; leaves after %n - 1 back edges
-//!   %ok = icmp ult i64 %i, %len          =>     %ok = icmp ugt i64 %len, %n - 1
-//!   br i1 %ok, label %body, label %panic
+//! loop:                                         ; the latch leaves after 9 back edges
+//!   %ok = icmp ne i8 %i, 20                     ; this would after 20
+//!   br i1 %ok, label %body, label %fail   =>    br i1 true, label %body, label %fail
 //! ```
 //!
-//! The exit with the least count is the one that is taken, and of equals the first. If the trips
-//! before that cannot be observed, the loop may as well leave by it on the first.
+//! Sound because the exit with the least count is the one that is taken, and of equals the first.
 
-use mir_ir::{BinaryOp, Block, Inst, Int, Intrinsic, Place, Predicate, Sign};
+use mir_ir::{Block, Inst, Int, Predicate, Sign};
 use mir_scev::{Expr, NoCount, Point};
 use mir_ssa::Loop;
 
 use super::compare::MAX_BOUNDS;
 use super::{ExitBranch, Round};
-use crate::expand::{Poison, only_entry};
-use crate::plan::{Op, Operand};
-use crate::{Decision, Refusal};
-
-/// What choosing the exit may cost, for each exit of the loop.
-const BUDGET_PER_EXIT: u32 = 8;
+use crate::Decision;
 
 impl Round<'_, '_> {
     pub(super) fn fold_exits(&mut self) {
@@ -81,97 +75,5 @@ impl Round<'_, '_> {
     fn equally_wide(&self, counts: [Expr; 2]) -> [Expr; 2] {
         let width = self.scev.width(counts[0]).max(self.scev.width(counts[1]));
         counts.map(|count| self.scev.resize(count, width, Sign::Unsigned))
-    }
-
-    pub(super) fn predicate_exits(&mut self) {
-        for l in self.simple_loops() {
-            let counts = self.scev.counts(l);
-            if counts.exits().len() > 1
-                && counts.exact().is_ok()
-                && self.does_the_exit_matter(l)
-                && self.is_idle(l)
-                && self.is_closed(l)
-            {
-                self.attempt(self.flow.header(l), |round, mark| {
-                    round.predicate(l)?;
-                    round.within_budget(mark, BUDGET_PER_EXIT * counts.exits().len() as u32)
-                });
-            }
-        }
-    }
-
-    /// Whether the exits of `l` lead to different blocks, or give a phi different values.
-    fn does_the_exit_matter(&self, l: Loop) -> bool {
-        let edges = self.flow.exit_edges(l);
-        edges.iter().any(|&(_, exit)| exit != edges[0].1)
-            || self
-                .function
-                .phis(edges[0].1)
-                .any(|(phi, _)| only_entry(self.function, phi).is_none())
-    }
-
-    /// Whether the values of `l` leave it only through the phis of its exits.
-    fn is_closed(&self, l: Loop) -> bool {
-        let (flow, function) = (self.flow, self.function);
-        let values = flow.blocks(l).iter().flat_map(|&block| function.insts(block));
-        values.flat_map(|(value, _)| self.users(value)).all(|&user| {
-            self.is_inside(user, l)
-                || function.phi(user).is_some() && flow.is_dedicated_exit(l, self.home(user))
-        })
-    }
-
-    /// Gives each exit that hands on nothing from the loop a test that does not change.
-    fn predicate(&mut self, l: Loop) -> Result<(), Refusal> {
-        let (scev, function) = (self.scev, self.function);
-        let counted =
-            scev.counts(l).exits().iter().filter_map(|e| Some((e.block(), e.exact().ok()?)));
-        let exits: Vec<_> = counted.collect();
-        let width = exits.iter().map(|&(_, count)| scev.width(count)).max().unwrap_or(1);
-        let Some(place) = exits.first().map(|&(block, _)| Place::End(block)) else { return Ok(()) };
-
-        // Each exit with its count, and with the least count of the exits after it.
-        let (mut rivals, mut later) = (Vec::new(), None);
-        for &(block, count) in exits.iter().rev() {
-            let count =
-                self.ex.expand(scev.resize(count, width, Sign::Unsigned), place, Poison::Never)?;
-            rivals.push((block, count, later));
-            later = Some(self.least(later, count, place));
-        }
-        // The least count of the exits so far that keep their tests. The others have had their turn.
-        let (mut earlier, mut outcome) = (None, Err(Refusal::ResultIsUsed));
-        for (block, count, later) in rivals.into_iter().rev() {
-            let branch = self.undecided_branch(l, block).filter(|branch| {
-                let mut entries = function.phis(branch.exit).filter_map(|(_, phi)| phi.get(block));
-                self.is_inside(branch.condition, l)
-                    && entries.all(|entry| !self.is_inside(entry, l))
-            });
-            let Some(ExitBranch { branch, condition, leaves_on, .. }) = branch else {
-                earlier = Some(self.least(earlier, count, place));
-                continue;
-            };
-            let tests =
-                [(Predicate::Ult, earlier), (Predicate::Ule, later)].map(|(wins, rival)| {
-                    Some(self.ex.icmp(
-                        if leaves_on { wins } else { wins.negated() },
-                        count,
-                        rival?,
-                        place,
-                    ))
-                });
-            let both = if leaves_on { BinaryOp::And } else { BinaryOp::Or };
-            let test = tests.into_iter().flatten().reduce(|a, b| self.ex.binary(both, a, b, place));
-            let test = test.unwrap_or_else(|| self.ex.constant(leaves_on.into()));
-            self.ex.name_after(test, condition, "");
-            self.ex.replace_operand(branch, condition, test);
-            self.ex.remark(branch, Decision::ExitChosenEarly);
-            outcome = Ok(());
-        }
-        outcome
-    }
-
-    fn least(&mut self, so_far: Option<Operand>, count: Operand, place: Place) -> Operand {
-        so_far.map_or(count, |so_far| {
-            self.ex.emit(Op::Intrinsic(Intrinsic::UMin), &[so_far, count], place)
-        })
     }
 }

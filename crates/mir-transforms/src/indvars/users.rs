@@ -157,9 +157,21 @@ impl Round<'_, '_> {
         (new, Decision::NeverOverflows)
     }
 
+    /// Whether an operand comes from a load or a call in the loop, of which no count says anything.
+    fn mixes_in_data(&self, value: Value) -> bool {
+        let is_data = |operand| {
+            matches!(self.function.inst(operand), Some(Inst::Load(..) | Inst::Call(_)))
+                && self.flow.loop_of(self.home(operand)) == self.flow.loop_of(self.home(value))
+        };
+        self.function.operands(value).iter().copied().any(is_data)
+    }
+
     pub(super) fn strengthen_flags(&mut self) {
         for &value in &self.facts.evolving {
             let missing = (Flags::NUW | Flags::NSW) - self.function.flags(value);
+            if missing.is_empty() || self.mixes_in_data(value) {
+                continue;
+            }
             let proved = proved_flags(self.scev, value, missing);
             for sign in Sign::BOTH.into_iter().filter(|&s| proved.contains(Flags::no_wrap(s))) {
                 let flag = if sign == Sign::Signed { "nsw" } else { "nuw" };

@@ -9,13 +9,16 @@
 //! That holds modulo 2^w, so nothing need be known about wrapping. A comparison can instead ask
 //! whether the counter has reached a *limit*, and that does need the counter not to repeat itself.
 
+use std::cell::RefCell;
+
 use mir_ir::{Int, Predicate, Sign, Value};
 use mir_scev::{Expr, Kind, Scev};
+use rustc_hash::FxHashMap;
 
 use super::cost::{Frequency, LoopCost};
 use super::target::{Price, Shape, Target};
 use super::uses::{CountedExit, Group, Test};
-use super::web::{Sequence, Web};
+use super::web::{Sequence, Web, plus_times};
 
 /// Something that is computed before the loop: a number, or an address based on a pointer.
 #[derive(Clone, Copy, Debug)]
@@ -43,10 +46,29 @@ pub(super) enum Formula {
 /// Finds formulas and costs for one loop on one target.
 pub(super) struct Model<'a> {
     pub web: &'a Web<'a>,
-    pub target: &'a Target,
+    target: &'a Target,
+    /// [`Model::distance`] by test and step, which many candidates share.
+    distances: RefCell<FxHashMap<(Value, Expr), [Expr; 2]>>,
 }
 
-impl Model<'_> {
+impl<'a> Model<'a> {
+    pub fn new(web: &'a Web<'a>, target: &'a Target) -> Self {
+        Model { web, target, distances: RefCell::default() }
+    }
+
+    /// No choice costs less than this: one counter, and the comparisons that no step can make.
+    pub fn floor(&self, groups: &[Group]) -> LoopCost {
+        let compare = |group: &Group| {
+            let (test, it) = (group.test.as_ref()?, &group.uses[0]);
+            let may_be_free =
+                it.is_late && (test.exit.is_some() || test.predicate.sign().is_none());
+            (!may_be_free).then(|| LoopCost::of(self.target.compare, it.frequency))
+        };
+        let step = LoopCost::of((!self.target.steps_for_free(1)).into(), Frequency::EVERY_TRIP);
+        let counter = step + LoopCost::of(1, Frequency::Once) + LoopCost::REGISTER;
+        counter + groups.iter().filter_map(compare).sum()
+    }
+
     /// What it costs to start and step a counter.
     pub fn counter_cost(&self, counter: Sequence) -> LoopCost {
         let scev = self.web.scev;
@@ -100,30 +122,41 @@ impl Model<'_> {
 
     fn linear(&self, group: &Group, counter: Sequence) -> Option<Linear> {
         let (scev, wanted) = (self.web.scev, group.sequence);
-        let width = scev.width(wanted.start);
-        let narrows = |e| width < scev.width(e) && truncates_plainly(scev, e, width);
-        (width == scev.width(counter.start) || narrows(counter.start) && narrows(counter.step))
-            .then_some(())?;
-        let step = scev.resize(counter.step, width, Sign::Unsigned);
-        let scale = ratio(scev, wanted.step, step).filter(|&e| scev.is_invariant(e, self.web.l))?;
         // A pointer keeps its provenance, so only a counter with the same base can become one.
         let base = match (wanted.base, counter.base) {
-            (Some(_), Some(_)) if wanted.base != counter.base || wanted.step != step => {
+            (Some(_), Some(_)) if (wanted.base, wanted.step) != (counter.base, counter.step) => {
                 return None;
             }
             (base, None) => base,
             (_, Some(_)) => None,
         };
-        let start = scev.resize(counter.start, width, Sign::Unsigned);
-        let whole = scev.sub(wanted.start, scev.mul(scale, start));
-        let (value, offset) = scev.split_constant(whole);
+        let width = scev.width(wanted.start);
+        let narrowed = |e| match scev.width(e) == width {
+            true => Some(e),
+            false => {
+                truncates_plainly(scev, e, width).then(|| scev.resize(e, width, Sign::Unsigned))
+            }
+        };
+        (width <= scev.width(counter.start)).then_some(())?;
+        let scale = ratio(scev, wanted.step, narrowed(counter.step)?)?;
+        scev.is_invariant(scale, self.web.l).then_some(())?;
+        let (start, (value, offset)) = (narrowed(counter.start)?, &group.parts);
+        let (value, offset) = match (scev.as_constant(scale), scev.as_constant(start)) {
+            (Some(scale), Some(start)) => (*value, offset - &(scale * start)),
+            (Some(scale), None) => {
+                let (value, more) = scev.split_constant(plus_times(scev, *value, &-scale, start));
+                (value, offset + &more)
+            }
+            (None, _) => scev.split_constant(scev.sub(wanted.start, scev.mul(scale, start))),
+        };
         let offset = offset.to_i64()?;
         Some(if base.is_none() && scev.as_constant(value).is_some() {
             Linear { scale, rest: None, offset }
-        } else if self.target.has_free_offset(offset) {
+        } else if offset == 0 || self.target.has_free_offset(offset) {
             Linear { scale, rest: Some(Invariant { value, base }), offset }
         } else {
-            Linear { scale, rest: Some(Invariant { value: whole, base }), offset: 0 }
+            let value = scev.add(value, scev.int(width, offset.into()));
+            Linear { scale, rest: Some(Invariant { value, base }), offset: 0 }
         })
     }
 
@@ -183,15 +216,22 @@ impl Model<'_> {
         let step = scev.as_constant(counter.step)?;
         let period = 1u128 << (step.width() - step.trailing_zeros());
         (u128::from(exit.most) < period).then_some(())?;
-        let value = scev.add(counter.start, self.distance(group, exit, counter.step));
+        let value = match self.distance(group, exit, counter.step) {
+            [_, back] if back == counter.start => scev.int(step.width(), 0),
+            [ahead, _] => plus_times(scev, ahead, &Int::new(step.width(), 1), counter.start),
+        };
         Some((exit.predicate, Invariant { value, base: counter.base }))
     }
 
-    /// How far a counter with this step has come when the test of `group` takes its exit.
-    pub fn distance(&self, group: &Group, exit: &CountedExit, step: Expr) -> Expr {
-        let (scev, width) = (self.web.scev, self.web.scev.width(step));
-        let count = scev.resize(exit.count, width, Sign::Unsigned);
-        scev.mul(step, scev.add(count, scev.int(width, group.uses[0].is_late.into())))
+    /// How far a counter with this step has come when the test of `group` takes its exit, and the
+    /// negative of that.
+    pub fn distance(&self, group: &Group, exit: &CountedExit, step: Expr) -> [Expr; 2] {
+        let (scev, width, it) = (self.web.scev, self.web.scev.width(step), &group.uses[0]);
+        *self.distances.borrow_mut().entry((it.value, step)).or_insert_with(|| {
+            let count = scev.resize(exit.count, width, Sign::Unsigned);
+            let ahead = scev.mul(step, scev.add(count, scev.int(width, it.is_late.into())));
+            [ahead, scev.neg(ahead)]
+        })
     }
 }
 
@@ -212,14 +252,16 @@ fn ratio(scev: &Scev, step: Expr, unit: Expr) -> Option<Expr> {
     if step == unit {
         return Some(scev.int(width, 1));
     }
-    let divisor = leading_factor(scev, unit);
-    if scev.as_constant(unit).is_some() && (divisor == 1 || divisor == -1) {
-        return Some(scev.mul(step, unit));
+    let [dividend, divisor] = [step, unit].map(|e| leading_factor(scev, e));
+    let quotient = || {
+        (dividend.checked_rem(divisor)? == 0).then(|| scev.int(width, (dividend / divisor).into()))
+    };
+    match [step, unit].map(|e| scev.as_constant(e).is_some()) {
+        [true, true] => quotient(),
+        [true, false] => None,
+        [false, true] if divisor == 1 || divisor == -1 => Some(scev.mul(step, unit)),
+        [false, _] => quotient().filter(|&ratio| scev.mul(ratio, unit) == step),
     }
-    let dividend = leading_factor(scev, step);
-    (dividend.checked_rem(divisor)? == 0).then_some(())?;
-    let ratio = scev.int(width, (dividend / divisor).into());
-    (scev.mul(ratio, unit) == step).then_some(ratio)
 }
 
 /// The constant that the first term of `e` is a multiple of.

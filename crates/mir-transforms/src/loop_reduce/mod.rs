@@ -107,11 +107,17 @@ fn reduce(
         if body.calls { target.preserved + survey::TEMPORARIES } else { target.registers };
     let spare_registers = (registers + before.registers).saturating_sub(body.pressure);
     let rates = Rates { trips: expected_trips(web.scev, web.l), spare_registers };
-    let choice = search::choose(&Model { web, target }, &needs.groups, rates);
-
+    let pays = |after: LoopCost| {
+        let gain = rates.total(before) - rates.total(after);
+        after.per_trip < before.per_trip && gain > LEAST_GAIN * body.length * rates.trips
+    };
+    let model = Model::new(web, target);
+    if !pays(model.floor(&needs.groups)) {
+        return Err(Refusal::LittleToGain { cost: before });
+    }
+    let choice = search::choose(&model, &needs.groups, rates);
     let after = choice.cost;
-    let gain = rates.total(before) - rates.total(after);
-    if after.per_trip >= before.per_trip || gain <= LEAST_GAIN * body.length * rates.trips {
+    if !pays(after) {
         return Err(Refusal::NoCheaperCounters { before, after });
     }
     let counters = rewrite::plan(ex, web, &needs, &choice)?;

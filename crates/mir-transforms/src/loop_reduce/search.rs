@@ -7,6 +7,7 @@
 
 use mir_ir::{CastOp, Inst, Int};
 use mir_scev::Expr;
+use rustc_hash::FxHashSet;
 
 use super::cost::{LoopCost, Rates};
 use super::formula::{Formula, Model};
@@ -128,7 +129,9 @@ fn candidates(model: &Model, groups: &[Group]) -> Vec<Sequence> {
             elements.map(|(bytes, size)| scev.int(scev.width(step), (bytes / size).into()));
         elements.into_iter().chain([step])
     });
-    take(&mut steps.clone().map(|step| number(scev.int(scev.width(step), 0), step)));
+    let mut seen = FxHashSet::default();
+    let steps: Vec<Expr> = steps.filter(|&step| seen.insert(step)).take(MOST_PER_SOURCE).collect();
+    take(&mut steps.iter().map(|&step| number(scev.int(scev.width(step), 0), step)));
     for group in groups.iter().filter(|group| group.uses[0].is_late) {
         let Some(test) = &group.test else { continue };
         let Sequence { start, step, .. } = group.sequence;
@@ -138,9 +141,9 @@ fn candidates(model: &Model, groups: &[Group]) -> Vec<Sequence> {
         }
         if let Some(exit) = &test.exit {
             let down = scev.int(scev.width(step), -1);
-            let steps = [down].into_iter().chain(steps.clone());
+            let steps = [down].into_iter().chain(steps.iter().copied());
             let steps = steps.filter(|&step| scev.as_constant(step).is_some());
-            take(&mut steps.map(|step| number(scev.neg(model.distance(group, exit, step)), step)));
+            take(&mut steps.map(|step| number(model.distance(group, exit, step)[1], step)));
         }
     }
     all

@@ -35,6 +35,8 @@ pub(super) struct Use {
 pub(super) struct Group {
     /// That of its first use, taken one trip back if the use is late.
     pub sequence: Sequence,
+    /// The start of the sequence without its constant, and that constant.
+    pub parts: (Expr, Int),
     pub uses: SmallVec<[Use; 2]>,
     /// A comparison has a group to itself.
     pub test: Option<Test>,
@@ -85,8 +87,8 @@ struct Collector<'a> {
     users: &'a Uses,
     survey: &'a Survey,
     groups: Vec<Group>,
-    /// The group of each sequence without its constant, and the constant of the group's own.
-    index: FxHashMap<Sequence, (usize, Int)>,
+    /// The group of each sequence without its constant.
+    index: FxHashMap<Sequence, usize>,
     /// The most back edges that a loop which runs through can take without undefined behaviour.
     most_in_bounds: u64,
 }
@@ -199,13 +201,14 @@ impl Collector<'_> {
     fn add(&mut self, mut it: Use) {
         let sequence = self.sequence(&it);
         let (start, constant) = self.web.scev.split_constant(sequence.start);
-        let (group, first) =
-            self.index.entry(Sequence { start, ..sequence }).or_insert_with(|| {
-                self.groups.push(Group { sequence, uses: SmallVec::new(), test: None });
-                (self.groups.len() - 1, constant.clone())
-            });
-        it.offset = (&constant - first).to_i64().expect("a member fits 64 bits");
-        self.groups[*group].uses.push(it);
+        let index = *self.index.entry(Sequence { start, ..sequence }).or_insert_with(|| {
+            let parts = (start, constant.clone());
+            self.groups.push(Group { sequence, parts, uses: SmallVec::new(), test: None });
+            self.groups.len() - 1
+        });
+        let group = &mut self.groups[index];
+        it.offset = (&constant - &group.parts.1).to_i64().expect("a member fits 64 bits");
+        group.uses.push(it);
     }
 
     fn add_test(&mut self, compare: Value) {
@@ -225,7 +228,8 @@ impl Collector<'_> {
         let mut test = Test { predicate, bound, exit: None };
         test.exit = targets.and_then(|targets| self.counted_exit(block, targets, member, &test));
         let sequence = self.sequence(&it);
-        self.groups.push(Group { sequence, uses: [it][..].into(), test: Some(test) });
+        let parts = web.scev.split_constant(sequence.start);
+        self.groups.push(Group { sequence, parts, uses: [it][..].into(), test: Some(test) });
     }
 
     fn counted_exit(

@@ -62,6 +62,19 @@ pub(super) fn is_counter(flow: &Flow, latch: Block, phi: Value) -> bool {
     successors(next, before).take(LONGEST_INCREMENT + 1).any(|value| value == phi)
 }
 
+/// `a + factor * b`. Most of these are plain numbers, which need no algebra.
+pub(super) fn plus_times(scev: &Scev, a: Expr, factor: &Int, b: Expr) -> Expr {
+    match (scev.as_constant(a), scev.as_constant(b)) {
+        (_, Some(b)) if b.is_zero() => a,
+        (Some(a), Some(b)) => scev.constant(a + &(factor * b)),
+        (_, Some(b)) => scev.add(a, scev.constant(factor * b)),
+        (known, None) => {
+            let b = if factor.is_one() { b } else { scev.mul(scev.constant(factor.clone()), b) };
+            if known.is_some_and(Int::is_zero) { b } else { scev.add(a, b) }
+        }
+    }
+}
+
 impl<'a> Web<'a> {
     /// The web among `blocks`, which are those of the simple loop `l` itself.
     pub fn new(scev: &'a Scev<'a>, l: Loop, latch: Block, blocks: &[Block]) -> Web<'a> {
@@ -148,12 +161,20 @@ impl<'a> Web<'a> {
         if !may_belong || !self.fits_register(value) {
             return None;
         }
+        if let Inst::Gep(ty, operands) = inst {
+            let address = self.address(self.sequence_of(operands[0])?, *ty, &operands[1..])?;
+            return (!scev.as_constant(address.step).is_some_and(Int::is_zero)).then_some(address);
+        }
         let operands = scev.as_recurrence(scev.expr(value)?, self.l)?;
         let (start, base) = match inst {
             // A sum of a counter is as cheap as it can be.
             Inst::Phi(_) if operands.len() > 2 => return None,
-            Inst::Phi(phi) => self.start_of(phi.get(flow.preheader(self.l)?)?)?,
-            _ => self.first_result(value, inst, operands[0])?,
+            Inst::Phi(phi) => {
+                let first = self.sequence_of(phi.get(flow.preheader(self.l)?)?)?;
+                (first.start, first.base)
+            }
+            _ if self.function().ty(value).is_ptr() => return None,
+            _ => (self.first_result(inst, operands[0])?, None),
         };
         Some(Sequence { start, step: scev.recurrence(self.l, &operands[1..]), base })
     }
@@ -167,78 +188,80 @@ impl<'a> Web<'a> {
         }
     }
 
-    /// The start and base of a member or an invariant.
-    fn start_of(&self, operand: Value) -> Option<(Expr, Option<Value>)> {
-        let is_pointer = self.function().ty(operand).is_ptr();
-        if let Some(sequence) = self.sequences.get(&operand) {
-            Some((sequence.start, sequence.base))
+    /// The sequence of a member, or of an invariant, whose step is zero.
+    fn sequence_of(&self, operand: Value) -> Option<Sequence> {
+        let (scev, is_pointer) = (self.scev, self.function().ty(operand).is_ptr());
+        let fixed = |start, base| Sequence { start, step: scev.int(scev.width(start), 0), base };
+        if let Some(&sequence) = self.sequences.get(&operand) {
+            Some(sequence)
         } else if self.is_outside(operand) {
             let root = without_offset(self.function(), operand);
-            let start = match self.function().inst(operand) {
+            let sequence = fixed(self.input(root)?, is_pointer.then_some(root));
+            match self.function().inst(operand) {
                 Some(Inst::Gep(ty, operands)) if root != operand => {
-                    self.address(self.input(root)?, *ty, &operands[1..])?
+                    self.address(sequence, *ty, &operands[1..])
                 }
-                _ => self.input(operand)?,
-            };
-            Some((start, is_pointer.then_some(root)))
+                _ => Some(sequence),
+            }
+        } else if is_pointer {
+            None
         } else {
-            let e = self.scev.expr(operand)?;
-            (!is_pointer && self.scev.is_invariant(e, self.l)).then_some((e, None))
+            scev.expr(operand).filter(|&e| scev.is_invariant(e, self.l)).map(|e| fixed(e, None))
         }
     }
 
-    /// The start and base of an instruction whose recurrence starts at `analysed`.
-    fn first_result(
-        &self,
-        value: Value,
-        inst: &Inst,
-        analysed: Expr,
-    ) -> Option<(Expr, Option<Value>)> {
+    /// The start of an integer whose recurrence starts at `analysed`.
+    fn first_result(&self, inst: &Inst, analysed: Expr) -> Option<Expr> {
         let (scev, width) = (self.scev, self.scev.width(analysed));
-        let starts = inst.operands().iter().map(|&operand| self.start_of(operand));
-        let starts: SmallVec<[_; 3]> = starts.collect::<Option<_>>()?;
-        let start = match (inst, &starts[..]) {
-            (Inst::Binary(BinaryOp::Add, _), &[(a, _), (b, _)]) => scev.add(a, b),
-            (Inst::Binary(BinaryOp::Sub, _), &[(a, _), (b, _)]) => scev.sub(a, b),
-            (Inst::Binary(BinaryOp::Mul, _), &[(a, _), (b, _)]) => scev.mul(a, b),
-            (Inst::Binary(BinaryOp::Shl, _), &[(a, _), (b, _)])
+        let starts = inst.operands().iter().map(|&operand| Some(self.sequence_of(operand)?.start));
+        let starts: SmallVec<[Expr; 2]> = starts.collect::<Option<_>>()?;
+        Some(match (inst, &starts[..]) {
+            (Inst::Binary(BinaryOp::Add, _), &[a, b]) => scev.add(a, b),
+            (Inst::Binary(BinaryOp::Sub, _), &[a, b]) => scev.sub(a, b),
+            (Inst::Binary(BinaryOp::Mul, _), &[a, b]) => scev.mul(a, b),
+            (Inst::Binary(BinaryOp::Shl, _), &[a, b])
                 if let Some(by @ ..64) = scev.as_constant(b).and_then(|by| by.to_u64()) =>
             {
                 scev.mul(a, scev.int(width, 1 << by))
             }
-            (Inst::Cast(CastOp::Trunc | CastOp::PtrToInt, _), &[(a, _)])
-                if width <= scev.width(a) =>
-            {
+            (Inst::Cast(CastOp::Trunc | CastOp::PtrToInt, _), &[a]) if width <= scev.width(a) => {
                 scev.resize(a, width, Sign::Unsigned)
             }
-            (Inst::Gep(ty, operands), &[(pointer, base), ..]) => {
-                return Some((self.address(pointer, *ty, &operands[1..])?, base));
-            }
-            _ if self.function().ty(value).is_ptr() => return None,
             _ => analysed,
-        };
-        Some((start, None))
+        })
     }
 
-    /// Where a `getelementptr` from `pointer` leads on the first trip.
-    fn address(&self, pointer: Expr, ty: Type, indices: &[Value]) -> Option<Expr> {
-        let (scev, width) = (self.scev, self.scev.width(pointer));
-        self.function().gep_steps(ty, indices)?.into_iter().try_fold(pointer, |sum, step| {
-            let (index, size) = match step {
+    /// Where a `getelementptr` from `pointer` leads, trip by trip.
+    fn address(&self, mut pointer: Sequence, ty: Type, indices: &[Value]) -> Option<Sequence> {
+        let (scev, width) = (self.scev, self.scev.width(pointer.start));
+        for step in self.function().gep_steps(ty, indices)? {
+            match step {
                 GepStep::Field(offset) => {
-                    return Some(scev.add(sum, scev.int(width, offset.into())));
+                    pointer.start = scev.add(pointer.start, scev.int(width, offset.into()));
                 }
-                GepStep::Element(index, size) => (index, scev.int(width, size.into())),
-            };
-            let (start, _) = self.start_of(index)?;
-            let start = if scev.width(start) >= width {
-                scev.resize(start, width, Sign::Signed)
-            } else {
-                // How a narrow index extends is known only of its whole recurrence.
-                scev.at_start(scev.resize(scev.expr(index)?, width, Sign::Signed), self.l)?
-            };
-            Some(scev.add(sum, scev.mul(start, size)))
-        })
+                GepStep::Element(index, size) => {
+                    let ([start, step], size) =
+                        (self.index(index, width)?, Int::new(width, size.into()));
+                    pointer.start = plus_times(scev, pointer.start, &size, start);
+                    pointer.step = plus_times(scev, pointer.step, &size, step);
+                }
+            }
+        }
+        Some(pointer)
+    }
+
+    /// The start and step of an index, at the width of an address.
+    fn index(&self, index: Value, width: u32) -> Option<[Expr; 2]> {
+        let (scev, Sequence { start, step, .. }) = (self.scev, self.sequence_of(index)?);
+        if scev.width(start) >= width {
+            return Some([start, step].map(|e| scev.resize(e, width, Sign::Signed)));
+        }
+        // How a narrow index extends is known only of its whole recurrence.
+        let wide = scev.resize(scev.expr(index)?, width, Sign::Signed);
+        match scev.as_recurrence(wide, self.l) {
+            Some(terms) => Some([terms[0], scev.recurrence(self.l, &terms[1..])]),
+            None => scev.is_invariant(wide, self.l).then(|| [wide, scev.int(width, 0)]),
+        }
     }
 
     /// Whether using `input` in the web takes a register that would otherwise be free.
