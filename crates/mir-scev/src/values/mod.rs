@@ -72,7 +72,9 @@ impl Scev<'_> {
 
     /// Why the expression of `value` is just that value, if it is.
     pub fn why_opaque(&self, value: Value) -> Option<Opaque> {
-        self.try_info(value)?.opaque
+        let why = self.try_info(value)?.opaque?;
+        // A phi that stays unsolved is not analysed again, so the solver has the later word.
+        Some(self.header_phis.get(&value).and_then(|solution| solution.err()).unwrap_or(why))
     }
 
     /// The values that `value` can have besides poison.
