@@ -21,7 +21,8 @@ pub struct Effort {
     pub most_fuel: u64,
     /// The fuel below which it does not fall.
     pub least_fuel: u64,
-    /// No input is started once the function as it was has done this much [work](mir_interp::Run::work).
+    /// No input is started once the longest runs of those before it have done this much
+    /// [work](mir_interp::Run::work).
     pub budget: u64,
 }
 

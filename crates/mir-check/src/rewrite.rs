@@ -24,9 +24,10 @@ impl Checker {
     /// their programs the same or [counterparts](mir_interp::Program::counterpart).
     pub fn rewrite(&self, before: &Executable, after: &Executable) -> Verdict {
         self.search(before, |input, fuel| {
-            let trial = Trial { before, after, input, options: Options::with_fuel(fuel) };
-            let old = before.run(input, trial.options);
-            (trial.judge(&old), old.work)
+            let options = Options::with_fuel(fuel);
+            let mut trial = Trial { before, after, input, options, most_work: 0 };
+            let old = trial.run(before, options);
+            (trial.judge(&old), trial.most_work)
         })
     }
 }
@@ -36,10 +37,18 @@ struct Trial<'a> {
     after: &'a Executable<'a>,
     input: &'a Input,
     options: Options,
+    /// That of the longest run so far. Under another choice, a short run may become a long one.
+    most_work: u64,
 }
 
 impl Trial<'_> {
-    fn judge(&self, old: &Run) -> Judgement {
+    fn run(&mut self, version: &Executable, options: Options) -> Run {
+        let run = version.run(self.input, options);
+        self.most_work = self.most_work.max(run.work);
+        run
+    }
+
+    fn judge(&mut self, old: &Run) -> Judgement {
         let fuel = match excuse(old) {
             Some(cause) if binding_events(old).is_empty() => return Judgement::Unjudged(cause),
             None if matches!(old.outcome, Outcome::Returned(_)) => old.work * SLOWDOWN + ALLOWANCE,
@@ -47,9 +56,8 @@ impl Trial<'_> {
         };
         let mut judgement = Judgement::Held;
         for pattern in PATTERNS {
-            let new = self
-                .after
-                .run(self.input, Options::with_fuel(fuel).choosing(Choices::Bits(pattern)));
+            let new =
+                self.run(self.after, Options::with_fuel(fuel).choosing(Choices::Bits(pattern)));
             let result = match refines(old, &new) {
                 Err(Mismatch::Differs(difference)) if old.freedom.made_choices() => self
                     .under_other_choices(old, &new)
@@ -71,7 +79,7 @@ impl Trial<'_> {
     }
 
     /// How `new` compares with another run of the old version; `None` if it surely refines none.
-    fn under_other_choices(&self, old: &Run, new: &Run) -> Option<Result<(), Mismatch>> {
+    fn under_other_choices(&mut self, old: &Run, new: &Run) -> Option<Result<(), Mismatch>> {
         let is_enumerable = |run: &Run| {
             !run.freedom.used_undef && run.freedom.frozen_bits <= old.freedom.frozen_bits
         };
@@ -80,7 +88,7 @@ impl Trial<'_> {
             true => (1..1 << old.freedom.frozen_bits).collect(),
             false => PATTERNS[1..].to_vec(),
         };
-        let rerun = |choices| self.before.run(self.input, self.options.choosing(choices));
+        let mut rerun = |choices| self.run(self.before, self.options.choosing(choices));
         for pattern in patterns {
             let other = rerun(Choices::Bits(pattern));
             match refines(&other, new) {

@@ -131,3 +131,13 @@ fn left_open() {
         );
     }
 }
+
+#[test]
+fn long_runs_under_other_choices_count_against_the_budget() {
+    let body = "%end = freeze i32 poison  br label %loop
+        loop: %i = phi i32 [0, %entry], [%next, %loop]  %next = add i32 %i, 1
+              %go = icmp ult i32 %i, %end  br i1 %go, label %loop, label %done
+        done: ret i32 0";
+    let verdict = compare(body, body);
+    assert!(verdict.failure.is_none() && verdict.tally.tried() < 10, "{verdict:?}");
+}
