@@ -11,8 +11,16 @@ pub(crate) fn parse<'a>(text: &str, span: Span, bump: &'a Bump) -> Result<&'a It
     mir_grammar::parse(text, span, bump).map_err(|fault| match fault {
         SyntaxError::TooDeep(bracket) => too_deep(bracket),
         SyntaxError::Unexpected { found, span: at, expected } => {
-            let before = Tokens::new(text, Span { start: span.start, end: at.start }).last();
-            unexpected(text, before, found, at, &expected)
+            let mut earlier = Tokens::new(text, Span { start: span.start, end: at.start });
+            let error = unexpected(text, earlier.clone().last(), found, at, &expected);
+            // A lost quote turns the rest of the text inside out, and shows only on a later line.
+            match earlier.find(|(_, token)| token.of(text).contains('\n')) {
+                Some((_, Span { start, .. })) => {
+                    let label = "a string starts here, and is not closed on this line";
+                    error.with_related(place(Span { start, end: start + 1 }), label).into()
+                }
+                None => error,
+            }
         }
     })
 }
@@ -71,6 +79,9 @@ fn unexpected(
     };
     match (before, found) {
         (_, Some(Token::Invalid)) => return invalid(word, span).into(),
+        (_, Some(Token::Word)) if text[span.start as usize..].starts_with("c\"") => {
+            return invalid("c\"", span).into();
+        }
         (_, Some(Token::Word))
             if expects("\"phi\"") && (starts_line(span) || !expects("\",\"")) =>
         {
@@ -153,6 +164,9 @@ fn invalid(text: &str, span: Span) -> Diagnostic {
             let error = error(span, format!("unexpected character `{}`", character.escape_debug()));
             match character {
                 '/' | '#' => error.with_help("a comment starts with `;`"),
+                '\u{1b}' => {
+                    error.with_help("this starts a colour code; save the text without colours")
+                }
                 '\u{80}'.. => {
                     error.with_help("a name that is not ASCII needs quotes, as in `%\"é\"`")
                 }
