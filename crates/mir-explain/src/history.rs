@@ -36,6 +36,9 @@ pub struct History {
     pub(crate) function: String,
     #[serde(skip)]
     pub(crate) position: Option<Position>,
+    /// Whether the input has unnamed blocks besides its entry, whose numbers shift as passes run.
+    #[serde(skip)]
+    pub(crate) is_renumbered: bool,
     #[serde(rename = "passes")]
     pub(crate) steps: Vec<Step>,
     /// The input, and the function after each step that changed it.
@@ -105,6 +108,7 @@ impl<'a> Explainer<'a> {
         let history = History {
             function: function.name().into(),
             position: self.position(function.header().span, ""),
+            is_renumbered: function.blocks().skip(1).any(|it| function.block_name(it).is_empty()),
             steps: Vec::new(),
             versions: Vec::new(),
         };

@@ -130,11 +130,7 @@ impl<'a> Inquiry<'a> {
         if let Some(name) =
             flags.func.iter().map(|name| bare(name)).find(|&it| names().all(|name| name != it))
         {
-            let help = match mir_parser::closest(name, names()).or(names().next()) {
-                Some(other) => format!("it defines `@{other}`"),
-                None => "it has no function with a body".into(),
-            };
-            return Err(Failure::usage(format!("the module defines no function `@{name}`"), help));
+            return Err(running::no_function(name, module));
         }
         if flags.is_json() && !job.arguments.checking.run.is_empty() {
             return Err(Failure::usage(

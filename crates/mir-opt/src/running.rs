@@ -20,21 +20,25 @@ pub(crate) fn parse<'m>(
     module: &'m Module,
     program: &Program,
 ) -> Result<(&'m Function, Input), Failure> {
-    parse_call(call, module, program).map_err(|error| {
-        let mut names = module.functions().map(Function::name);
-        let help = match &error {
-            CallError::NoFunction(name) => {
-                match mir_parser::closest(name, module.functions().map(Function::name))
-                    .or(names.next())
-                {
-                    Some(other) => format!("it defines `@{other}`"),
-                    None => "it has no function with a body".into(),
-                }
-            }
-            _ => "a call looks like '@f(10, true, i8 -1, null, @table, buffer0+16)'".into(),
-        };
-        Failure::usage(error.to_string(), help)
+    parse_call(call, module, program).map_err(|error| match error {
+        CallError::NoFunction(name) => no_function(&name, module),
+        _ => Failure::usage(
+            error.to_string(),
+            "a call looks like '@f(10, true, i8 -1, null, @table, buffer0+16)'",
+        ),
     })
+}
+
+/// The command line names a function that `module` does not define.
+pub(crate) fn no_function(name: &str, module: &Module) -> Failure {
+    let names = Vec::from_iter(module.functions().map(Function::name));
+    let help = match (mir_parser::closest(name, names.iter().copied()), &names[..]) {
+        (Some(meant), _) => format!("did you mean `@{meant}`?"),
+        (None, []) => "it has no function with a body".into(),
+        (None, [only]) => format!("it defines only `@{only}`"),
+        (None, [first, others @ ..]) => format!("it defines `@{first}` and {} more", others.len()),
+    };
+    Failure::usage(CallError::NoFunction(name.into()).to_string(), help)
 }
 
 /// Runs each call of `-run`, until one gives no result.

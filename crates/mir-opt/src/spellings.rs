@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `-disable-output`, `--S` | `--disable-output`, `-S` |
 //! | `-indvars` | `--passes=indvars` |
+//! | `-run @f`, `-explain %i` | `--run=@f`, `--explain=%i` |
 //! | `-analyze -scalar-evolution` | `--disable-output --passes=print<scalar-evolution>` |
 
 use std::ffi::OsString;
@@ -15,15 +16,24 @@ use mir_transforms::{PASSES, Pipeline};
 use crate::arguments::Arguments;
 use crate::failure::Failure;
 
-pub(crate) fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Arguments, Failure> {
+pub(crate) fn parse(words: impl Iterator<Item = OsString>) -> Result<Arguments, Failure> {
     let mut command = Arguments::command();
     command.build();
+    let mut words = words.peekable();
     let mut respelled = Vec::from_iter(words.next());
     while let Some(word) = words.next() {
-        respelled.push(
-            word.to_str().and_then(|word| respell(word, &command)).map_or(word.clone(), Into::into),
-        );
-        if word == "--" {
+        let mut flag =
+            word.to_str().and_then(|word| respell(word, &command)).map_or(word, Into::into);
+        // These may stand alone before the file, so a sigil tells their value from it.
+        let has_sigil = |next: &OsString| matches!(next.as_encoded_bytes(), [b'@' | b'%', ..]);
+        if (flag == "--run" || flag == "--explain")
+            && let Some(value) = words.next_if(has_sigil)
+        {
+            flag.extend(["=".into(), value]);
+        }
+        let ends_flags = flag == "--";
+        respelled.push(flag);
+        if ends_flags {
             respelled.extend(&mut words);
         }
     }

@@ -78,7 +78,9 @@ impl Chromium {
     /// Loads a file, and waits until it has.
     pub fn open(&mut self, page: &Path) -> Result<()> {
         self.events.clear();
-        let url = format!("file://{}", page.canonicalize()?.display());
+        let page =
+            page.canonicalize().with_context(|| format!("cannot open {}", page.display()))?;
+        let url = format!("file://{}", page.display());
         self.call("Page.navigate", json!({ "url": url }))?;
         while self.events.iter().all(|event| event["method"] != "Page.loadEventFired") {
             let event = self.receive()?;
