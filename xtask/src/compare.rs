@@ -10,7 +10,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow};
-use mir_ir::{IBig, Int, Names, Sign, Value};
+use mir_ir::{Int, Names, Sign, Value, Whole};
 use mir_scev::{Kind, Scev};
 use mir_ssa::{Flow, Loop};
 use rayon::prelude::*;
@@ -160,7 +160,7 @@ fn value_facts(
     let spreads = [&line["unsigned"], &line["signed"]].map(|text| spread(text, range.width()));
     let theirs = spreads.into_iter().flatten().min();
     if let Some(theirs) =
-        theirs.filter(|theirs| theirs * 4 <= IBig::from(3) << range.width() as usize)
+        theirs.filter(|theirs| theirs * 4 <= Whole::from(3) << range.width() as usize)
     {
         facts.push((
             KINDS[5],
@@ -171,15 +171,15 @@ fn value_facts(
 }
 
 /// `i8 -1` as 255.
-fn typed_number(text: &str) -> Option<IBig> {
+fn typed_number(text: &str) -> Option<Whole> {
     let (width, rest) = text.strip_prefix('i')?.split_once(' ')?;
     let number = rest.split(',').next()?.trim().replace("true", "1").replace("false", "0");
     Some(Int::wrap(width.parse().ok()?, &number.parse().ok()?).to_big(Sign::Unsigned))
 }
 
 /// How many numbers `[low,end)` holds.
-fn spread(text: &str, width: u32) -> Option<IBig> {
+fn spread(text: &str, width: u32) -> Option<Whole> {
     let (low, end) = text.strip_prefix('[')?.strip_suffix(')')?.split_once(',')?;
-    let span = end.parse::<IBig>().ok()? - low.parse::<IBig>().ok()?;
+    let span = end.parse::<Whole>().ok()? - low.parse::<Whole>().ok()?;
     Some(Int::wrap(width, &span).to_big(Sign::Unsigned))
 }

@@ -1,7 +1,7 @@
 //! Reading a call such as `@sum(10)` or `@copy(ptr buffer0, ptr @table+8, i8 -6)`.
 
 use mir_interp::{Datum, Input, Program, World};
-use mir_ir::{Constant, Function, IBig, Int, Module, Sign, Type};
+use mir_ir::{Constant, Function, Int, Module, Sign, Type, Whole};
 
 /// Why some text is not a call of a module's function.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -68,7 +68,7 @@ fn argument(word: &str, ty: Type, module: &Module, program: &Program) -> Option<
         ("zeroinitializer", _) | ("null", Type::Ptr(_)) => Constant::Zero,
         ("true" | "false", Type::BOOL) => Int::from(word == "true").into(),
         (_, Type::Int(width)) => {
-            let number = word.parse::<IBig>().ok()?;
+            let number = word.parse::<Whole>().ok()?;
             let fits = Sign::BOTH.iter().any(|&sign| Int::fits(&number, width, sign));
             fits.then(|| Int::wrap(width, &number))?.into()
         }

@@ -6,7 +6,7 @@
 
 use fastrand::Rng;
 use mir_interp::{Datum, Executable, Fill, Input, Pointer, World};
-use mir_ir::{Constant, FloatKind, GlobalKind, IBig, Inst, Int, Promises, Sign, Type};
+use mir_ir::{Constant, FloatKind, GlobalKind, Inst, Int, Promises, Sign, Type, Whole};
 use rustc_hash::FxHashSet;
 
 /// Where a pointer argument points within its buffer, so that negative indices work too.
@@ -202,10 +202,10 @@ pub(crate) fn simpler(input: &Input) -> Vec<Input> {
         let Some(int) = argument.as_int() else { continue };
         let number = int.to_big(Sign::Signed);
         // The first few numbers; then a half, three quarters and so on, up to a neighbour.
-        let few = (0..8).map(IBig::from).take_while(|small| *small < number || *small < -&number);
+        let few = (0..8).map(Whole::from).take_while(|small| *small < number || *small < -&number);
         let steps = std::iter::successors(Some(&number / 2), |step| Some(step / 2));
         let nearer =
-            steps.take_while(|step| *step != IBig::ZERO).take(64).map(|step| &number - step);
+            steps.take_while(|step| *step != Whole::ZERO).take(64).map(|step| &number - step);
         for candidate in few.chain(nearer) {
             let mut smaller = input.clone();
             smaller.arguments[index] = Int::wrap(int.width(), &candidate).into();

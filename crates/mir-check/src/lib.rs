@@ -39,7 +39,10 @@ mod verdict;
 
 pub use call::{CallError, parse_call};
 pub use checker::{Checker, Effort};
+// These two serve `mir-explain` and the command, and may change.
+#[doc(hidden)]
 pub use describe::Describe;
+#[doc(hidden)]
 pub use inputs::sample_inputs;
 pub use passes::{Check, PassChecker, Subject};
 pub use verdict::{Breach, Failure, Tally, Unjudged, Verdict};

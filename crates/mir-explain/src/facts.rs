@@ -1,6 +1,6 @@
 //! What scalar evolution knows of each loop and value, as notes.
 
-use mir_ir::{Block, Function, GepStep, IBig, Inst, Int, Sign, Value};
+use mir_ir::{Block, Function, GepStep, Inst, Int, Sign, Value, Whole};
 use mir_scev::{ExitCount, Expr, Kind, NoCount};
 use mir_ssa::Loop;
 use serde::Serialize;
@@ -160,7 +160,7 @@ impl Narrator<'_> {
 
     fn trips(&self, back_edges: Expr) -> String {
         match self.scev.as_constant(back_edges) {
-            Some(count) => (unsigned(count) + IBig::ONE).to_string(),
+            Some(count) => (unsigned(count) + Whole::ONE).to_string(),
             None => {
                 let one = self.scev.int(self.scev.width(back_edges), 1);
                 self.formula(self.scev.add(back_edges, one))
@@ -175,7 +175,7 @@ impl Narrator<'_> {
         let Ok(count) = counts.exact() else {
             let symbolic = counts.symbolic_max().filter(is_symbolic).map(|most| self.trips(most));
             let constant =
-                counts.constant_max().map(|most| (unsigned(most) + IBig::ONE).to_string());
+                counts.constant_max().map(|most| (unsigned(most) + Whole::ONE).to_string());
             let bounds =
                 symbolic.into_iter().chain(constant).map(|most| format!(", at most {most}"));
             return vec![Note::new("trips", format!("unknown{}", bounds.collect::<String>()))];
@@ -261,7 +261,7 @@ impl Narrator<'_> {
             notes.push(self.exit_value(value, l).with(news));
         }
         let ends =
-            |sign| range.as_ref().map(|it| [it.min(sign), it.max(sign)].map(IBig::to_string));
+            |sign| range.as_ref().map(|it| [it.min(sign), it.max(sign)].map(Whole::to_string));
         ValueFacts {
             name: self.names.value(value),
             instruction: self.brief(value),
@@ -378,6 +378,6 @@ impl Narrator<'_> {
     }
 }
 
-fn unsigned(int: &Int) -> IBig {
+fn unsigned(int: &Int) -> Whole {
     int.to_big(Sign::Unsigned)
 }

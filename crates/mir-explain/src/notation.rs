@@ -6,7 +6,7 @@
 //! | `(-1 + (1 smax %n))` | `smax(1, %n) - 1` |
 //! | `[1,-2147483648)` | `1 to 2147483647` |
 
-use mir_ir::{CastOp, IBig, Int, Sign};
+use mir_ir::{CastOp, Int, Sign, Whole};
 use mir_scev::{Expr, Kind, Range};
 use mir_ssa::Loop;
 
@@ -120,14 +120,14 @@ impl Narrator<'_> {
         let (number, rest) = match self.scev.as_constant(all[0]) {
             Some(int) if int.width() == 1 => (int.to_big(Sign::Unsigned), &all[1..]),
             Some(int) => (int.to_big(Sign::Signed), &all[1..]),
-            None => (IBig::ONE, all),
+            None => (Whole::ONE, all),
         };
         let mut factors: Vec<_> = rest.iter().map(|&part| self.factor(part)).chain(last).collect();
         let size = number.to_string().replace('-', "");
         if size != "1" || factors.is_empty() {
             factors.insert(0, size);
         }
-        Term { is_negative: number < IBig::ZERO, text: factors.join("*") }
+        Term { is_negative: number < Whole::ZERO, text: factors.join("*") }
     }
 
     /// `e`, in parentheses unless it reads as one piece.
@@ -166,7 +166,7 @@ pub(crate) fn natural_range(range: &Range) -> Option<String> {
     }
     let span = |sign| format!("{} to {}", range.min(sign), range.max(sign));
     // An end that only the zeros at the bottom keep from the type's own says nothing more.
-    let step = IBig::ONE << range.trailing_zeros() as usize;
+    let step = Whole::ONE << range.trailing_zeros() as usize;
     let is_bounded = |&sign: &Sign| {
         *range.min(sign) > Int::min(width, sign).to_big(sign)
             || range.max(sign) + &step <= Int::max(width, sign).to_big(sign)
@@ -176,6 +176,6 @@ pub(crate) fn natural_range(range: &Range) -> Option<String> {
         true => vec![span(Sign::Unsigned)],
         false => readings.map(|sign| format!("{} as {}", span(sign), sign_name(sign))).collect(),
     };
-    parts.extend((step > IBig::ONE).then(|| format!("a multiple of {step}")));
+    parts.extend((step > Whole::ONE).then(|| format!("a multiple of {step}")));
     (!parts.is_empty()).then(|| parts.join(", "))
 }

@@ -6,7 +6,7 @@
 
 use mir_check::Describe;
 use mir_interp::{Observer, Options, Outcome, Values};
-use mir_ir::{Block, IBig, Inst, Int, Predicate, Sign, Value};
+use mir_ir::{Block, Inst, Int, Predicate, Sign, Value, Whole};
 use mir_scev::{Expr, NoCount};
 use mir_ssa::Loop;
 use rustc_hash::FxHashMap;
@@ -156,6 +156,6 @@ impl Search<'_> {
 /// The last trip before a counter runs off the end of its range.
 fn last_before_wrap(start: &Int, step: &Int, sign: Sign) -> Option<u64> {
     let end = if step.is_negative() { Int::min } else { Int::max }(start.width(), sign);
-    let step = Some(step.to_big(Sign::Signed)).filter(|step| *step != IBig::ZERO)?;
+    let step = Some(step.to_big(Sign::Signed)).filter(|step| *step != Whole::ZERO)?;
     ((end.to_big(sign) - start.to_big(sign)) / step).try_into().ok()
 }

@@ -3,7 +3,7 @@
 //! Everything is computed as a `double`. Rounding that to a `float` gives the right sum, difference,
 //! product, quotient and square root, as a `double` has more than twice the digits.
 
-use mir_ir::{Carried, Flags, FloatKind, IBig, Inst, Int, Opcode, Sign, Type};
+use mir_ir::{Carried, Flags, FloatKind, Inst, Int, Opcode, Sign, Type, Whole};
 
 use crate::code::Op;
 use crate::machine::Machine;
@@ -27,7 +27,7 @@ fn from_bits(bits: &Int) -> f64 {
 
 /// Rounds towards zero; `None` if that does not fit.
 fn to_int(number: f64, width: u32, sign: Sign) -> Option<Int> {
-    let whole = IBig::from_f64(number)?;
+    let whole = Whole::from_f64(number)?;
     Int::fits(&whole, width, sign).then(|| Int::wrap(width, &whole))
 }
 

@@ -41,6 +41,6 @@ pub use bytes::Byte;
 pub use datum::{Area, Datum, Origin, Pointer, PoisonCause, Region, Site};
 pub use input::{Choices, Fill, Input, Options, World};
 pub use machine::{Observer, Values};
-pub use memory::{MEMORY_LIMIT, Written};
+pub use memory::Written;
 pub use outcome::{Event, EventKind, Fault, Freedom, Outcome, Run, Unsupported};
 pub use program::{Executable, Program};

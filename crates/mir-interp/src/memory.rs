@@ -15,7 +15,7 @@ use crate::{Area, Datum, Fault, Fill, Pointer, Program, Region, Unsupported, Wor
 
 /// The most bytes that a run may hold in allocations, call frames and recorded events. The
 /// interpreter spends eight bytes of its own on each byte of an allocation.
-pub const MEMORY_LIMIT: u64 = 32 << 20;
+pub(crate) const MEMORY_LIMIT: u64 = 32 << 20;
 /// What a stack slot costs besides its bytes, so that empty ones count too.
 const SLOT_OVERHEAD: u64 = 8;
 

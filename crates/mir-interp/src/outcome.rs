@@ -2,7 +2,8 @@
 
 use mir_ir::Undefined;
 
-use crate::{Datum, MEMORY_LIMIT, Origin, Region, Site, Written};
+use crate::memory::MEMORY_LIMIT;
+use crate::{Datum, Origin, Region, Site, Written};
 
 /// The record of one call.
 #[derive(Clone, Debug)]

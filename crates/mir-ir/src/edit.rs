@@ -266,6 +266,7 @@ impl Function {
     }
 
     /// The `, !llvm.loop !N` among the metadata of a branch; empty if there is none.
+    #[doc(hidden)]
     pub fn loop_annotation(&self, branch: Value) -> &str {
         let all = self.text(self.values[branch].annotations);
         let rest = &all[all.find(", !llvm.loop ").unwrap_or(all.len())..];

@@ -3,7 +3,7 @@
 //! `add nsw i8 127, 1` is poison, `udiv i8 1, 0` is undefined behaviour, and `add i8 127, 1` is
 //! -128. Since everything that computes a value asks this file, no two parts can disagree.
 
-use crate::IBig;
+use crate::Whole;
 
 use crate::Sign::{Signed, Unsigned};
 use crate::{BinaryOp, CastOp, Constant, Flags, Function, Inst, Int, Intrinsic, Predicate};
@@ -95,7 +95,7 @@ impl BinaryOp {
         self.exact(a, b, sign).is_some_and(|exact| !Int::fits(&exact, a.width(), sign))
     }
 
-    fn exact(self, a: &Int, b: &Int, sign: Sign) -> Option<IBig> {
+    fn exact(self, a: &Int, b: &Int, sign: Sign) -> Option<Whole> {
         let a = a.to_big(sign);
         match self {
             Self::Add => Some(a + b.to_big(sign)),
@@ -167,7 +167,7 @@ impl Intrinsic {
             Self::BSwap => move_bits(a, |bit| width - 8 - bit / 8 * 8 + bit % 8),
             Self::BitReverse => move_bits(a, |bit| width - 1 - bit),
             Self::FShl | Self::FShr => {
-                let amount = operands[2].to_big(Unsigned) % IBig::from(width);
+                let amount = operands[2].to_big(Unsigned) % Whole::from(width);
                 let amount = u32::try_from(amount).unwrap_or(0);
                 let left = if self == Self::FShl { amount } else { width - amount };
                 &a.shl(left) | &b.shr(width - left, Unsigned)

@@ -110,6 +110,7 @@ impl DataLayout {
     }
 
     /// The address space of the stack (`A`), of globals (`G`), of code (`P`) or with another name.
+    #[doc(hidden)]
     pub fn named_space(&self, name: &str) -> Option<u32> {
         self.named_spaces.get(name).copied()
     }

@@ -3,7 +3,7 @@
 //! A [`Function`] is a list of [`Block`]s, each a list of instructions. An instruction is the
 //! [`Value`] that it computes. Integers, pointers and control flow are modelled by [`Inst`];
 //! everything else is [`Carried`], with its spelling, operands and [`Effects`]. This crate knows no
-//! analysis and reads no text. Methods that these pages hide serve `mir-parser`, and may change.
+//! analysis and reads no text. Methods that these pages hide serve the other `mir-` crates, and may change.
 //!
 //! ```
 //! use mir_ir::{BinaryOp, Builder, Flags, Function, Type};

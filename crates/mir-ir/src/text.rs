@@ -12,8 +12,10 @@ pub struct Text {
 
 impl Text {
     /// In a spelling, stands for the next operand, without its type.
+    #[doc(hidden)]
     pub const OPERAND: char = '\0';
     /// In a spelling, stands for the next successor.
+    #[doc(hidden)]
     pub const SUCCESSOR: char = '\u{1}';
 
     /// Whether there is no text.

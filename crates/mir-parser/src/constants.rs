@@ -2,7 +2,7 @@
 
 use mir_grammar::Span;
 use mir_grammar::tree::{Expression, Typed, Value, ValueKind};
-use mir_ir::{Constant, FloatKind, GlobalId, IBig, Int, Shape, Type};
+use mir_ir::{Constant, FloatKind, GlobalId, Int, Shape, Type, Whole};
 
 use crate::MAX_INT_WIDTH;
 use crate::lower::{Lower, Result, error, fail, suggest};
@@ -91,12 +91,12 @@ impl Lower<'_> {
         let parsed = match text.split_once("0x") {
             _ if text.len() > MAX_INT_WIDTH as usize / 3 => None,
             // The highest set bit of a signed hexadecimal number is its sign.
-            Some(("s", digits)) => IBig::from_str_radix(digits, 16).map(|number| {
+            Some(("s", digits)) => Whole::from_str_radix(digits, 16).map(|number| {
                 let bits =
                     MAX_INT_WIDTH * 2 - Int::wrap(MAX_INT_WIDTH * 2, &number).leading_zeros();
                 Int::wrap(bits.max(1), &number).to_big(mir_ir::Sign::Signed)
             }),
-            Some((_, digits)) => IBig::from_str_radix(digits, 16),
+            Some((_, digits)) => Whole::from_str_radix(digits, 16),
             None => text.parse().ok(),
         };
         let too_long =

@@ -1,7 +1,7 @@
 //! Watching one run for the first claim that it contradicts.
 
 use mir_interp::{Area, Datum, Observer, Outcome, Program, Run, Values};
-use mir_ir::{BinaryOp, Block, GlobalId, IBig, Int, Sign, Value, ValueMap};
+use mir_ir::{BinaryOp, Block, GlobalId, Int, Sign, Value, ValueMap, Whole};
 use mir_scev::{Expr, Scev, Valuation};
 use mir_ssa::{Loop, LoopMap};
 use rustc_hash::FxHashMap;
@@ -12,7 +12,7 @@ use super::claims::{Claim, Claims, Steps};
 pub(super) struct Contradiction {
     pub claim: Claim,
     /// The numbers that show it; [`Audit::refute`] says which.
-    pub evidence: Vec<IBig>,
+    pub evidence: Vec<Whole>,
     /// The block that the run was in, and the iteration of the loop around that.
     pub block: Block,
     pub iteration: Option<u64>,
@@ -87,7 +87,7 @@ impl Moment<'_> {
     }
 
     /// The iteration, the value and the step, if the step after `iteration` wraps.
-    fn wrap_after(self, steps: Steps, iteration: u64) -> Option<Vec<IBig>> {
+    fn wrap_after(self, steps: Steps, iteration: u64) -> Option<Vec<Whole>> {
         let then = Moment { rewound: Some((steps.of, iteration)), ..self };
         let (value, sign) = (then.evaluate(steps.recurrence)?, steps.kind.value_sign());
         let [from, by] =
@@ -121,7 +121,7 @@ impl<'a> Audit<'a> {
         self.found
     }
 
-    fn note(&mut self, claim: &Claim, evidence: Vec<IBig>, step: u64) {
+    fn note(&mut self, claim: &Claim, evidence: Vec<Whole>, step: u64) {
         let iteration = self.scev.flow().loop_of(self.block).map(|l| self.loops[l].iteration);
         self.found.get_or_insert_with(|| Contradiction {
             claim: claim.clone(),
@@ -142,7 +142,7 @@ impl<'a> Audit<'a> {
     }
 
     /// The numbers that show `claim` to be untrue now. What was seen comes before what was claimed.
-    fn refute(&mut self, claim: &Claim, values: Values) -> Option<Vec<IBig>> {
+    fn refute(&mut self, claim: &Claim, values: Values) -> Option<Vec<Whole>> {
         let mut now = Moment { audit: self, values, rewound: None };
         let signed = |ints: &[&Int]| ints.iter().map(|int| int.to_big(Sign::Signed)).collect();
         match *claim {
@@ -193,7 +193,7 @@ impl<'a> Audit<'a> {
             }
             Claim::AtMost(l, count) | Claim::Count(l, count) => {
                 let (seen, claimed) = (
-                    IBig::from(self.loops[l].iteration),
+                    Whole::from(self.loops[l].iteration),
                     now.evaluate(count)?.to_big(Sign::Unsigned),
                 );
                 let is_exact = matches!(claim, Claim::Count(..));
