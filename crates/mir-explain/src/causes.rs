@@ -97,13 +97,14 @@ impl Narrator<'_> {
         })?;
         let (name, flag) = (self.names.value(increment), Flags::no_wrap(sign));
         let is_falling = self.scev.as_constant(step).is_some_and(mir_ir::Int::is_negative);
-        let text = match self.function.inst(increment)? {
-            _ if self.function.flags(increment).contains(flag) => return None,
-            Inst::Binary(..) if sign == Sign::Unsigned && is_falling => {
-                format!("computing {name} by `sub nuw` would rule that out")
-            }
-            _ if sign == Sign::Signed && self.function.ty(increment).is_ptr() => return None,
-            _ => format!("`{}` on {name} would rule that out", flag.keywords().next()?),
+        let is_signed_pointer = sign == Sign::Signed && self.function.ty(increment).is_ptr();
+        if is_signed_pointer || self.function.flags(increment).contains(flag) {
+            return None;
+        }
+        let is_binary = matches!(self.function.inst(increment)?, Inst::Binary(..));
+        let text = match is_binary && sign == Sign::Unsigned && is_falling {
+            true => format!("computing {name} by `sub nuw` would rule that out"),
+            false => format!("`{}` on {name} would rule that out", flag.keywords().next()?),
         };
         Some(Note::help(text).at(self.position(increment)))
     }
