@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
 use crate::function::{BlockData, Links, ValueData};
 use crate::{Block, Constant, Context, Definition, Effects, Flags, Function, Header, Inst, Int};
 use crate::{Phi, Promises, Span, Text, Type, Value};
@@ -300,7 +302,10 @@ impl Function {
             let values = self.parameters.iter().copied().chain(self.all_insts().map(|(v, _)| v));
             let names = values.map(|value| self.value_name(value));
             let names = names.chain(self.blocks().map(|block| self.block_name(block)));
-            self.pool.taken = Some(names.filter(|name| !name.is_empty()).map(Into::into).collect());
+            let room = self.value_capacity() + self.block_capacity();
+            let mut taken = FxHashSet::with_capacity_and_hasher(room, FxBuildHasher);
+            taken.extend(names.filter(|name| !name.is_empty()).map(Into::into));
+            self.pool.taken = Some(taken);
         }
         self.pool.release_name(old);
         if wanted.is_empty() { Text::default() } else { self.pool.add_fresh_name(wanted) }

@@ -274,6 +274,12 @@ impl Int {
     /// Whether `value` can be written in `width` bits.
     #[inline]
     pub fn fits(value: &Whole, width: u32, sign: Sign) -> bool {
+        if let (Some(number), 1..127) = (value.to_i128(), width) {
+            return match sign {
+                Sign::Unsigned => number >> width == 0,
+                Sign::Signed => matches!(number >> (width - 1), -1 | 0),
+            };
+        }
         match sign {
             Sign::Unsigned => !value.is_negative() && value.bit_len() <= width as usize,
             Sign::Signed if value.is_negative() => (value + 1).bit_len() < width as usize,

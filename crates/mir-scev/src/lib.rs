@@ -57,9 +57,10 @@ mod print;
 mod reason;
 mod values;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
+use elsa::FrozenVec;
 use mir_ir::{Block, Function, Value, ValueMap};
 use mir_ssa::{Flow, LoopMap};
 use rustc_hash::FxHashMap;
@@ -70,9 +71,9 @@ pub use facts::{NoWrap, Point, Range};
 pub use loops::{ExitCount, LoopCounts};
 pub use reason::{Evidence, NoCount, NoExitValue, Opaque, Proof, Rule, WhyNoWrap};
 
-use crate::facts::{Guard, Wraps};
+use crate::facts::{Bounds, Guard, Wraps};
 use crate::loops::{LoopState, Stage};
-use crate::values::Info;
+use crate::values::{Info, Values};
 
 /// The guards of one edge, with the stage in which they were read.
 type EdgeGuards = (Stage, Rc<[Rc<Guard>]>);
@@ -97,8 +98,9 @@ pub struct Scev<'f> {
 
     // Caches.
     terms: algebra::Terms,
-    infos: boxcar::Vec<Info>,
-    values: RefCell<ValueMap<Option<(Stage, u32)>>>,
+    bounds: FrozenVec<Box<Bounds>>,
+    values: RefCell<Values>,
+    use_counts: OnceCell<ValueMap<u8>>,
     /// The place of each instruction in its block, from one.
     lines: RefCell<ValueMap<u32>>,
     guards: RefCell<FxHashMap<(Block, Option<Block>), EdgeGuards>>,
@@ -116,7 +118,19 @@ impl<'f> Scev<'f> {
 
     /// The same, but a sum or recurrence nested deeper than `arith_depth` is not multiplied out.
     pub fn with_arith_depth(flow: &'f Flow<'f>, arith_depth: u32) -> Self {
-        let function = flow.function();
+        Self::sweeping(flow, arith_depth, None)
+    }
+
+    /// A quicker analysis, for a pass that cares only for some of the loops' phis. The others are
+    /// leaves, and a loop without any that is `wanted` is not counted.
+    pub fn focused(flow: &'f Flow<'f>, arith_depth: u32, wanted: impl Fn(Value) -> bool) -> Self {
+        Self::sweeping(flow, arith_depth, Some(&wanted))
+    }
+
+    fn sweeping(flow: &'f Flow<'f>, arith_depth: u32, focus: Option<&dyn Fn(Value) -> bool>) -> Self {
+        /// What a loop of a real program needs, roughly.
+        const TERMS_PER_LOOP: usize = 48;
+        let (function, expected) = (flow.function(), TERMS_PER_LOOP * flow.loops().len());
         let is_declared = |name| function.context().find_global(name).is_some();
         let mut scev = Self {
             flow,
@@ -128,14 +142,15 @@ impl<'f> Scev<'f> {
             header_phis: Default::default(),
             phi_ranges: Default::default(),
             recorded_wraps: Default::default(),
-            terms: Default::default(),
-            infos: Default::default(),
-            values: Default::default(),
+            terms: algebra::Terms::with_capacity(expected),
+            bounds: Vec::with_capacity(expected).into(),
+            values: Values::new(function, expected).into(),
+            use_counts: Default::default(),
             lines: Default::default(),
             guards: Default::default(),
             first_flips: Default::default(),
         };
-        scev.sweep();
+        scev.sweep(focus);
         scev
     }
 

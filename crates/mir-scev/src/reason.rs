@@ -36,6 +36,8 @@ pub enum Opaque {
     Unreachable,
     /// Its expression would be over the size limit.
     TooLarge,
+    /// It is a phi that a [focused](crate::Scev::focused) analysis was not asked about.
+    OutOfFocus,
 }
 
 /// Why a comparison holds.
@@ -147,6 +149,8 @@ pub enum NoCount {
     MayWrap { counter: Expr, bound: Expr, sign: Sign },
     /// `counter` may step over `bound` without ever equalling it.
     MayMiss { counter: Expr, bound: Expr },
+    /// A [focused](crate::Scev::focused) analysis has passed the loop over.
+    OutOfFocus,
 }
 
 /// Why a value has no exit value.

@@ -18,7 +18,7 @@ pub(crate) fn run(function: &mut Function, _: &mut PassContext) -> bool {
     let (mut pending, mut doubtful) = (Vec::<Value>::new(), Vec::new());
     for (value, inst) in function.all_insts() {
         if is_root(function, value, inst) {
-            pending.extend(inst.operands());
+            pending.extend(inst.operands().iter().filter(|&&operand| !is_live[operand]));
             is_live[value] = true;
         } else {
             doubtful.push(value);

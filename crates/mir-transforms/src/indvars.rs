@@ -47,13 +47,19 @@ const STEPS: [fn(&mut Round); 5] = [
 
 pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     let (mut steps, mut changed, mut has_settled) = (STEPS.iter(), false, true);
+    let mut in_vain: Option<ValueMap<bool>> = None;
     while steps.len() > 0 {
         let flow = cx.flow(function);
         if flow.loops().len() == 0 {
             return false;
         }
-        let scev = Scev::with_arith_depth(&flow, cx.options().max_arith_depth);
+        let depth = cx.options().max_arith_depth;
+        let scev = match &in_vain {
+            None => Scev::with_arith_depth(&flow, depth),
+            Some(in_vain) => Scev::focused(&flow, depth, |phi| !in_vain[phi]),
+        };
         let facts = Facts::new(&scev);
+        in_vain.get_or_insert_with(|| facts.idle_phis(&flow));
         let mut round = Round::new(&scev, &facts, cx);
         for step in steps.by_ref() {
             step(&mut round);
@@ -108,6 +114,15 @@ impl Facts {
             }
         }
         Facts { evolving, evolves, uses: OnceCell::new(), business: OnceCell::new() }
+    }
+
+    /// The header phis that count nothing. Later rounds need not analyse them again.
+    fn idle_phis(&self, flow: &Flow) -> ValueMap<bool> {
+        let mut idle = ValueMap::default();
+        for (phi, _) in flow.loops().flat_map(|l| flow.function().phis(flow.header(l))) {
+            idle[phi] = !self.evolves[phi];
+        }
+        idle
     }
 }
 

@@ -105,7 +105,7 @@ impl Collector<'_> {
         claims.extend(
             scev.base(value).filter(|&base| base != value).map(|base| Claim::Base(value, base)),
         );
-        let own_range = scev.value_range(value).filter(|range| *range != scev.range(e));
+        let own_range = scev.value_range(value).filter(|range| range != scev.range(e));
         claims.extend(own_range.map(|range| Claim::ValueIn(value, range)));
         let is_own = |steps: &Steps| {
             scev.value_no_wrap(value, steps.kind).is_some() && scev.no_wrap(e, steps.kind).is_none()
@@ -157,7 +157,7 @@ impl Collector<'_> {
         let mut claims = Vec::new();
         let range = scev.range(e);
         if scev.as_constant(e).is_none() && !range.is_full() {
-            claims.push(Claim::In(e, range));
+            claims.push(Claim::In(e, range.clone()));
         }
         if let Kind::Add | Kind::Mul = scev.kind(e) {
             let op = if *scev.kind(e) == Kind::Add { BinaryOp::Add } else { BinaryOp::Mul };
@@ -219,12 +219,12 @@ impl Collector<'_> {
         let ranges = pair
             .into_iter()
             .map(|e| (e, scev.range_at(e, point)))
-            .filter(|(e, range)| *range != scev.range(*e));
+            .filter(|(e, range)| range != scev.range(*e));
         let answers = QUESTIONS.into_iter().filter_map(|predicate| {
             let (holds, _) = scev.decide(predicate, pair, point)?;
             Some(Claim::Holds(if holds { predicate } else { predicate.negated() }, pair))
         });
-        ranges.map(|(e, range)| Claim::In(e, range)).chain(answers).collect()
+        ranges.map(|(e, range)| Claim::In(e, range.clone())).chain(answers).collect()
     }
 
     fn counts(&mut self, l: Loop) {

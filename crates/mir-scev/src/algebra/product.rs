@@ -16,11 +16,18 @@ const MAX_DEGREE: usize = 12;
 impl Scev<'_> {
     /// `a * b`
     pub fn mul(&self, a: Expr, b: Expr) -> Expr {
-        self.remembered(Kind::Mul, [a, b], || self.product(&[a, b]))
+        match (self.as_constant(a), self.as_constant(b)) {
+            (Some(x), Some(y)) => self.constant(x * y),
+            _ => self.remembered(Kind::Mul, [a, b], || self.product(&[a, b])),
+        }
     }
 
     pub(crate) fn scale(&self, factor: Int, e: Expr) -> Expr {
-        if factor.is_one() { e } else { self.mul(self.constant(factor), e) }
+        match self.as_constant(e) {
+            _ if factor.is_one() => e,
+            Some(int) => self.constant(&factor * int),
+            None => self.mul(self.constant(factor), e),
+        }
     }
 
     /// The product of one or more `factors` of one width.
@@ -112,7 +119,7 @@ impl Scev<'_> {
         if let (Kind::Mul, [first, rest @ ..]) = (self.kind(e), self.operands(e))
             && let Some(factor) = self.as_constant(*first)
         {
-            return (factor.clone(), self.join(Kind::Mul, rest.into()));
+            return (factor.clone(), self.join(Kind::Mul, Exprs::from_slice(rest)));
         }
         (Int::new(self.width(e), 1), e)
     }

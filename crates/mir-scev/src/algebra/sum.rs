@@ -14,21 +14,22 @@ use crate::{Expr, Kind, Scev};
 impl Scev<'_> {
     /// `a + b`
     pub fn add(&self, a: Expr, b: Expr) -> Expr {
-        match (self.is_zero(a), self.is_zero(b)) {
-            (true, _) => b,
-            (_, true) => a,
-            _ => self.sum(&[a, b]),
+        match (self.as_constant(a), self.as_constant(b)) {
+            (Some(x), _) if x.is_zero() => b,
+            (_, Some(y)) if y.is_zero() => a,
+            (Some(x), Some(y)) => self.constant(x + y),
+            _ => self.remembered(Kind::Add, [a, b], || self.collect_terms(&[a, b])),
         }
     }
 
     /// `a - b`
     pub fn sub(&self, a: Expr, b: Expr) -> Expr {
-        self.add(a, self.neg(b))
+        if self.is_zero(b) { a } else { self.add(a, self.neg(b)) }
     }
 
     /// `-a`
     pub fn neg(&self, a: Expr) -> Expr {
-        self.mul(self.int(self.width(a), -1), a)
+        self.scale(Int::new(self.width(a), -1), a)
     }
 
     /// `a` with every bit flipped, which is `-1 - a`.
@@ -44,7 +45,7 @@ impl Scev<'_> {
     pub fn sum(&self, terms: &[Expr]) -> Expr {
         match *terms {
             [only] => only,
-            [a, b] => self.remembered(Kind::Add, [a, b], || self.collect_terms(terms)),
+            [a, b] => self.add(a, b),
             _ => self.collect_terms(terms),
         }
     }

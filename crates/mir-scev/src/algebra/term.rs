@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::hash::BuildHasher;
 
+use elsa::FrozenVec;
 use hashbrown::HashTable;
 use mir_ir::{Block, Definition, GlobalId, Id, Int, Intrinsic, Sign, Value};
 use mir_ssa::Loop;
@@ -101,7 +102,7 @@ pub(crate) struct Term {
     size: u32,
     pub height: u32,
     /// The position of the block from which on it has a value.
-    scope: u32,
+    pub scope: u32,
     /// The innermost loop in which it varies.
     pub home: Option<Loop>,
     /// A bit for each leaf and loop in it. Terms with no bit in common have no part in common.
@@ -113,19 +114,33 @@ pub(crate) fn signature_bit(id: impl Id) -> u64 {
     1 << (id.index() % 64)
 }
 
-#[derive(Default)]
 pub(crate) struct Terms {
     /// Grows through a shared reference and never moves an entry, so queries can take `&self`.
-    terms: boxcar::Vec<Term>,
+    terms: FrozenVec<Box<Term>>,
     ids: RefCell<HashTable<(u64, Expr)>>,
     /// What the sums and the products of two operands have folded to.
     folds: [RefCell<FxHashMap<[Expr; 2], Expr>>; 2],
+}
+
+impl Terms {
+    pub fn with_capacity(terms: usize) -> Self {
+        let folds = || RefCell::new(FxHashMap::with_capacity_and_hasher(terms / 4, FxBuildHasher));
+        Self {
+            terms: Vec::with_capacity(terms).into(),
+            ids: HashTable::with_capacity(terms).into(),
+            folds: [folds(), folds()],
+        }
+    }
 }
 
 impl Scev<'_> {
     #[inline]
     pub(crate) fn term(&self, e: Expr) -> &Term {
         &self.terms.terms[e.index()]
+    }
+
+    pub(crate) fn term_count(&self) -> usize {
+        self.terms.terms.len()
     }
 
     /// The term with exactly these parts. The caller has done the folding.
@@ -144,9 +159,9 @@ impl Scev<'_> {
             Kind::Recurrence(l) => (Some(self.flow.header(l)), signature_bit(l)),
             _ => (None, 0),
         };
-        let mut term = Term {
+        let mut term = Box::new(Term {
             kind,
-            operands: operands.into(),
+            operands: Exprs::from_slice(operands),
             width,
             size: 1,
             height: 1,
@@ -154,7 +169,7 @@ impl Scev<'_> {
             home: block.and_then(|block| self.flow.loop_of(block)),
             signature,
             memo: TermMemo::default(),
-        };
+        });
         for operand in operands.iter().map(|&operand| self.term(operand)) {
             term.size = term.size.saturating_add(operand.size);
             term.height = term.height.max(operand.height + 1);
@@ -163,7 +178,8 @@ impl Scev<'_> {
                 (term.scope, term.home) = (operand.scope, operand.home);
             }
         }
-        let e = Expr(self.terms.terms.push(term) as u32);
+        let e = Expr(self.terms.terms.len() as u32);
+        self.terms.terms.push(term);
         self.terms.ids.borrow_mut().insert_unique(hash, (hash, e), |&(hash, _)| hash);
         e
     }
@@ -238,12 +254,16 @@ impl Scev<'_> {
         self.term(e).scope < self.flow.position(self.flow.header(l))
     }
 
-    /// Calls `visit` once on each distinct part of `e`, and looks inside those for which it says so.
+    /// Calls `visit` on each part of `e`, and looks inside those for which it says so.
     pub(crate) fn walk(&self, e: Expr, mut visit: impl FnMut(Expr) -> bool) {
+        /// Up to this size, visiting a shared part twice is quicker than remembering it.
+        const SMALL: u32 = 16;
         let (mut stack, mut seen) = (Exprs::from_slice(&[e]), FxHashSet::default());
+        let is_small = self.size(e) <= SMALL;
         while let Some(part) = stack.pop() {
             if visit(part) {
-                stack.extend(self.operands(part).iter().rev().copied().filter(|&e| seen.insert(e)));
+                let operands = self.operands(part).iter().rev().copied();
+                stack.extend(operands.filter(|&e| is_small || seen.insert(e)));
             }
         }
     }

@@ -3,6 +3,8 @@
 //! If a loop takes at most 99 back edges, `{0,+,2}` is between `0` and `0 + 2*99`. That interval is
 //! one of true integers. Since it fits in a byte, it also shows that the recurrence does not wrap.
 
+use std::borrow::Cow;
+
 use mir_ir::Sign::{Signed, Unsigned};
 use mir_ir::{IBig, Sign};
 use mir_ssa::Loop;
@@ -18,6 +20,12 @@ pub(crate) struct Bounds {
     pub wraps: Wraps,
 }
 
+impl From<Range> for Bounds {
+    fn from(range: Range) -> Self {
+        Self { range, wraps: Wraps::default() }
+    }
+}
+
 impl Scev<'_> {
     /// The values that `e` can have anywhere, if none of its leaves is poison.
     ///
@@ -27,24 +35,17 @@ impl Scev<'_> {
     /// let range = scev.range(scev.expr(value("i")).unwrap());
     /// assert_eq!(*range.max(mir_ir::Sign::Unsigned), 9.into());
     /// ```
-    pub fn range(&self, e: Expr) -> Range {
-        match self.kind(e) {
-            Kind::Constant(int) => Range::exactly(int),
-            Kind::Value(_) | Kind::Global(_) => {
-                let known = self.term(e).memo.bounds.borrow();
-                known.as_ref().map_or_else(|| Range::full(self.width(e)), |it| it.1.range.clone())
-            }
-            _ => self.with_bounds(e, |bounds| bounds.range.clone()),
-        }
+    pub fn range(&self, e: Expr) -> &Range {
+        &self.bounds(e).range
     }
 
     /// The values that `e` can have at `point`, given the conditions on the way there.
     pub fn range_at(&self, e: Expr, point: Point) -> Range {
-        self.range_under(e, &self.guards_at(point))
+        self.range_under(e, &self.guards_at(point)).into_owned()
     }
 
-    pub(crate) fn range_under(&self, e: Expr, guards: &Guards) -> Range {
-        self.sharper_range(e, guards).unwrap_or_else(|| self.range(e))
+    pub(crate) fn range_under(&self, e: Expr, guards: &Guards) -> Cow<'_, Range> {
+        self.sharper_range(e, guards).map_or_else(|| Cow::Borrowed(self.range(e)), Cow::Owned)
     }
 
     /// The range of `e` under `guards`, if one of them is about it or about a part of it.
@@ -54,42 +55,58 @@ impl Scev<'_> {
         }
         let is_recurrence = matches!(self.kind(e), Kind::Recurrence(_));
         let operands = if is_recurrence { &[] } else { self.operands(e) };
-        let mut sharper = (operands.iter().enumerate())
-            .filter_map(|(index, &operand)| Some((index, self.sharper_range(operand, guards)?)));
-        let from_inside = sharper.next().map(|first| {
+        let mut sharper = SmallVec::<[(usize, Range); 1]>::new();
+        for (index, &operand) in operands.iter().enumerate() {
+            if let Some(range) = self.sharper_range(operand, guards) {
+                sharper.push((index, range));
+            }
+        }
+        let from_inside = (!sharper.is_empty()).then(|| {
             let mut ranges = self.operand_ranges(e);
-            sharper.chain([first]).for_each(|(index, range)| ranges[index] = range);
-            self.range(e).meet(&self.operation_bounds(e, &ranges).range)
+            sharper.iter().for_each(|(index, range)| ranges[*index] = range);
+            self.operation_bounds(e, &ranges).range.meet(self.range(e))
         });
         guards.restrict(self, e, from_inside)
     }
 
-    fn operand_ranges(&self, e: Expr) -> SmallVec<[Range; 3]> {
+    fn operand_ranges(&self, e: Expr) -> SmallVec<[&Range; 4]> {
         self.operands(e).iter().map(|&operand| self.range(operand)).collect()
     }
 
-    /// Looks at the bounds of `e`, which has operands.
-    pub(crate) fn with_bounds<T>(&self, e: Expr, look: impl FnOnce(&Bounds) -> T) -> T {
-        let (memo, stage) = (&self.term(e).memo.bounds, self.stage(self.term(e).home));
-        if let Some((_, bounds)) = memo.borrow().as_ref().filter(|(then, _)| *then == stage) {
-            return look(bounds);
+    #[inline]
+    pub(crate) fn bounds(&self, e: Expr) -> &Bounds {
+        let term = self.term(e);
+        match term.memo.bounds.get() {
+            Some((then, index)) if term.height == 1 || then == self.stage(term.home) => {
+                &self.bounds[index as usize]
+            }
+            _ => self.remember_bounds(e, self.fresh_bounds(e)),
         }
-        let bounds = match *self.kind(e) {
-            Kind::Recurrence(l) => self.recurrence_bounds(e, l, Wraps::default()),
-            _ => self.operation_bounds(e, &self.operand_ranges(e)),
-        };
-        let answer = look(&bounds);
-        memo.replace(Some((stage, bounds)));
-        answer
     }
 
-    fn operation_bounds(&self, e: Expr, ranges: &[Range]) -> Bounds {
+    fn fresh_bounds(&self, e: Expr) -> Bounds {
+        match *self.kind(e) {
+            Kind::Constant(ref int) => Range::exactly(int).into(),
+            Kind::Value(value) => self.declared_range(value).into(),
+            Kind::Global(global) => self.global_range(global, self.width(e)).into(),
+            Kind::Recurrence(l) => self.recurrence_bounds(e, l, Wraps::default()),
+            _ => self.operation_bounds(e, &self.operand_ranges(e)),
+        }
+    }
+
+    pub(crate) fn remember_bounds(&self, e: Expr, bounds: Bounds) -> &Bounds {
+        let term = self.term(e);
+        term.memo.bounds.set(Some((self.stage(term.home), self.bounds.len() as u32)));
+        self.bounds.push_get(Box::new(bounds))
+    }
+
+    fn operation_bounds(&self, e: Expr, ranges: &[&Range]) -> Bounds {
         let width = self.width(e);
         let fold = |sign: Sign, combine: fn(&Interval, &Interval) -> Interval| {
             let first = ranges[0].reading(sign).clone();
             ranges[1..].iter().fold(first, |total, next| combine(&total, next.reading(sign)))
         };
-        let zeros = ranges.iter().map(Range::trailing_zeros);
+        let zeros = ranges.iter().map(|range| range.trailing_zeros());
         let (mut range, mut wraps) = (Range::full(width), Wraps::default());
         let first = ranges[0].reading(Unsigned);
         let zeros = match *self.kind(e) {
@@ -140,7 +157,7 @@ impl Scev<'_> {
 
     /// The ways in which the recurrence `e` does not wrap, if it is `given` not to in some.
     pub(crate) fn recurrence_wraps(&self, e: Expr, l: Loop, given: Wraps) -> Wraps {
-        let known = self.with_bounds(e, |bounds| bounds.wraps);
+        let known = self.bounds(e).wraps;
         if known.includes(given) { given.or(known) } else { self.recurrence_bounds(e, l, given).wraps }
     }
 
@@ -157,6 +174,10 @@ impl Scev<'_> {
         for kind in NoWrap::ALL {
             let (sign, is_known) = (kind.value_sign(), wraps.get(kind).is_some());
             if most.is_some() || is_known {
+                // With a step that is not negative, two of the ways read everything alike.
+                if kind == NoWrap::Offset && step.is_non_negative() && !is_known {
+                    continue;
+                }
                 let reach = start.reading(sign).plus(&step.reading(kind.step_sign()).times(&trips));
                 wraps.add_if(reach.fits(width, sign), kind, WhyNoWrap::Ranges);
                 let clipped = is_known.then(|| reach.overlap(&Interval::full(width, sign)));

@@ -55,10 +55,10 @@ impl Scev<'_> {
             return claim.predicate.truth_table()[1].then_some(Proof::Identical);
         }
         let ranges = [a, b].map(|e| self.range(e));
-        if ranges_show(claim.predicate, &ranges) {
+        if ranges_show(claim.predicate, ranges) {
             return Some(Proof::Ranges);
         }
-        if ranges_show(claim.predicate.negated(), &ranges) {
+        if ranges_show(claim.predicate.negated(), ranges) {
             return None;
         }
         self.prove_directly(claim, guards).or_else(|| {
@@ -86,7 +86,7 @@ impl Scev<'_> {
                 .and_then(|guard| guard.source)
                 .map_or(Proof::Arithmetic, Proof::Guard)
         };
-        if ranges_show(claim.predicate, &[a, b].map(|e| self.range_under(e, guards))) {
+        if ranges_show(claim.predicate, [&self.range_under(a, guards), &self.range_under(b, guards)]) {
             return Some(by_guard());
         }
         let gap = |[a, b]: [Expr; 2], sign: Sign, least: i32| {
@@ -115,7 +115,7 @@ impl Scev<'_> {
 }
 
 /// Whether every pair of values from the two ranges compares so.
-fn ranges_show(predicate: Predicate, [a, b]: &[Range; 2]) -> bool {
+fn ranges_show(predicate: Predicate, [a, b]: [&Range; 2]) -> bool {
     let possible = |sign: Sign| {
         let can_meet =
             Sign::BOTH.iter().all(|&sign| a.reading(sign).overlap(b.reading(sign)).is_some());

@@ -12,7 +12,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use mir_ir::Sign::{Signed, Unsigned};
-use mir_ir::{Block, Builtin, Inst, Predicate, Sign, Value};
+use mir_ir::{Block, Builtin, IBig, Inst, Predicate, Sign, Value, ValueMap};
 use mir_ssa::Loop;
 use smallvec::{SmallVec, smallvec};
 
@@ -120,10 +120,10 @@ impl Guards {
         for guard in self.list.iter().rev().filter(|guard| guard.subjects & bits != 0) {
             for (_, arc) in guard.arcs.iter().filter(|(subject, _)| *subject == rest) {
                 let arc = arc.shifted(&scev.constant_part(e).to_big(Signed));
-                range.get_or_insert_with(|| scev.range(e)).restrict(&arc);
+                range.get_or_insert_with(|| scev.range(e).clone()).restrict(&arc);
             }
             if let Some((_, zeros)) = guard.alignment.filter(|(subject, _)| *subject == e) {
-                range = Some(range.unwrap_or_else(|| scev.range(e)).aligned(zeros));
+                range = Some(range.unwrap_or_else(|| scev.range(e).clone()).aligned(zeros));
             }
         }
         range
@@ -134,7 +134,7 @@ impl Scev<'_> {
     pub(crate) fn guards_at(&self, point: Point) -> Rc<Guards> {
         let mut guards = Guards::default();
         let mut block = match point {
-            Point::Entering(l) => return self.loops[l].entry.clone(),
+            Point::Entering(l) => self.flow.header(l),
             Point::In(block) => block,
             Point::Edge(from, to) => {
                 guards.extend(&self.guards_between(from, Some(to)));
@@ -142,7 +142,7 @@ impl Scev<'_> {
             }
         };
         for _ in 0..MAX_DOMINATORS {
-            if let Some(l) = self.flow.loop_headed_by(block).filter(|&l| self.is_entered(l)) {
+            if let Some(l) = self.flow.loop_headed_by(block).filter(|&l| self.is_studied(l)) {
                 if guards.list.is_empty() {
                     return self.loops[l].entry.clone();
                 }
@@ -165,7 +165,11 @@ impl Scev<'_> {
     /// What is learnt by running through `from`, and then going straight `to` a block if one is given.
     fn guards_between(&self, from: Block, to: Option<Block>) -> Rc<[Rc<Guard>]> {
         let terminator = self.function.terminator(from);
-        let to = to.filter(|_| matches!(terminator, Some((_, Inst::Branch(..) | Inst::Switch(_)))));
+        let to = to.filter(|_| match terminator {
+            Some((_, &Inst::Branch(test, _))) => !self.is_isolated(test),
+            Some((_, Inst::Switch(switch))) => !self.is_isolated(switch.value()),
+            _ => false,
+        });
         if to.is_none() && !self.has_assumptions {
             return Rc::default();
         }
@@ -204,6 +208,31 @@ impl Scev<'_> {
         let guards: Rc<[_]> = guards.into();
         self.guards.borrow_mut().insert((from, to), (stage, guards.clone()));
         guards
+    }
+
+    /// Whether `value` comes only from constants and from loads and calls that nothing else uses. To
+    /// test it says nothing of any other value. Most tests in real programs are like that.
+    fn is_isolated(&self, mut value: Value) -> bool {
+        let function = self.function;
+        let uses = self.use_counts.get_or_init(|| {
+            let mut uses = ValueMap::filled(0u8, function.value_capacity());
+            for block in function.blocks() {
+                for (_, inst) in function.insts(block) {
+                    inst.operands().iter().for_each(|&it| uses[it] = uses[it].saturating_add(1));
+                }
+            }
+            uses
+        });
+        while uses[value] == 1 {
+            value = match function.inst(value) {
+                Some(Inst::Load(..) | Inst::Call(_)) => return true,
+                Some(&Inst::Cast(_, source)) => source,
+                Some(&(Inst::ICmp(_, [a, b]) | Inst::Binary(_, [a, b])))
+                    if function.as_constant(b).is_some() => a,
+                _ => break,
+            };
+        }
+        false
     }
 
     fn collect_guards(
@@ -264,24 +293,29 @@ impl Scev<'_> {
             let (rest, constant) = self.split_constant(subject);
             guard.arcs.push((rest, arc.shifted(&-constant.to_big(Signed))));
         };
+        let (difference, shift) = match self.as_constant(b) {
+            Some(number) => (Some(a), number.to_big(Signed)),
+            None => (None, IBig::ZERO),
+        };
+        let difference = || difference.unwrap_or_else(|| self.sub(a, b));
         let all = Interval::full(self.width(a), known.predicate.sign().unwrap_or(Unsigned));
-        let other = self.range(b);
+        let other = || self.range(b);
         match (known.predicate.sign(), known.predicate.truth_table()) {
             (Some(sign), [less, equal, _]) => {
                 let gap = i32::from(!equal);
                 let arc = match less {
-                    true => Interval::new(all.low, other.max(sign) - gap),
-                    false => Interval::new(other.min(sign) + gap, all.high),
+                    true => Interval::new(all.low, other().max(sign) - gap),
+                    false => Interval::new(other().min(sign) + gap, all.high),
                 };
                 if arc.low <= arc.high {
                     add(a, &arc);
                 }
             }
-            (None, [_, false, _]) => add(self.sub(a, b), &Interval::new(1, all.high)),
+            (None, [_, false, _]) => add(difference(), &Interval::new(1, all.high).shifted(&shift)),
             (None, _) => {
-                add(self.sub(a, b), &Interval::point(0));
+                add(difference(), &Interval::point(shift));
                 if self.as_constant(b).is_none() {
-                    Sign::BOTH.iter().for_each(|&sign| add(a, other.reading(sign)));
+                    Sign::BOTH.iter().for_each(|&sign| add(a, other().reading(sign)));
                 } else if self.is_zero(b) && *self.kind(a) == Kind::Trunc {
                     guard.alignment = Some((self.operands(a)[0], self.width(a)));
                 }

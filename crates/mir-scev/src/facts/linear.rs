@@ -4,6 +4,8 @@
 //! That of `1 + %n` is `%n + 1` only if `%n` is not the greatest number; until that is shown, the
 //! whole sum is one unknown, an *atom*.
 
+use std::sync::LazyLock;
+
 use mir_ir::Sign::{Signed, Unsigned};
 use mir_ir::{IBig, Predicate, Sign};
 use mir_ssa::Loop;
@@ -16,6 +18,9 @@ use crate::{Expr, Kind, NoWrap, Scev};
 const MAX_SIZE: u32 = 32;
 /// Flags are followed through this many instructions.
 const MAX_FLAGGED: u32 = 3;
+
+/// More back edges than a counter of 128 bits can take without wrapping.
+static ENDLESS: LazyLock<IBig> = LazyLock::new(|| IBig::power_of_two(128) - 1);
 
 /// An integer that a linear form does not look into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,7 +109,7 @@ impl Scev<'_> {
             }
             _ if self.size(e) > MAX_SIZE => {}
             Kind::Recurrence(l) => {
-                let wraps = self.with_bounds(e, |bounds| bounds.wraps);
+                let wraps = self.bounds(e).wraps;
                 let exact = wraps.under(sign).and_then(|kind| self.read_steps(e, l, kind));
                 if let Some(form) = exact {
                     return form;
@@ -219,7 +224,11 @@ impl Scev<'_> {
 
     /// Forms that are at least zero if `known` holds.
     pub(super) fn inequalities(&self, known: Comparison) -> Vec<Linear> {
-        let known = known.ascending();
+        let (known, [a, b]) = (known.ascending(), known.operands());
+        let is_a_range = |a, b| self.as_constant(a).is_some() && self.operands(b).is_empty();
+        if is_a_range(a, b) || is_a_range(b, a) {
+            return Vec::new();
+        }
         let gap = -i32::from(!known.predicate.truth_table()[1]);
         let directions = match (known.predicate, known.predicate.sign()) {
             (_, Some(sign)) => vec![(known.sides, sign)],
@@ -245,7 +254,7 @@ impl Scev<'_> {
             Atom::Read(e, sign) => self.range_under(e, guards).reading(sign).clone(),
             Atom::Iteration(l) => {
                 let most = self.loops[l].counts.constant_max().map(|most| most.to_big(Unsigned));
-                Interval::new(0, most.unwrap_or_else(|| (IBig::ONE << 128) - 1))
+                Interval::new(0, most.unwrap_or_else(|| ENDLESS.clone()))
             }
         }
     }

@@ -15,7 +15,7 @@ mod no_wrap;
 mod prover;
 mod range;
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
 pub(crate) use bounds::Bounds;
 pub(crate) use condition::{Comparison, Condition, Side};
@@ -33,8 +33,8 @@ use crate::loops::Stage;
 /// The answers that were worked out for one term, each with the stage that its loop was in.
 #[derive(Default)]
 pub(crate) struct TermMemo {
-    /// For a leaf, what its instruction shows; that has no stage.
-    bounds: RefCell<Option<(Stage, Bounds)>>,
+    /// An index into `Scev::bounds`. For a leaf, what its instruction shows; that has no stage.
+    bounds: Cell<Option<(Stage, u32)>>,
     proofs: [Cell<Option<Attempt>>; 3],
     /// The term without its constant part.
     pub varying: Cell<Option<Expr>>,
@@ -44,14 +44,6 @@ pub(crate) struct TermMemo {
 type Attempt = (Stage, Option<WhyNoWrap>);
 
 impl TermMemo {
-    pub fn has_range(&self) -> bool {
-        self.bounds.borrow().is_some()
-    }
-
-    pub fn set_leaf_range(&self, range: Range) {
-        self.bounds.replace(Some((Stage::default(), Bounds { range, wraps: Wraps::default() })));
-    }
-
     /// Lets a fact that was just recorded show before the stage is over.
     pub fn forget_bounds(&self) {
         self.bounds.take();

@@ -95,7 +95,7 @@ impl Wraps {
 impl Scev<'_> {
     /// Why the sum, product or recurrence `e` does not wrap in the way `kind`, if that is known.
     pub fn no_wrap(&self, e: Expr, kind: NoWrap) -> Option<WhyNoWrap> {
-        let by_ranges = || self.with_bounds(e, |bounds| bounds.wraps.get(kind));
+        let by_ranges = || self.bounds(e).wraps.get(kind);
         let l = match *self.kind(e) {
             Kind::Add | Kind::Mul => return by_ranges(),
             Kind::Recurrence(l) => l,

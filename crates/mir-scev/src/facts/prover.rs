@@ -7,6 +7,8 @@
 //! never greater than what was there: any bound that the search finds is true. The search is cut off
 //! by a fixed amount of work, which makes it incomplete but not unsound.
 
+use std::rc::Rc;
+
 use mir_ir::Sign::{Signed, Unsigned};
 use mir_ir::{IBig, Sign, Value};
 use smallvec::{SmallVec, smallvec};
@@ -40,21 +42,21 @@ struct Search<'a, 'f> {
     tries: u32,
     /// The atoms that were eliminated on the way here. Bringing one back would go round in circles.
     gone: SmallVec<[Atom; MAX_CHAIN as usize]>,
-    intervals: SmallVec<[(Atom, Interval); 8]>,
+    /// What has been worked out for each atom, which most searches meet again and again.
+    intervals: Vec<(Atom, Interval)>,
+    steps: Vec<((Atom, bool), Rc<Vec<Step>>)>,
     used: Option<Value>,
 }
 
 impl Scev<'_> {
     fn search<'a>(&'a self, guards: &'a Guards) -> Search<'a, 'a> {
-        let (gone, intervals) = Default::default();
-        Search { scev: self, guards, tries: MAX_TRIES, gone, intervals, used: None }
+        let (gone, steps, intervals) = (SmallVec::new(), Vec::new(), Vec::with_capacity(8));
+        Search { scev: self, guards, tries: MAX_TRIES, gone, intervals, steps, used: None }
     }
 
     /// Shows that `form` is at least zero wherever `guards` hold.
     pub(crate) fn prove_non_negative(&self, form: &Linear, guards: &Guards) -> Option<Proof> {
-        let mut search = self.search(guards);
-        let holds = search.least(form, Some(&IBig::ZERO), MAX_CHAIN) >= IBig::ZERO;
-        holds.then(|| search.used.map_or(Proof::Arithmetic, Proof::Guard))
+        self.search(guards).prove(form)
     }
 
     /// Shows that `form` is a number of this width.
@@ -64,9 +66,9 @@ impl Scev<'_> {
         (width, sign): (u32, Sign),
         guards: &Guards,
     ) -> Option<Proof> {
-        let all = Interval::full(width, sign);
-        let below_top = self.prove_non_negative(&Linear::number(all.high).minus(form), guards)?;
-        let above_bottom = self.prove_non_negative(&form.clone().offset(-all.low), guards)?;
+        let (all, mut search) = (Interval::full(width, sign), self.search(guards));
+        let below_top = search.prove(&Linear::number(all.high).minus(form))?;
+        let above_bottom = search.prove(&form.clone().offset(-all.low))?;
         Some(if below_top == Proof::Arithmetic { above_bottom } else { below_top })
     }
 
@@ -77,6 +79,12 @@ impl Scev<'_> {
 }
 
 impl Search<'_, '_> {
+    fn prove(&mut self, form: &Linear) -> Option<Proof> {
+        (self.tries, self.used) = (MAX_TRIES, None);
+        let holds = !self.least(form, Some(&IBig::ZERO), MAX_CHAIN).is_negative();
+        holds.then(|| self.used.map_or(Proof::Arithmetic, Proof::Guard))
+    }
+
     /// A lower bound on `form`: the best that is found, or the first that is `enough`.
     fn least(&mut self, form: &Linear, enough: Option<&IBig>, chain: u32) -> IBig {
         // No fact can lift the bound above the greatest value that the form has.
@@ -95,7 +103,11 @@ impl Search<'_, '_> {
         rest.terms.sort_by_key(|term| self.birth(term.0));
         // The youngest atom goes first, as what is known of it is stated in terms of older ones.
         while let Some((atom, factor)) = rest.terms.last().cloned() {
-            for step in &self.steps(atom, &factor) {
+            for step in self.steps(atom, &factor).iter() {
+                let mut atoms = step.cases.iter().flat_map(|fact| &fact.terms);
+                if atoms.any(|term| self.gone.contains(&term.0)) {
+                    continue;
+                }
                 if self.tries == 0 {
                     return best;
                 }
@@ -133,7 +145,8 @@ impl Search<'_, '_> {
         let mut worst: Option<IBig> = None;
         for fact in &step.cases {
             let scale = fact.factor_of(atom)?.abs();
-            let reduced = form.times(&scale).plus_times(&-&weight, fact);
+            let scaled = if scale.is_one() { form.clone() } else { form.times(&scale) };
+            let reduced = scaled.plus_times(&-&weight, fact);
             // The form is a whole number, so a fraction rounds up.
             let scaled_enough = enough.map(|enough| (enough - IBig::ONE) * &scale + IBig::ONE);
             self.gone.push(atom);
@@ -165,13 +178,22 @@ impl Search<'_, '_> {
     fn birth(&self, atom: Atom) -> (u32, u32) {
         let scev = self.scev;
         match atom {
-            Atom::Read(e, _) => (scev.flow.position(scev.scope(e)), scev.size(e)),
+            Atom::Read(e, _) => (scev.term(e).scope, scev.size(e)),
             Atom::Iteration(l) => (scev.flow.position(scev.flow.header(l)), 0),
         }
     }
 
     /// The steps that bound `atom` from below if `factor` is positive, and else from above.
-    fn steps(&self, atom: Atom, factor: &IBig) -> Vec<Step> {
+    fn steps(&mut self, atom: Atom, factor: &IBig) -> Rc<Vec<Step>> {
+        let key = (atom, factor.is_negative());
+        let index = self.steps.iter().position(|known| known.0 == key).unwrap_or_else(|| {
+            self.steps.push((key, self.find_steps(atom, factor).into()));
+            self.steps.len() - 1
+        });
+        self.steps[index].1.clone()
+    }
+
+    fn find_steps(&self, atom: Atom, factor: &IBig) -> Vec<Step> {
         let scev = self.scev;
         let (mut steps, mut is_read_otherwise) = (Vec::new(), false);
         let signature = match atom {
@@ -205,8 +227,7 @@ impl Search<'_, '_> {
                 }
             }
         }
-        let is_fresh = |fact: &Linear| fact.terms.iter().all(|term| !self.gone.contains(&term.0));
-        steps.retain(|step| step.cases.iter().all(|fact| helps(fact) && is_fresh(fact)));
+        steps.retain(|step| step.cases.iter().all(helps));
         steps.dedup_by(|a, b| a.cases == b.cases);
         steps
     }
@@ -257,7 +278,7 @@ impl Search<'_, '_> {
                 }
             }
             Kind::Recurrence(l) => {
-                let Some(kind) = scev.with_bounds(e, |bounds| bounds.wraps.under(sign)) else {
+                let Some(kind) = scev.bounds(e).wraps.under(sign) else {
                     return;
                 };
                 let step = scev.range_under(scev.recurrence(l, &operands[1..]), self.guards);

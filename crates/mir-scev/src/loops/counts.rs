@@ -95,7 +95,7 @@ pub struct LoopCounts {
 
 impl Default for LoopCounts {
     fn default() -> Self {
-        Self { limit: NoCount::NoExit.into(), exits: Vec::new() }
+        Self { limit: NoCount::OutOfFocus.into(), exits: Vec::new() }
     }
 }
 

@@ -33,7 +33,7 @@ use rustc_hash::FxHashMap;
 pub use counts::{ExitCount, LoopCounts};
 
 use crate::facts::{Guards, Linear};
-use crate::{Point, Scev};
+use crate::{Opaque, Point, Scev};
 
 /// Each round can solve phis of one more degree.
 const MAX_ROUNDS: u32 = 10;
@@ -46,6 +46,7 @@ pub(crate) struct Stage(u32);
 #[derive(Clone, Debug, Default)]
 pub(crate) struct LoopState {
     stage: Stage,
+    is_studied: bool,
     effects: effects::LoopEffects,
     /// The guards on the way in, and on the way round.
     pub entry: Rc<Guards>,
@@ -66,11 +67,16 @@ impl Scev<'_> {
         self.loops[l].stage != Stage::default()
     }
 
+    /// Whether the sweep has entered `l` and not passed it over.
+    pub(crate) fn is_studied(&self, l: Loop) -> bool {
+        self.loops[l].is_studied
+    }
+
     fn advance(&mut self, l: Loop) {
         self.loops[l].stage.0 += 1;
     }
 
-    pub(crate) fn sweep(&mut self) {
+    pub(crate) fn sweep(&mut self, focus: Option<&dyn Fn(Value) -> bool>) {
         let flow = self.flow;
         flow.loops().rev().for_each(|l| self.summarise_effects(l));
         let mut open: Vec<Loop> = Vec::new();
@@ -78,19 +84,29 @@ impl Scev<'_> {
             while let Some(done) = open.pop_if(|&mut last| !flow.encloses(last, l)) {
                 self.leave(done);
             }
-            self.enter(l);
+            let mut phis = Vec::new();
+            for (phi, _) in self.function.phis(flow.header(l)) {
+                match focus.is_none_or(|is_wanted| is_wanted(phi)) {
+                    true => phis.push(phi),
+                    false => _ = self.header_phis.insert(phi, Err(Opaque::OutOfFocus)),
+                }
+            }
+            if focus.is_some() && phis.is_empty() {
+                self.advance(l);
+            } else {
+                self.enter(l, phis);
+            }
             open.push(l);
         }
         open.into_iter().rev().for_each(|l| self.leave(l));
         self.is_sweeping = false;
     }
 
-    fn enter(&mut self, l: Loop) {
+    fn enter(&mut self, l: Loop, mut waiting: Vec<Value>) {
         let entry = self.guards_at(Point::In(self.flow.header(l)));
         (self.loops[l].entry, self.loops[l].latch) = (entry.clone(), entry);
+        self.loops[l].is_studied = true;
         self.advance(l);
-        let mut waiting: Vec<Value> =
-            self.function.phis(self.flow.header(l)).map(|(phi, _)| phi).collect();
         for round in 0..MAX_ROUNDS {
             let solved_any = self.solve_phis(l, &mut waiting);
             if round > 0 && !solved_any {
@@ -102,11 +118,9 @@ impl Scev<'_> {
     }
 
     fn leave(&mut self, l: Loop) {
-        if !self.flow.children(l).is_empty() {
+        if self.is_studied(l) && !self.flow.children(l).is_empty() {
             self.advance(l);
-            let phis = self.function.phis(self.flow.header(l)).map(|(phi, _)| phi);
-            let is_unsolved = |phi: &Value| matches!(self.header_phis.get(phi), Some(Err(_)));
-            let mut waiting = phis.filter(is_unsolved).collect();
+            let mut waiting = self.unsolved_phis(l).collect();
             self.solve_phis(l, &mut waiting);
             self.learn(l);
         }

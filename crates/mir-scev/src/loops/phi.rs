@@ -151,13 +151,16 @@ impl Scev<'_> {
             .reduce(|a, b| Some(a?.hull(&b?)))?
     }
 
+    /// The phis of `l`'s header that were tried in vain.
+    pub(super) fn unsolved_phis(&self, l: Loop) -> impl Iterator<Item = Value> {
+        self.function.phis(self.flow.header(l)).map(|(phi, _)| phi).filter(|phi| {
+            matches!(self.header_phis.get(phi), Some(&Err(why)) if why != Opaque::OutOfFocus)
+        })
+    }
+
     /// Gives a range to each integer phi that is no recurrence.
     pub(super) fn bound_unsolved_phis(&mut self, l: Loop) {
-        let phis = self.function.phis(self.flow.header(l)).map(|(phi, _)| phi);
-        let unsolved = phis.filter(|phi| {
-            self.function.ty(*phi).int_width().is_some()
-                && matches!(self.header_phis.get(phi), Some(Err(_)))
-        });
+        let unsolved = self.unsolved_phis(l).filter(|&phi| self.function.ty(phi).int_width().is_some());
         let ranges = unsolved.filter_map(|phi| Some((phi, self.phi_range(phi, l)?)));
         let ranges: Vec<_> = ranges.filter(|(_, range)| !range.is_full()).collect();
         if ranges.is_empty() {
@@ -175,7 +178,7 @@ impl Scev<'_> {
             let exprs = entries
                 .iter()
                 .map(|&(from, value)| self.seen_via(value, self.flow.header(l), Some(from)).expr);
-            exprs.map(|e| self.range_under(e, guards)).reduce(|a, b| a.join(&b))
+            exprs.map(|e| self.range_under(e, guards).into_owned()).reduce(|a, b| a.join(&b))
         };
         let start = either(&outside, &state.entry)?;
         let mut range = start.join(&either(&inside, &state.latch)?);

@@ -89,7 +89,7 @@ impl Scev<'_> {
         let phis: Vec<Expr> = self.recurrence_phis(l).map(|(_, expr)| expr).collect();
         let mut is_news = false;
         for e in phis {
-            if self.with_bounds(e, |bounds| bounds.wraps.any()).is_some() {
+            if self.bounds(e).wraps.any().is_some() {
                 continue;
             }
             let mut wraps = Wraps::default();

@@ -13,10 +13,12 @@ mod instruction;
 mod opaque;
 mod select;
 
-use mir_ir::{Block, Constant, Inst, Type, Value};
+use mir_ir::{Block, Constant, Function, Inst, Type, Value, ValueMap};
+use mir_ssa::Loop;
 use smallvec::{SmallVec, smallvec};
 
 use crate::facts::Wraps;
+use crate::loops::Stage;
 use crate::{Expr, Kind, NoWrap, Opaque, Range, Scev, WhyNoWrap};
 
 /// A value whose expression would have more nodes than this is a leaf.
@@ -43,6 +45,27 @@ impl From<Expr> for Info {
     fn from(expr: Expr) -> Self {
         let (base, steady, opaque) = Default::default();
         Self { expr, base, relies_on_flags: false, steady, remembers_poison: false, opaque }
+    }
+}
+
+/// The values that have been worked out.
+pub(crate) struct Values {
+    /// Indices into `known`.
+    places: ValueMap<u32>,
+    known: Vec<Known>,
+}
+
+/// An answer, which stands for as long as a loop is in the same stage.
+struct Known {
+    info: Info,
+    changes_with: Option<Loop>,
+    stage: Stage,
+}
+
+impl Values {
+    pub fn new(function: &Function, expected: usize) -> Self {
+        let places = ValueMap::filled(u32::MAX, function.value_capacity());
+        Self { places, known: Vec::with_capacity(expected) }
     }
 }
 
@@ -80,7 +103,7 @@ impl Scev<'_> {
     /// The values that `value` can have besides poison.
     pub fn value_range(&self, value: Value) -> Option<Range> {
         let expr = self.expr(value)?;
-        Some(self.own_bounds(value).map_or_else(|| self.range(expr), |bounds| bounds.range))
+        Some(self.own_bounds(value).map_or_else(|| self.range(expr).clone(), |bounds| bounds.range))
     }
 
     /// Why the expression of `value` has not wrapped whenever `value` is not poison. That may be said
@@ -98,7 +121,7 @@ impl Scev<'_> {
             Some(why) => info.steady.because(why),
             None => info.remembers_poison.then_some(info.steady)?,
         };
-        let is_news = !self.with_bounds(info.expr, |shared| shared.wraps.includes(own));
+        let is_news = !self.bounds(info.expr).wraps.includes(own);
         is_news.then(|| self.recurrence_bounds(info.expr, l, own))
     }
 
@@ -114,34 +137,47 @@ impl Scev<'_> {
         self.width_of(self.function.ty(value)).map(|_| self.info(value))
     }
 
+    #[inline]
     fn known_info(&self, value: Value) -> Option<Info> {
-        let (then, info) = (*self.values.borrow())[value]
-            .map(|(then, index)| (then, self.infos[index as usize]))?;
-        (then == self.stage_of(value)).then_some(info)
+        let values = self.values.borrow();
+        let known = values.known.get(values.places[value] as usize)?;
+        (known.stage == self.stage(known.changes_with)).then_some(known.info)
+    }
+
+    fn remember_info(&self, value: Value, info: Info) {
+        // No fact about a loop tells more of what is loaded in it.
+        let is_final = matches!(info.opaque, Some(Opaque::Memory | Opaque::Call));
+        let changes_with = self.loop_of(value).filter(|_| !is_final);
+        let Values { places, known } = &mut *self.values.borrow_mut();
+        places[value] = known.len() as u32;
+        known.push(Known { info, changes_with, stage: self.stage(changes_with) });
     }
 
     /// What is known of `value`, an integer or pointer, where it is defined.
+    #[inline]
     pub(crate) fn info(&self, value: Value) -> Info {
-        // Operands come first, on a stack of our own: a chain may be as long as the function.
+        self.known_info(value).unwrap_or_else(|| self.work_out(value))
+    }
+
+    /// Operands come first, on a stack of our own: a chain may be as long as the function.
+    fn work_out(&self, value: Value) -> Info {
         let mut stack: SmallVec<[(Value, bool); 16]> = smallvec![(value, false)];
         loop {
             let (next, is_ready) = stack.pop().unwrap_or((value, true));
-            let info = match self.known_info(next) {
-                Some(info) => info,
-                None if is_ready => {
-                    let info = self.analyse(next);
-                    let index = self.infos.push(info) as u32;
-                    self.values.borrow_mut()[next] = Some((self.stage_of(next), index));
-                    info
+            if !is_ready {
+                stack.push((next, true));
+                for &input in self.inputs(next).iter().rev() {
+                    if self.known_info(input).is_none() && self.is_reached(input) {
+                        stack.push((input, false));
+                    }
                 }
-                None => {
-                    stack.push((next, true));
-                    let inputs = self.inputs(next).into_iter().rev();
-                    let ready = inputs.filter(|&input| self.is_reached(input));
-                    stack.extend(ready.map(|input| (input, false)));
-                    continue;
-                }
-            };
+                continue;
+            }
+            let info = self.known_info(next).unwrap_or_else(|| {
+                let info = self.analyse(next);
+                self.remember_info(next, info);
+                info
+            });
             if stack.is_empty() {
                 return info;
             }
@@ -167,7 +203,7 @@ impl Scev<'_> {
             }
             Some(
                 inst @ (Inst::Binary(..) | Inst::Cast(..) | Inst::Gep(..) | Inst::Intrinsic(..)),
-            ) => inst.operands().into(),
+            ) => SmallVec::from_slice(inst.operands()),
             _ => SmallVec::new(),
         };
         inputs.retain(|&mut input| self.width_of(function.ty(input)).is_some());
@@ -187,7 +223,7 @@ impl Scev<'_> {
             (Some(Constant::Int(int)), _) => Ok(self.constant(int.clone()).into()),
             (Some(Constant::Zero), _) => Ok(pointer(self.int(width, 0))),
             (Some(&Constant::Address(global, offset)), _) => {
-                Ok(pointer(self.offset(self.global_address(global, width), offset.into())))
+                Ok(pointer(self.offset(self.intern(Kind::Global(global), &[], width), offset.into())))
             }
             (_, None) => Err(Opaque::Input),
             (_, Some(block)) if !self.flow.is_reachable(block) => Err(Opaque::Unreachable),
@@ -196,7 +232,7 @@ impl Scev<'_> {
         };
         match translated {
             Ok(info) if self.size(info.expr) <= MAX_SIZE => info,
-            Ok(info) => self.opaque(value, Opaque::TooLarge, || self.range(info.expr)),
+            Ok(info) => self.opaque(value, Opaque::TooLarge, || Some(self.range(info.expr).clone())),
             Err(why) => self.opaque(value, why, || self.opaque_range(value, why, width)),
         }
     }
@@ -215,16 +251,16 @@ impl Scev<'_> {
     /// The same for a phi in `block` that takes `value` `via` a predecessor.
     pub(crate) fn seen_via(&self, value: Value, block: Block, via: Option<Block>) -> Info {
         if !self.is_reached(value) {
-            return self.opaque(value, Opaque::LoopResult, || self.declared_range(value));
+            return self.opaque(value, Opaque::LoopResult, || None);
         }
-        let mut info = self.known_info(value).unwrap_or_else(|| self.info(value));
-        let is_left = |l: &mir_ssa::Loop| !self.flow.contains(*l, block);
+        let mut info = self.info(value);
+        let is_left = |l: &Loop| !self.flow.contains(*l, block);
         if self.loop_of(value).filter(is_left).is_none() {
             return info;
         }
         let hidden = || match self.why_opaque(value) {
             Some(_) => self.info(value),
-            None => self.opaque(value, Opaque::LoopResult, || self.value_range_or_full(value)),
+            None => self.opaque(value, Opaque::LoopResult, || self.value_range(value)),
         };
         if info.base.and_then(|base| self.loop_of(base)).filter(is_left).is_some() {
             return hidden();
@@ -252,18 +288,14 @@ impl Scev<'_> {
         if info.opaque.is_some() || self.function.as_constant(value).is_some() {
             return Some(info.expr);
         }
-        Some(self.opaque(value, Opaque::LoopResult, || self.value_range_or_full(value)).expr)
+        Some(self.opaque(value, Opaque::LoopResult, || self.value_range(value)).expr)
     }
 
     pub(crate) fn value_range_or_full(&self, value: Value) -> Range {
         self.value_range(value).unwrap_or_else(|| Range::full(1))
     }
 
-    pub(crate) fn loop_of(&self, value: Value) -> Option<mir_ssa::Loop> {
+    pub(crate) fn loop_of(&self, value: Value) -> Option<Loop> {
         self.flow.loop_of(self.function.block_of(value)?)
-    }
-
-    fn stage_of(&self, value: Value) -> crate::loops::Stage {
-        self.stage(self.loop_of(value))
     }
 }

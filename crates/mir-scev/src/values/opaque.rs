@@ -8,30 +8,33 @@ use mir_ir::{BinaryOp, Block, GlobalId, GlobalKind, IBig, Inst, Int, Intrinsic, 
 
 use super::Info;
 use crate::facts::Interval;
-use crate::{Expr, Kind, Opaque, Range, Scev};
+use crate::{Kind, Opaque, Range, Scev};
 
 impl Scev<'_> {
-    /// `value` as a leaf. Once the sweep is over, a leaf keeps the range that it has.
-    pub(crate) fn opaque(&self, value: Value, why: Opaque, range: impl FnOnce() -> Range) -> Info {
-        let ty = self.function.ty(value);
+    /// `value` as a leaf, which has its declared range unless `range` knows better. Once the sweep
+    /// is over, a leaf keeps the range that it has.
+    pub(crate) fn opaque(
+        &self,
+        value: Value,
+        why: Opaque,
+        range: impl FnOnce() -> Option<Range>,
+    ) -> Info {
+        let (ty, known) = (self.function.ty(value), self.term_count());
         let expr = self.intern(Kind::Value(value), &[], self.width_of(ty).unwrap_or(1));
-        let memo = &self.term(expr).memo;
-        if self.is_sweeping || !memo.has_range() {
-            memo.set_leaf_range(range());
+        if (self.is_sweeping || self.term_count() > known)
+            && let Some(range) = range()
+        {
+            self.remember_bounds(expr, range.into());
         }
         Info { base: ty.is_ptr().then_some(value), opaque: Some(why), ..expr.into() }
     }
 
-    pub(super) fn global_address(&self, id: GlobalId, width: u32) -> Expr {
-        let (expr, global) =
-            (self.intern(Kind::Global(id), &[], width), self.function.context().global(id));
-        if let GlobalKind::Variable(variable) = &global.kind {
-            let is_ours = !global.may_be_null && !global.replaceable;
-            let size = self.function.context().size_of(variable.ty).filter(|_| is_ours);
-            let (size, align) = (size.unwrap_or(0), variable.align.unwrap_or(0));
-            self.term(expr).memo.set_leaf_range(self.pointer_range(global.ty, width, size, align));
-        }
-        expr
+    pub(crate) fn global_range(&self, id: GlobalId, width: u32) -> Range {
+        let global = self.function.context().global(id);
+        let GlobalKind::Variable(variable) = &global.kind else { return Range::full(width) };
+        let is_ours = !global.may_be_null && !global.replaceable;
+        let size = self.function.context().size_of(variable.ty).filter(|_| is_ours);
+        self.pointer_range(global.ty, width, size.unwrap_or(0), variable.align.unwrap_or(0))
     }
 
     /// The addresses of an object of `size` bytes, which neither holds null nor runs over the top.
@@ -63,16 +66,11 @@ impl Scev<'_> {
         range.aligned(promises.align.max(1).trailing_zeros())
     }
 
-    pub(super) fn opaque_range(&self, value: Value, why: Opaque, width: u32) -> Range {
-        let declared = self.declared_range(value);
-        let block = self
-            .function
-            .block_of(value)
-            .filter(|_| !matches!(why, Opaque::Undef | Opaque::Unreachable));
-        match block.and_then(|block| self.result_range(value, block, width)) {
-            Some(range) => range.meet(&declared),
-            None => declared,
-        }
+    pub(super) fn opaque_range(&self, value: Value, why: Opaque, width: u32) -> Option<Range> {
+        let block = self.function.block_of(value);
+        let block = block.filter(|_| !matches!(why, Opaque::Undef | Opaque::Unreachable))?;
+        let range = self.result_range(value, block, width).filter(|range| !range.is_full())?;
+        Some(range.meet(&self.declared_range(value)))
     }
 
     /// The range of `value`, which may belong to a loop that the sweep has yet to enter.
@@ -94,7 +92,9 @@ impl Scev<'_> {
             }
             Inst::Phi(phi) => {
                 let entries = self.forward_entries(phi, block)?;
-                entries.iter().map(|&(_, entry)| range(entry)).reduce(|a, b| a.join(&b))
+                let mut ranges = entries.iter().map(|&(_, entry)| range(entry));
+                let first = ranges.next()?;
+                ranges.try_fold(first, |all, next| (!all.is_full()).then(|| all.join(&next)))
             }
             Inst::Intrinsic(Intrinsic::SCmp | Intrinsic::UCmp, ..) => {
                 Some(Range::wrapping(width, &Interval::new(-1, 1)))

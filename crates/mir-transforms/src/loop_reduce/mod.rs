@@ -62,7 +62,10 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     if loops.is_empty() {
         return false;
     }
-    let scev = Scev::with_arith_depth(&flow, cx.options().max_arith_depth);
+    let scev = Scev::focused(&flow, cx.options().max_arith_depth, |phi| {
+        let latch = function.block_of(phi).and_then(|header| flow.latch(flow.loop_of(header)?));
+        latch.is_some_and(|latch| web::is_counter(&flow, latch, phi))
+    });
     let (survey, users) = (Survey::new(&flow), Uses::new(function));
     let names = cx.options().remarks.then(|| function.names());
     let mut ex = Expander::new(&scev);
