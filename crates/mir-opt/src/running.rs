@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use mir_check::{CallError, Describe, parse_call};
-use mir_interp::{Input, Options, Outcome, Program};
+use mir_interp::{EventKind, Executable, Input, Options, Outcome, Program, Run};
 use mir_ir::{Function, Module};
 use mir_parser::Level;
 
@@ -77,8 +77,29 @@ pub(crate) fn run(job: &Job, module: &Module, streams: &mut Streams) -> Result<(
             (Some(error), Outcome::OutOfFuel) => {
                 return Err(job.refuse(job.source, vec![error.with_help("`-fuel=N` allows more")]));
             }
-            (Some(error), _) => return Err(job.refuse(job.source, vec![error])),
+            (Some(mut error), _) => {
+                error.notes.extend(made_up_results(&executable, &input, &run));
+                return Err(job.refuse(job.source, vec![error]));
+            }
         }
     }
     Ok(())
+}
+
+/// A correct program goes wrong when `malloc` gives it too little, so a run that went wrong after
+/// such a call says that it was only pretended.
+fn made_up_results(executable: &Executable, input: &Input, run: &Run) -> Option<String> {
+    let callees = run.events.iter().filter_map(|event| {
+        let EventKind::Call(callee) = event.kind else { return None };
+        let (function, call) = executable.locate(event.site);
+        Some((executable.program().global(callee)?, function.ty(call)))
+    });
+    let (callee, _) = callees.min_by_key(|(_, result)| !result.is_ptr())?;
+    (!matches!(run.outcome, Outcome::Unsupported(..))).then(|| {
+        format!(
+            "the cause may be that declared functions such as `@{}` do not run here: they write \
+             nothing, and return zero or a buffer of {} bytes",
+            callee.name, input.world.buffer_size
+        )
+    })
 }
