@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use mir_ir::{Constant, Context, FloatKind, Function, Global, GlobalId, GlobalKind, Id, Int};
-use mir_ir::{Module, Type, Value};
+use mir_ir::{Module, Sign, Type, Value};
 
 use crate::bytes::{self, Byte, Origins};
 use crate::code::Code;
@@ -178,6 +178,17 @@ impl<'m> Program<'m> {
                 }
                 pointer.address = pointer.address.wrapping_add_signed(offset) << excess >> excess;
                 pointer.into()
+            }
+            (Constant::Cast(from, operand), _) => {
+                let width = context.scalar_width(ty).ok_or(Unsupported::Type)?;
+                match self.constant(*from, operand)? {
+                    Datum::Pointer(pointer) => Int::new(width, pointer.address.into()).into(),
+                    Datum::Int(int) => {
+                        let address = int.resize(width, Sign::Unsigned).to_u64();
+                        Pointer::from_address(address.ok_or(Unsupported::Type)?).into()
+                    }
+                    _ => return Err(Unsupported::Constant),
+                }
             }
             (Constant::Zero, Type::Ptr(_)) => Pointer::from_address(0).into(),
             (Constant::Zero, Type::Float(kind)) => Int::new(kind.width(), 0).into(),

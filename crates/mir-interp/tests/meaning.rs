@@ -44,6 +44,12 @@ fn results() {
     for (expected, body) in [
         ("poison", "%r = add nuw i16 -1, 1"),
         ("poison", "%r = and i16 poison, 0"),
+        (
+            "6",
+            "%p = getelementptr i16, ptr @words, i8 3  %end = ptrtoint ptr %p to i16
+               %r = sub i16 %end, ptrtoint (ptr @words to i16)",
+        ),
+        ("255", "%r = ptrtoint ptr inttoptr (i8 -1 to ptr) to i16"),
         ("7", "%r = select i1 true, i16 7, i16 poison"),
         ("poison", "%r = select i1 poison, i16 7, i16 7"),
         ("5", "%r = call i16 @llvm.expect.i16(i16 5, i16 poison)"),

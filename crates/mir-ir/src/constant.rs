@@ -1,6 +1,6 @@
 //! Values that are known before the program runs.
 
-use crate::{GlobalId, Int};
+use crate::{GlobalId, Int, Type};
 
 /// The meaning of a constant. Its type is kept by whatever holds it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -10,7 +10,7 @@ pub enum Constant {
     Int(Int),
     /// A `float` or `double`, as the bits of the `f64` that equals it.
     Float(u64),
-    /// `null` or `zeroinitializer`. An integer zero is an [`Constant::Int`].
+    /// `null` or `zeroinitializer`. An integer zero is a [`Constant::Int`].
     Zero,
     /// Any bit pattern, and possibly another at each use.
     Undef,
@@ -18,6 +18,8 @@ pub enum Constant {
     Poison,
     /// A pointer this many bytes into a global.
     Address(GlobalId, i64),
+    /// The `ptrtoint` of an address, or the `inttoptr` of an integer, which has this type.
+    Cast(Type, Box<Constant>),
     /// An array of `i8`.
     Bytes(Box<[u8]>),
     /// The members of an array, vector or struct.

@@ -284,6 +284,10 @@ impl Printer<'_> {
                     .word(&context.global(*global).name);
                 self.word(", i64 ").number(*offset).word(")")
             }
+            Constant::Cast(from, operand) => {
+                self.word(if from.is_ptr() { "ptrtoint (" } else { "inttoptr (" }).ty(*from);
+                self.word(" ").constant(*from, operand).word(" to ").ty(ty).word(")")
+            }
             Constant::Bytes(bytes) => {
                 self.word("c\"");
                 bytes.iter().for_each(|byte| _ = self.display(format_args!("\\{byte:02X}")));

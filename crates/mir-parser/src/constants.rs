@@ -159,7 +159,14 @@ impl Lower<'_> {
             (_, Some(to)) => {
                 let to = self.ty(to)?;
                 self.check_cast(expression.opcode, *first_type, to)?;
-                (to, (to == *first_type).then(|| first.clone()))
+                let cast = match (opcode, first) {
+                    _ if to == *first_type => Some(first.clone()),
+                    ("ptrtoint", Constant::Address(..)) | ("inttoptr", Constant::Int(_)) => {
+                        Some(Constant::Cast(*first_type, first.clone().into()))
+                    }
+                    _ => None,
+                };
+                (to, cast)
             }
             ("splat", None) => match self.lanes(ty) {
                 (_, Some(lanes @ (len, scalable))) => {
