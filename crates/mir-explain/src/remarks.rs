@@ -148,7 +148,7 @@ impl Narrator<'_> {
                 let promises = self.promises(value.filter(|&it| self.is_recurrence(it))?);
                 promises.into_iter().find(|note| note.topic == *flag)?.details
             }
-            Done(Did::ReplacedTest { .. }) => {
+            Done(Did::PlainTest { .. } | Did::ReplacedTest { .. }) => {
                 self.scev.counts(l?).exact().ok()?;
                 self.count_notes(l?)
             }

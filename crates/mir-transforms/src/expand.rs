@@ -41,7 +41,7 @@ pub(crate) struct Expander<'a> {
     /// Whether reuse may take flags from old instructions.
     pub old_flags: OldFlags,
     constants: FxHashMap<(Type, Constant), Operand>,
-    emitted: Journal<(Op, SmallVec<[Operand; 3]>), Operand>,
+    emitted: Journal<(Op, Flags, SmallVec<[Operand; 3]>), Operand>,
     /// By expression and, for a pointer, its base.
     provided: Journal<(Expr, Option<Value>), Operand>,
     /// The values that are meant to die, each with its replacement if it has one.

@@ -72,6 +72,8 @@ pub struct PassContext<'a> {
     pub(crate) errors: Vec<Diagnostic>,
     /// How many `loop(...)` groups are around the pass.
     pub(crate) loop_groups: u32,
+    /// How many blocks there had ever been when the form for this pass was not yet established.
+    pub(crate) blocks_before_forms: usize,
     /// Set by a pass whose change is no reason to run its group again.
     pub(crate) has_settled: bool,
     /// Set by `indvars`, which turns each count of zero into a constant branch. `loop-deletion` takes
@@ -92,6 +94,7 @@ impl<'a> PassContext<'a> {
             changed,
             errors,
             loop_groups,
+            blocks_before_forms: 0,
             has_settled,
             has_folded_exits,
         }

@@ -94,6 +94,18 @@ macro_rules! sentences {
             $(#[doc = $sentence] $variant $({ $($field: $ty),* })?,)*
         }
 
+        impl $name {
+            /// The name of each variant.
+            pub const KINDS: &[&str] = &[$(stringify!($variant)),*];
+
+            /// The name of this one.
+            pub fn kind(&self) -> &'static str {
+                match self {
+                    $($name::$variant { .. } => stringify!($variant),)*
+                }
+            }
+        }
+
         impl fmt::Display for $name {
             fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
                 match self {
@@ -120,7 +132,7 @@ sentences! {
         Invariant => "the counters in it cancel, so it is computed before the loop",
         NeverNegative => "its operands are never negative, so their signs do not matter",
         NeedlessRemainder => "the dividend is always below the divisor",
-        NeedlessTruncation => "truncating the counter loses nothing, so it is compared whole",
+        NeedlessCast => "casting the limit loses nothing, so the counter is compared as it is",
         AlwaysPicksOne => "it always picks the same operand",
         NeverOverflows => "it never overflows, so it needs no check",
         ProvedFlag { flag: &'static str } => "it never wraps, so it gains `{flag}`",
@@ -134,6 +146,8 @@ sentences! {
             "it never wraps, so it can count in i{width}, and its extensions leave the loop",
         ChangesNothing => "it always equals a value that it is computed from",
         Merged { survivor: String } => "it moves in step with {survivor}, and is computed from it",
+        PlainTest { counter: String } =>
+            "the loop now ends when {counter} equals its last value, the plainest form of the test",
         ReplacedTest { counter: String, saved: usize } =>
             "the loop now ends when {counter}, which it needs anyway, equals its last value; \
             that takes {saved} instruction(s) out of loops",
@@ -158,6 +172,7 @@ sentences! {
         NoCheaperCounters { before: LoopCost, after: LoopCost } =>
             "other counters would save too little: the best cost {after}, and these {before}",
         LittleToGain { cost: LoopCost } => "no counters could save enough, since these cost {cost}",
+        LostInNest => "it is so small a part of its nest that a spill elsewhere would undo the gain",
         NotAvailable => "a value that the new code needs does not exist where it would stand",
         NotAnInteger => "the new code needs the address of a pointer that is not just a number",
         MayBePoison => "the counter that would stand in may be poison or undef where this is not",

@@ -112,6 +112,7 @@ impl Runner<'_> {
         for step in steps {
             match step {
                 Step::Once(pass) => {
+                    self.cx.blocks_before_forms = self.function.block_capacity();
                     self.establish(pass.needs())?;
                     progress |= self.pass(pass)? & !std::mem::take(&mut self.cx.has_settled);
                 }

@@ -40,12 +40,12 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
 }
 
 /// Whether the phis of `block` are cheap to edit one entry at a time.
-fn has_narrow_phis(function: &Function, block: Block) -> bool {
+pub(crate) fn has_narrow_phis(function: &Function, block: Block) -> bool {
     function.phis(block).next().is_none_or(|(_, phi)| phi.entries().len() <= MAX_FAN)
 }
 
 /// Whether the edges of `block` may be redirected, and are few enough to do so one at a time.
-fn can_redirect(function: &Function, block: Block) -> bool {
+pub(crate) fn can_redirect(function: &Function, block: Block) -> bool {
     let terminator = function.terminator(block);
     terminator.is_some_and(|(_, inst)| inst.is_branch() && inst.successors().len() <= MAX_FAN)
 }

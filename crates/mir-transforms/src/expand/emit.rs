@@ -56,18 +56,21 @@ impl Expander<'_> {
         let traps = matches!(op, Op::Binary(op) if op.division_sign().is_some())
             && !self.as_int(operands[1]).is_some_and(is_safe);
         let spot = self.spot(place);
-        self.emit_at(op, &operands, if traps { spot } else { self.hoisted(&operands, spot) })
+        let spot = if traps { spot } else { self.hoisted(&operands, spot) };
+        self.emit_at(op, &operands, Flags::empty(), Place::Before(spot.before))
     }
 
-    pub(super) fn emit_at(&mut self, op: Op, operands: &[Operand], spot: Spot) -> Operand {
+    /// An instruction at `place` with flags that the caller has proved, unless it can be folded or
+    /// its like is at hand.
+    pub fn emit_at(&mut self, op: Op, operands: &[Operand], flags: Flags, place: Place) -> Operand {
         if let Some(folded) = self.fold(op, operands) {
             return folded;
         }
-        let key = (op, SmallVec::from(operands));
+        let (key, spot) = ((op, flags, SmallVec::from(operands)), self.spot(place));
         if let Some(&same) = self.emitted.get(&key).find(|&&same| self.is_at_hand(same, spot)) {
             return same;
         }
-        let new = self.emit_here(op, operands, Flags::empty(), Place::Before(spot.before));
+        let new = self.emit_here(op, operands, flags, place);
         self.emitted.push(key, new);
         new
     }

@@ -116,7 +116,10 @@ impl Expander<'_> {
 
     fn address(&mut self, address: Expr, base: Option<Value>, job: &mut Job) -> Expansion {
         let Some(base) = base else { return self.term(address, job) };
-        let offset = self.scev.sub(address, self.scev.expr(base).ok_or(Refusal::NotAvailable)?);
+        // An inner loop is analysed before the outer one's phis are, so it has `base` as a leaf.
+        let views = [self.scev.expr(base), self.scev.leaf(base)].into_iter().flatten();
+        let offsets = views.map(|view| self.scev.sub(address, view));
+        let offset = offsets.min_by_key(|&e| self.scev.size(e)).ok_or(Refusal::NotAvailable)?;
         if !self.scev.as_constant(offset).is_some_and(Int::is_zero)
             && let Some(found) = self.find(address, Some(base), &job.tolerance)
         {
@@ -321,7 +324,7 @@ impl Expander<'_> {
             let one = self.int(width, 1);
             b = self.emit(Op::Intrinsic(Intrinsic::UMax), &[b, one], place);
         }
-        Ok(self.emit_at(Op::Binary(op), &[a, b], spot))
+        Ok(self.emit_at(Op::Binary(op), &[a, b], Flags::empty(), Place::Before(spot.before)))
     }
 
     fn purity(&mut self, operand: Operand, spot: Spot) -> Purity {

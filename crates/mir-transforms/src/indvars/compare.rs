@@ -22,6 +22,8 @@ use crate::expand::Poison;
 const BUDGET: u32 = 5;
 /// How many exits of a loop are tried as a bound on its trips.
 pub(super) const MAX_BOUNDS: usize = 4;
+/// How many comparisons may share a cast that they can all do without.
+const MAX_COMPARES: usize = 16;
 
 /// `counter predicate limit`, where only the counter changes.
 #[derive(Clone, Copy)]
@@ -83,7 +85,7 @@ impl Round<'_, '_> {
             may_be_fixed.then(|| self.first_answer(compare, predicate, pair)).flatten().or_else(
                 || {
                     self.ex.rollback(mark);
-                    self.untruncated(compare, predicate, pair)
+                    self.uncast(compare, predicate, pair)
                 },
             )
         })
@@ -176,30 +178,48 @@ impl Round<'_, '_> {
         fits.then(|| self.scev.resize(count, width, Sign::Unsigned))
     }
 
-    /// Compares the wide counter itself, if truncating it loses nothing.
-    fn untruncated(
+    /// Compares what `cast` was made from, and casts the limit instead, if that loses nothing.
+    fn uncast(
         &mut self,
         compare: Value,
         predicate: Predicate,
-        [narrow, limit]: [Value; 2],
+        [cast, limit]: [Value; 2],
     ) -> Simpler {
-        let (scev, place) = (self.scev, Place::Before(compare));
-        let &Inst::Cast(CastOp::Trunc, wide) = self.function.inst(narrow)? else { return None };
-        let l = self.flow.loop_of(self.home(compare)).filter(|&l| !self.is_inside(limit, l))?;
-        let [short, long] = self.exprs([narrow, wide]).filter(|_| self.is_inside(wide, l))?;
-        let width = scev.width(long);
-        // Extending with the sign keeps both orders.
-        let sign = Sign::BOTH.into_iter().find(|&sign| {
-            (sign == Sign::Signed || predicate.sign() != Some(Sign::Signed))
-                && (self.function.flags(narrow).contains(Flags::no_wrap(sign))
-                    || scev.resize(short, width, sign) == long)
-        })?;
-        self.users(narrow)
-            .iter()
-            .all(|&user| matches!(self.function.inst(user), Some(Inst::ICmp(..))))
-            .then(|| {
-                let limit = self.ex.resize(limit, width, sign, place);
-                (self.ex.icmp(predicate, wide, limit, place), Decision::NeedlessTruncation)
+        let (scev, function, block) = (self.scev, self.function, self.home(compare));
+        let &Inst::Cast(op, source) = function.inst(cast)? else { return None };
+        self.flow
+            .loop_of(block)
+            .filter(|&l| self.is_inside(source, l) && !self.is_inside(limit, l))?;
+        let width = function.ty(source).int_width()?;
+        let is_compare = |&user: &Value| matches!(function.inst(user), Some(Inst::ICmp(..)));
+        let is_limit_within = |sign| {
+            let range = scev.expr(limit).map(|limit| scev.range_at(limit, Point::In(block)));
+            range.is_some_and(|it| {
+                [it.min(sign), it.max(sign)].iter().all(|n| Int::fits(n, width, sign))
             })
+        };
+        // Extending with the sign keeps both orders.
+        let (predicate, sign) = match op {
+            CastOp::Trunc => {
+                let [short, long] = self.exprs([cast, source])?;
+                let sign = Sign::BOTH.into_iter().find(|&sign| {
+                    (sign == Sign::Signed || predicate.sign() != Some(Sign::Signed))
+                        && (function.flags(cast).contains(Flags::no_wrap(sign))
+                            || scev.resize(short, width, sign) == long)
+                });
+                (predicate, sign?)
+            }
+            CastOp::SExt if is_limit_within(Sign::Signed) => (predicate, Sign::Signed),
+            CastOp::ZExt if is_limit_within(Sign::Unsigned) => {
+                (predicate.with_sign(Sign::Unsigned), Sign::Unsigned)
+            }
+            _ => return None,
+        };
+        let users = self.users(cast);
+        (users.len() <= MAX_COMPARES && users.iter().all(is_compare)).then(|| {
+            let place = Place::Before(compare);
+            let limit = self.ex.resize(limit, width, sign, place);
+            (self.ex.icmp(predicate, source, limit, place), Decision::NeedlessCast)
+        })
     }
 }

@@ -33,7 +33,7 @@ impl Round<'_, '_> {
                 continue;
             }
             let mut counters = self.counters(l);
-            counters.retain(|&counter| self.step(counter, l).is_some());
+            counters.retain(|&it| self.step(it, l).is_some() && !self.ex.is_replaced(it.next));
             counters.truncate(REACH);
             for exit in exits {
                 if let (Ok(count), Some(branch)) =
@@ -83,6 +83,7 @@ impl Round<'_, '_> {
         let spares_a_counter = counters.iter().any(|it| is_tested(it) && !is_needed(it));
         let mut ranked: Vec<_> = counters
             .iter()
+            .filter(|it| !self.ex.is_replaced(it.phi))
             .map(|it| (*it, is_needed(it), is_tested(it), is_equality_on(it)))
             .collect();
         ranked.sort_by_key(|&(it, needed, tested, _)| {
@@ -178,8 +179,12 @@ impl Round<'_, '_> {
         }
         self.ex.name_after(test, condition, "");
         self.ex.replace_operand(branch, condition, test);
-        let (counter, saved) = (self.name(counter.phi), freed - self.added_in_loops(mark));
-        self.ex.remark(branch, Decision::ReplacedTest { counter, saved });
+        let counter = self.name(counter.phi).unwrap_or_else(|| "a counter".into());
+        let decision = match freed - self.added_in_loops(mark) {
+            0 => Decision::PlainTest { counter },
+            saved => Decision::ReplacedTest { counter, saved },
+        };
+        self.ex.remark(branch, decision);
         Ok(())
     }
 }

@@ -141,7 +141,9 @@ impl Round<'_, '_> {
             self.exiting(departure).and_then(|from| scev.exit_value_via(value, l, from).ok());
         by_own_count.map_or_else(|| scev.exit_value(value, l), Ok).map_err(|cause| match cause {
             NoExitValue::NoCount(..) => Refusal::NeedsCount,
-            NoExitValue::Varies(culprit) => Refusal::Varies { culprit: self.name(culprit) },
+            NoExitValue::Varies(culprit) => Refusal::Varies {
+                culprit: self.name(culprit).unwrap_or_else(|| "an unnamed value".into()),
+            },
             NoExitValue::TooLarge => Refusal::TooLarge,
             _ => Refusal::NotANumber,
         })

@@ -35,11 +35,8 @@ pub(super) struct OldCounter {
 }
 
 impl Round<'_, '_> {
-    /// The counters of `l` that are not merged away.
     pub(super) fn counters(&self, l: Loop) -> Vec<OldCounter> {
-        let phis =
-            self.function.phis(self.flow.header(l)).filter(|&(phi, _)| !self.ex.is_replaced(phi));
-        let counters = phis.filter_map(|(phi, _)| {
+        let counters = self.function.phis(self.flow.header(l)).filter_map(|(phi, _)| {
             let (expr, (_, [_, next])) = (self.scev.expr(phi)?, header_entries(self.flow, phi)?);
             self.scev.as_recurrence(expr, l).map(|_| OldCounter { phi, next, expr })
         });
@@ -50,6 +47,7 @@ impl Round<'_, '_> {
         let scev = self.scev;
         for l in self.simple_loops() {
             let mut counters = self.counters(l);
+            counters.retain(|counter| !self.ex.is_replaced(counter.phi));
             if counters.len() < 2 || !self.has_room(self.flow.header(l)) {
                 continue;
             }
@@ -134,7 +132,8 @@ impl Round<'_, '_> {
             {
                 follow(counter.next, survivor.next, Place::Before(counter.next));
             }
-            round.ex.remark(counter.phi, Decision::Merged { survivor: round.name(survivor.phi) });
+            let survivor = round.name(survivor.phi).unwrap_or_else(|| "another counter".into());
+            round.ex.remark(counter.phi, Decision::Merged { survivor });
             Ok(())
         })
     }

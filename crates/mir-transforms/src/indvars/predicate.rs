@@ -10,6 +10,7 @@
 //! before that cannot be observed, the loop may as well leave by it on the first.
 
 use mir_ir::{BinaryOp, Intrinsic, Place, Predicate, Sign};
+use mir_scev::{ExitCount, NoCount};
 use mir_ssa::Loop;
 
 use super::{ExitBranch, Round};
@@ -22,10 +23,13 @@ const BUDGET_PER_EXIT: u32 = 8;
 
 impl Round<'_, '_> {
     pub(super) fn predicate_exits(&mut self) {
+        let is_foreseen =
+            |exit: &ExitCount| matches!(exit.exact(), Ok(_) | Err(NoCount::NeverTaken));
         for l in self.simple_loops() {
             let counts = self.scev.counts(l);
             if counts.exits().len() > 1
-                && counts.exact().is_ok()
+                // The loop's own count is not enough: it may be zero whichever exit is taken.
+                && counts.exits().iter().all(is_foreseen)
                 && self.does_the_exit_matter(l)
                 && self.is_idle(l)
                 && self.is_closed(l)

@@ -9,7 +9,7 @@
 //! On the first trip each header phi is its start. A walk through the body carries that along, and
 //! follows only the edges that what it knows cannot rule out.
 
-use mir_ir::{Block, Constant, Function, Inst, Int, Value};
+use mir_ir::{BinaryOp, Block, Constant, Function, Inst, Int, Value};
 use mir_ssa::{Flow, Loop};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -46,6 +46,30 @@ fn only_target(
     }
 }
 
+/// What `inst` is unless it is poison, if its `known` operands leave the others no say.
+fn short_circuit(inst: &Inst, known: impl Fn(Value) -> Option<Int>) -> Option<Int> {
+    match *inst {
+        Inst::Binary(BinaryOp::And | BinaryOp::Mul, pair) => {
+            pair.into_iter().filter_map(known).find(Int::is_zero)
+        }
+        Inst::Binary(BinaryOp::Or, pair) => {
+            pair.into_iter().filter_map(known).find(Int::is_all_ones)
+        }
+        Inst::Select([_, a, b]) => known(a).filter(|a| known(b).as_ref() == Some(a)),
+        // Nothing is below the least number, or above the greatest.
+        Inst::ICmp(predicate, [a, b]) => {
+            let (predicate, limit) = known(b)
+                .map(|b| (predicate, b))
+                .or_else(|| Some((predicate.swapped(), known(a)?)))?;
+            let (sign, width) = (predicate.sign()?, limit.width());
+            let [low, high] = [Int::min(width, sign), Int::max(width, sign)]
+                .map(|end| predicate.holds(&end, &limit));
+            (low == high).then(|| low.into())
+        }
+        _ => None,
+    }
+}
+
 /// The edges that the first trip of `l` may take.
 fn first_edges(flow: &Flow, l: Loop) -> FxHashSet<(Block, Block)> {
     let (function, header) = (flow.function(), flow.header(l));
@@ -67,9 +91,11 @@ fn first_edges(flow: &Flow, l: Loop) -> FxHashSet<(Block, Block)> {
                         .reduce(|a, b| a.filter(|a| Some(a) == b.as_ref()))
                         .flatten()
                 }
+                // What is known may be poison after all, which only a branch rules out.
+                Inst::Freeze(_) => None,
                 _ => match function.evaluate(value, |operand| known(operand).map(Constant::Int)) {
                     Some(Ok(Constant::Int(int))) => Some(int),
-                    _ => None,
+                    _ => short_circuit(inst, known),
                 },
             };
             values.extend(result.map(|int| (value, int)));

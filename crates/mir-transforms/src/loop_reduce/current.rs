@@ -20,6 +20,23 @@ const MOST_FOLDED: usize = 6;
 /// Values with their factors.
 type Terms = SmallVec<[(Value, i64); 3]>;
 
+/// A time within one trip.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Moment {
+    position: u32,
+    is_on_the_way_out: bool,
+}
+
+impl Moment {
+    /// While `block` runs, or if that is an exit of the loop, on the edge to it.
+    fn of(block: Block, web: &Web) -> Moment {
+        let flow = web.scev.flow();
+        let is_on_the_way_out = !flow.contains(web.l, block);
+        let block = if is_on_the_way_out { flow.predecessors(block)[0] } else { block };
+        Moment { position: flow.position(block), is_on_the_way_out }
+    }
+}
+
 #[derive(Clone, Default)]
 struct Sum {
     terms: Terms,
@@ -31,14 +48,14 @@ struct Selector<'a> {
     target: &'a Target,
     increments: FxHashSet<Value>,
     cost: LoopCost,
-    /// The members and inputs that must be in a register, each with the last block that needs it.
-    needed: FxHashMap<Value, Block>,
+    /// The members and inputs that must be in a register, each with the last moment that needs it.
+    needed: FxHashMap<Value, Moment>,
     /// The products and sums that have been paid for.
     paid: FxHashSet<Terms>,
 }
 
 pub(super) fn cost(web: &Web, groups: &[Group], survey: &Survey, target: &Target) -> LoopCost {
-    let (function, flow) = (web.function(), web.scev.flow());
+    let function = web.function();
     let block_of = |value| function.block_of(value).expect("an instruction is in a block");
     let (cost, needed, paid) = Default::default();
     let increments = web.counters().map(|(_, next)| next).collect();
@@ -67,7 +84,7 @@ pub(super) fn cost(web: &Web, groups: &[Group], survey: &Survey, target: &Target
     let mut cost = selector.cost;
     for (phi, next) in web.counters() {
         // A counter that is read after it has been stepped is copied on each trip.
-        let is_copied = |&last: &Block| flow.position(last) > flow.position(block_of(next));
+        let is_copied = |&last: &Moment| last > Moment::of(block_of(next), web);
         let copies = u8::from(selector.needed.get(&phi).is_some_and(is_copied));
         cost = cost + LoopCost::of(copies, Frequency::EVERY_TRIP) + LoopCost::REGISTER;
         cost = cost + LoopCost::of(1, Frequency::Once);
@@ -78,14 +95,14 @@ pub(super) fn cost(web: &Web, groups: &[Group], survey: &Survey, target: &Target
 
 impl Selector<'_> {
     fn need(&mut self, value: Value, at: Block) {
-        let (web, flow) = (self.web, self.web.scev.flow());
+        let (web, at) = (self.web, Moment::of(at, self.web));
         let value =
             if web.is_outside(value) { without_offset(web.function(), value) } else { value };
         let last = self.needed.entry(value).or_insert_with(|| {
             self.cost.registers += u32::from(web.is_outside(value) && web.costs_register(value));
             at
         });
-        *last = std::cmp::max_by_key(*last, at, |&block| flow.position(block));
+        *last = at.max(*last);
     }
 
     fn value(&mut self, it: &Use, block: Block) {
@@ -93,7 +110,11 @@ impl Selector<'_> {
             self.web.function().phi(it.member).is_some() || self.increments.contains(&it.member);
         let is_copied = it.is_consumed && self.target.overwrites && is_counter;
         self.cost = self.cost + LoopCost::of(is_copied.into(), it.frequency);
-        self.need(it.member, block);
+        // An address that is made from the extension takes in a constant that is added before it.
+        match self.as_sum(it.member).filter(|_| it.is_extended && !is_counter) {
+            Some(Sum { terms, .. }) if let [(operand, 1)] = terms[..] => self.need(operand, block),
+            _ => self.need(it.member, block),
+        }
     }
 
     fn compare(&mut self, it: &Use, test: &Test, block: Block) {
@@ -109,7 +130,8 @@ impl Selector<'_> {
             Some(1) => test.predicate.sign() == Some(Sign::Unsigned),
             _ => false,
         };
-        if !(is_free && it.is_late) {
+        let follows_step = it.is_late || is_stepped && function.block_of(it.member) == Some(block);
+        if !(is_free && follows_step) {
             self.cost = self.cost + LoopCost::of(self.target.compare, it.frequency);
         }
         self.need(it.member, block);

@@ -17,12 +17,15 @@
 //! 3. [`search`] picks the cheapest counters, by the costs of the formulas in [`formula`].
 //! 4. If that is a clear gain, [`rewrite`] plans them, and the old web is left dead.
 //!
-//! Only `web`, `formula` and `rewrite`, and the count of an exit in `uses`, bear on soundness.
+//! Last, [`scaffolding`] removes the preheaders and exits that were added for nothing.
+//!
+//! The prices only steer. Soundness rests on `web`, `formula`, `rewrite` and the counts in `uses`.
 
 mod cost;
 mod current;
 mod formula;
 mod rewrite;
+mod scaffolding;
 mod search;
 mod survey;
 mod target;
@@ -47,10 +50,15 @@ use crate::{Decision, PassContext, Refusal};
 /// The trips expected of a loop that runs to its count, and of one that searches.
 const COUNTED_TRIPS: f32 = 10.0;
 const SEARCH_TRIPS: f32 = 4.0;
-/// A gain below this share of the loop is lost among the register allocator's own choices.
+/// A gain below this share of the loop, or of its nest, is lost among the register allocator's own
+/// choices: any new value may change what it spills in the loops next door.
 const LEAST_GAIN: f32 = 0.02;
 
 pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
+    reduce_all(function, cx) | scaffolding::take_down(function, cx)
+}
+
+fn reduce_all(function: &mut Function, cx: &mut PassContext) -> bool {
     let flow = cx.flow(function);
     let mut loops = Vec::new();
     for l in flow.loops() {
@@ -110,19 +118,18 @@ fn reduce(
         if body.calls { target.preserved + survey::TEMPORARIES } else { target.registers };
     let spare_registers = (registers + before.registers).saturating_sub(body.pressure);
     let rates = Rates { trips: expected_trips(web.scev, web.l), spare_registers };
-    let pays = |after: LoopCost| {
+    let judge = |after: LoopCost, too_little: Refusal| {
         let gain = rates.total(before) - rates.total(after);
-        after.per_trip < before.per_trip && gain > LEAST_GAIN * body.length * rates.trips
+        if after.per_trip >= before.per_trip || gain <= LEAST_GAIN * body.length * rates.trips {
+            return Err(too_little);
+        }
+        if gain > LEAST_GAIN * body.surroundings { Ok(()) } else { Err(Refusal::LostInNest) }
     };
     let model = Model::new(web, target);
-    if !pays(model.floor(&needs.groups)) {
-        return Err(Refusal::LittleToGain { cost: before });
-    }
+    judge(model.floor(&needs.groups), Refusal::LittleToGain { cost: before })?;
     let choice = search::choose(&model, &needs.groups, rates);
     let after = choice.cost;
-    if !pays(after) {
-        return Err(Refusal::NoCheaperCounters { before, after });
-    }
+    judge(after, Refusal::NoCheaperCounters { before, after })?;
     let counters = rewrite::plan(ex, web, &needs, &choice)?;
     ex.remark(web.scev.flow().header(web.l), Decision::Reduced { counters, before, after });
     if let Some(names) = names {

@@ -23,6 +23,8 @@ pub(super) struct Body {
     pub pressure: u32,
     /// Whether most trips call a function.
     pub calls: bool,
+    /// The instructions that the outermost loop around it runs for each time that it is entered.
+    pub surroundings: f32,
 }
 
 pub(super) struct Survey {
@@ -52,6 +54,13 @@ impl Survey {
         }
         let mut counted_in = ValueMap::default();
         flow.loops().rev().for_each(|l| survey.measure(flow, l, &mut counted_in));
+        for l in flow.loops() {
+            let Some(around) = flow.parent(l) else { continue };
+            let share = flow.entering(l).map_or(1.0, |block| survey.shares[block]);
+            let around = &survey.bodies[around];
+            survey.bodies[l].surroundings =
+                around.length.max(around.surroundings / INNER_TRIPS) / share;
+        }
         survey
     }
 

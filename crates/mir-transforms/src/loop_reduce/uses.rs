@@ -22,6 +22,8 @@ pub(super) struct Use {
     pub access: Option<u64>,
     /// Whether a user is likely to overwrite it, so that a counter cannot serve without a copy.
     pub is_consumed: bool,
+    /// Whether its users only extend it.
+    pub is_extended: bool,
     /// Where its replacement goes.
     pub place: Place,
     pub frequency: Frequency,
@@ -74,6 +76,7 @@ impl Use {
             member,
             access: None,
             is_consumed: false,
+            is_extended: false,
             place,
             frequency,
             is_late,
@@ -123,6 +126,9 @@ impl Collector<'_> {
         users.retain(|user| !web.contains(*user));
         users.sort_by_key(|&user| flow.position(block_of(user)));
 
+        let is_extended = users.iter().all(|&user| {
+            matches!(function.inst(user), Some(Inst::Cast(CastOp::ZExt | CastOp::SExt, _)))
+        });
         let (mut accesses, mut is_consumed) = (SmallVec::<[Option<u64>; 8]>::new(), false);
         for user in users {
             let block = block_of(user);
@@ -154,6 +160,7 @@ impl Collector<'_> {
             self.add(Use {
                 access,
                 is_consumed,
+                is_extended,
                 ..Use::new(member, member, place, frequency, is_late)
             });
         }

@@ -76,7 +76,7 @@ impl Round<'_, '_> {
                 let operands = [(a, sign), (b, second)]
                     .map(|(v, sign)| self.wide(v, sign, width, at, place, webs));
                 let flags = self.twin_flags(value, op, sign, is_exact);
-                (self.ex.emit_here(Op::Binary(op), &operands, flags, place), place)
+                (self.ex.emit_at(Op::Binary(op), &operands, flags, place), place)
             }
             _ => (self.ex.phi(block, Type::Int(width)), Place::AfterPhis(block)),
         };
