@@ -29,6 +29,9 @@ pub const SOLVABLE: Statements = &[
 pub const OTHERS: Statements = &[
     (8, any_update),
     (6, comparison),
+    (3, cast_comparison),
+    (4, counter_operation),
+    (3, neighbours),
     (6, twin_counter),
     (8, array_read),
     (8, array_write),
@@ -52,6 +55,15 @@ impl Writer {
     fn accumulate(&mut self, term: &Term) {
         let (sum, op) = (self.variable(term.width), self.pick(&[Add, Add, Add, Xor]));
         self.update(sum, op, term);
+    }
+
+    /// Mixes `term` into a result that depends on each trip's.
+    fn remember(&mut self, term: &Term) {
+        let history = self.variable_from(&number(32, 0));
+        let (old, bits) = (self.get(history), self.extend(term, 32, Sign::Unsigned));
+        let scaled = self.flagged(Mul, "", &old, &number(32, 3));
+        let new = self.flagged(Xor, "", &scaled, &bits);
+        self.set(history, &new);
     }
 
     /// A test of a counter: against a threshold, for one value, or of a remainder.
@@ -395,11 +407,56 @@ fn any_update(writer: &mut Writer) {
 
 /// Keeps each outcome of a comparison that may be decided or invariant.
 fn comparison(writer: &mut Writer) {
-    let (history, condition) = (writer.variable_from(&number(32, 0)), writer.condition());
-    let (old, bit) = (writer.get(history), writer.extend(&condition, 32, Sign::Unsigned));
-    let scaled = writer.flagged(Mul, "", &old, &number(32, 3));
-    let new = writer.flagged(Xor, "", &scaled, &bit);
-    writer.set(history, &new);
+    let condition = writer.condition();
+    writer.remember(&condition);
+}
+
+/// `(long)i < (long)n` and `(char)i == c`, with any mixture of signs
+fn cast_comparison(writer: &mut Writer) {
+    let (from, to) = (writer.any_width(), writer.pick(&[4, 8, 16, 64]));
+    let limit = writer.operand(from, 30);
+    let limit = writer.before_loop(|writer| writer.resize(&limit, to));
+    let (counter, predicate) = (writer.counter(from), writer.pick(Predicate::ALL));
+    let cast = writer.resize(&counter, to);
+    let holds = writer.compare(predicate, &cast, &limit);
+    writer.remember(&holds);
+}
+
+/// `i % n`, `i / n`, `min(i, n)`, `(i + n) - i`: the range of `i` may make each needless.
+fn counter_operation(writer: &mut Writer) {
+    let width = writer.any_width();
+    let (counter, other) = (writer.counter(width), writer.operand(width, 50));
+    let result = match writer.rng.u8(..5) {
+        ..2 => {
+            let op = writer.pick(&[URem, SRem, SRem, SDiv]);
+            writer.binary(op, &counter, &other)
+        }
+        2..4 => {
+            use Intrinsic::{SAddSat, SMax, SMin, UAddSat, UMax, UMin, USubSat};
+            let intrinsic = writer.pick(&[SMin, SMax, UMin, UMax, SAddSat, UAddSat, USubSat]);
+            writer.intrinsic(intrinsic, &[&counter, &other])
+        }
+        _ => {
+            let sum = writer.binary(Add, &counter, &other);
+            writer.binary(Sub, &sum, &counter)
+        }
+    };
+    writer.remember(&result);
+}
+
+/// `p[k * i] = p[k * i + 1] ^ q[i]`, at the width of an address, for `loop-reduce` to group
+fn neighbours(writer: &mut Writer) {
+    let (index, width) = (writer.variable_from(&number(64, 0)), writer.pick(&[8, 16, 32]));
+    let (i, stride) = (writer.get(index), writer.pick(&[1, 2, 3, 5]));
+    let first = writer.binary(Mul, &i, &number(64, stride));
+    let second = writer.binary(Add, &first, &number(64, 1));
+    let [to, from, other] = [("%p", first), ("%p", second), ("%q", i)]
+        .map(|(base, at)| writer.address(base, width, &at));
+    let [a, b] = [from, other]
+        .map(|at| writer.emit(width, format_args!("load i{width}, ptr {at}, align 1")));
+    let item = writer.binary(Xor, &a, &b);
+    writer.line(format_args!("store i{width} {item}, ptr {to}, align 1"));
+    writer.update(index, Add, &number(64, 1));
 }
 
 fn array_read(writer: &mut Writer) {

@@ -1,13 +1,14 @@
 //! One test case: a random function and pipeline, how it is examined, and how a finding is written.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use mir_check::{Check, Checker, Effort, Failure, PassChecker, Subject};
 use mir_interp::Program;
 use mir_ir::{Diagnostic, Function, Module};
-use mir_transforms::{Observer, Options, PASSES, Pass, Pipeline, ReplaceExitValues};
+use mir_transforms::{Observer, Options, Outcome, PASSES, Pass, Pipeline, ReplaceExitValues};
 
 use super::generate::{self, weighted};
 use super::reduce::reduce;
@@ -49,6 +50,8 @@ pub struct Report {
     pub checks: Vec<Check>,
     /// How many loops there were before and after.
     pub loops: [usize; 2],
+    /// The kinds of rewrite that were made.
+    pub decisions: BTreeSet<&'static str>,
     pub finding: Option<Finding>,
 }
 
@@ -68,6 +71,7 @@ impl Case {
         let mut function = module.function("f").expect("the module defines @f").clone();
         assert_eq!(mir_ssa::verify(&function), [], "{text}");
         let mut options = Options::default();
+        options.remarks = true;
         if rng.u8(..3) == 0 {
             options.replace_exit_values = ReplaceExitValues::Always;
         }
@@ -119,9 +123,15 @@ impl Case {
             Focus::Passes => Ok(()),
             _ => watcher.check_facts().map_err(|errors| ("scalar evolution", errors)),
         };
+        let mut decisions = BTreeSet::new();
         let result = facts(&mut watcher).and_then(|()| {
             let run = pipeline.run(&mut function, &self.options, &mut watcher);
-            if run.map_err(|error| (error.pass, error.diagnostics))?.changed {
+            let run = run.map_err(|error| (error.pass, error.diagnostics))?;
+            decisions.extend(run.remarks.iter().filter_map(|remark| match &remark.outcome {
+                Outcome::Done(decision) => Some(decision.kind()),
+                Outcome::Refused(_) => None,
+            }));
+            if run.changed {
                 // Facts cost more than all the passes, and most shapes survive them.
                 if self.seed.is_multiple_of(4) {
                     facts(&mut watcher)?;
@@ -135,7 +145,7 @@ impl Case {
         let loops = [loops_before, *result.as_ref().unwrap_or(&loops_before)];
         let finding =
             result.err().map(|(culprit, errors)| Finding::new(culprit, &errors[0], checks.last()));
-        Report { checks, loops, finding }
+        Report { checks, loops, decisions, finding }
     }
 
     /// The module's text with `function` in it, less the lines that it does not need.

@@ -13,8 +13,10 @@ pub struct Control {
     pub step: Box<dyn Fn(&mut Writer)>,
 }
 
+type Shape = fn(&mut Writer) -> Control;
+
 /// Each shape with its weight.
-pub const CONTROLS: &[(u32, fn(&mut Writer) -> Control)] = &[
+pub const CONTROLS: &[(u32, Shape)] = &[
     (40, counter),
     (6, disguised_counter),
     (3, meeting_counters),

@@ -20,7 +20,7 @@ use std::{fs, process, thread};
 use anyhow::{Context, ensure};
 use indicatif::{ParallelProgressIterator, ProgressBar};
 use mir_check::{Tally, Unjudged};
-use mir_transforms::Pipeline;
+use mir_transforms::{Decision, Pipeline};
 use rayon::prelude::*;
 
 use case::{Case, Focus, LAST_PANIC};
@@ -58,6 +58,8 @@ struct Summary {
     tally: Tally,
     loops: [usize; 2],
     changes: BTreeMap<&'static str, u64>,
+    /// For each kind of rewrite, the functions in which it was made.
+    decisions: BTreeMap<&'static str, u64>,
     /// The seeds that gave each kind of finding.
     findings: BTreeMap<String, Vec<u64>>,
 }
@@ -68,6 +70,7 @@ impl Summary {
         let mut summary = Summary { loops: report.loops, ..Summary::default() };
         report.checks.iter().for_each(|check| summary.tally.add(&check.verdict.tally));
         summary.changes = report.changes().map(|pass| (pass, 1)).collect();
+        summary.decisions = report.decisions.iter().map(|&kind| (kind, 1)).collect();
         summary.findings.extend(report.finding.map(|finding| (finding.kind, vec![case.seed])));
         summary
     }
@@ -77,6 +80,9 @@ impl Summary {
         self.loops = [0, 1].map(|index| self.loops[index] + other.loops[index]);
         for (pass, count) in other.changes {
             *self.changes.entry(pass).or_default() += count;
+        }
+        for (kind, count) in other.decisions {
+            *self.decisions.entry(kind).or_default() += count;
         }
         for (kind, seeds) in other.findings {
             self.findings.entry(kind).or_default().extend(seeds);
@@ -133,7 +139,7 @@ impl Fuzz {
         std::panic::set_hook(Box::new(|panic| LAST_PANIC.set(panic.to_string())));
         let start = Instant::now();
         let summary = self.sweep(ProgressBar::new(self.count));
-        let Summary { tally, loops: [before, after], changes, findings } = &summary;
+        let Summary { tally, loops: [before, after], changes, decisions, findings } = &summary;
         let changes: Vec<_> =
             changes.iter().map(|(pass, count)| format!("{pass} {count}")).collect();
         println!(
@@ -145,6 +151,9 @@ impl Fuzz {
             "functions changed: {}",
             if changes.is_empty() { "none".into() } else { changes.join(", ") }
         );
+        let reached = |kind: &&str| format!("{kind} {}", decisions.get(kind).unwrap_or(&0));
+        let reached: Vec<_> = Decision::KINDS.iter().map(reached).collect();
+        println!("functions by rewrite: {}", reached.join(", "));
         println!("{tally}");
         println!("{:.1}% of runs have no undefined behaviour", summary.defined_share());
         for (kind, seeds) in findings {
