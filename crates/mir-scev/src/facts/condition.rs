@@ -4,7 +4,9 @@
 //! either fails. Guards and exit tests both read their conditions here.
 
 use mir_ir::Sign::{Signed, Unsigned};
-use mir_ir::{BinaryOp, Block, CastOp, Flags, IBig, Inst, Int, Predicate, Sign, Type, Value};
+use mir_ir::{
+    BinaryOp, Block, CastOp, Flags, IBig, Inst, Int, Intrinsic, Predicate, Sign, Type, Value,
+};
 
 use super::{Guards, Interval};
 use crate::{Expr, Kind, Scev};
@@ -79,6 +81,9 @@ impl Scev<'_> {
             }
             Some(&Inst::Binary(BinaryOp::Xor, [a, b])) if let Some(flip) = bit(b) => {
                 return Condition::All([(a, truth != flip), (b, flip)]);
+            }
+            Some(Inst::Intrinsic(Intrinsic::Expect, pair, _)) if let Some(hint) = bit(pair[1]) => {
+                return Condition::All([(pair[0], truth), (pair[1], hint)]);
             }
             // It differs from its constant arm only if the other arm is chosen, and differs too.
             Some(&Inst::Select([test, arm, fixed])) if let Some(fixed) = bit(fixed) => {

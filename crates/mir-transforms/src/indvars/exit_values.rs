@@ -12,7 +12,7 @@
 //! Sound because the count is exact. It pays if the loop then dies, or stops computing the value;
 //! otherwise it only repeats work, and must be nearly free.
 
-use mir_ir::{Block, Int, Place, Value, ValueMap};
+use mir_ir::{Block, Inst, Int, Place, Value, ValueMap};
 use mir_scev::{Expr, NoExitValue, Point};
 use mir_ssa::Loop;
 
@@ -62,7 +62,8 @@ impl Round<'_, '_> {
                     let Departure { phi, value, from } = departure;
                     let place = from.map_or(Place::AfterPhis(round.home(phi)), Place::End);
                     let new = round.ex.expand_like(value, expr, place)?;
-                    if !at_any_cost && round.ex.added_since(mark).next().is_some() {
+                    let is_free = round.ex.added_since(mark).next().is_none();
+                    if !(at_any_cost || is_free || round.frees_a_check(departure, l)) {
                         let is_needed =
                             needed.get_or_insert_with(|| round.needed_in_loops())[value];
                         round.within_budget(mark, round.budget(l, is_needed, mark))?;
@@ -72,6 +73,15 @@ impl Round<'_, '_> {
                 });
             }
         }
+    }
+
+    /// Whether the value only goes into the report of a failed check. Without it the check can be
+    /// made before `l`, and what it costs to fail does not matter.
+    fn frees_a_check(&self, Departure { phi, from, .. }: Departure, l: Loop) -> bool {
+        matches!(self.function.terminator(self.home(phi)), Some((_, Inst::Unreachable)))
+            && from.is_none()
+            && self.scev.counts(l).exact().is_ok()
+            && self.is_idle(l)
     }
 
     /// What the exit value planned since `mark` may cost, when `l` stays.
@@ -185,13 +195,16 @@ impl Round<'_, '_> {
         self.scev.counts(l).exact().is_ok() || edges.iter().all(|&(_, exit)| exit == edges[0].1)
     }
 
-    /// The values that the effects and branches of their own loops depend on.
+    /// The values that the effects, loads and branches of their own loops depend on.
     fn needed_in_loops(&self) -> ValueMap<bool> {
         let (flow, function) = (self.flow, self.function);
         let looping = flow.order().iter().filter(|&&block| flow.loop_of(block).is_some());
         let insts = looping.flat_map(|&block| function.insts(block));
-        let roots = insts
-            .filter(|&(value, inst)| inst.is_terminator() || has_effect(function, value, inst));
+        let roots = insts.filter(|&(value, inst)| {
+            inst.is_terminator()
+                || matches!(inst, Inst::Load(..))
+                || has_effect(function, value, inst)
+        });
         let mut pending: Vec<Value> = roots.map(|(value, _)| value).collect();
         let mut needed = ValueMap::filled(false, function.value_capacity());
         while let Some(user) = pending.pop() {

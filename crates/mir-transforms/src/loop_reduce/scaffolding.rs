@@ -33,7 +33,7 @@ pub(super) fn take_down(function: &mut Function, cx: &mut PassContext) -> bool {
     for block in added {
         let mut from = std::mem::take(&mut sources[block]);
         let Some(target) = way_through(function, &uses, block) else { continue };
-        from.retain(|&from| function.successors(from).contains(&block));
+        from.retain(|&from| !function.successors(from).is_empty());
         if from.iter().all(|&from| can_redirect(function, from)) {
             for (phi, _) in function.phis(block) {
                 only_entry(function, phi).inspect(|&only| replacements.insert(phi, only));
