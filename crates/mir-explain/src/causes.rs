@@ -79,6 +79,7 @@ impl Narrator<'_> {
                 format!("{} may step over {} and never equal it", name(counter), name(bound)),
                 vec![Note::help(format!("test with `<` or `>` instead; or {must_progress}"))],
             ),
+            NoCount::OutOfFocus => ("the analysis was asked about other loops".into(), vec![]),
             _ => (kind_of(&cause), vec![]),
         };
         let test = self.function.terminator(block).and_then(|(test, _)| self.position(test));
@@ -157,6 +158,7 @@ impl Narrator<'_> {
             Opaque::Undef => "uses `undef`, which may differ at each use".into(),
             Opaque::Unreachable => "is never reached".into(),
             Opaque::TooLarge => "would have an expression over the size limit".into(),
+            Opaque::OutOfFocus => "is none of the phis that the analysis was asked about".into(),
             _ => kind_of(&why),
         }
     }

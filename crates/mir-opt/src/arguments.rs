@@ -21,6 +21,7 @@ Exit codes: 0 success, 1 bad input or a failed check, 2 bad usage.";
 /// Optimises the loops of LLVM's text IR
 #[derive(Debug, Parser)]
 #[command(name = "mir-opt", version, after_help = AFTER_HELP, args_override_self = true)]
+#[command(next_line_help = true)]
 pub(crate) struct Arguments {
     /// The module to read [default: standard input]
     #[arg(value_name = "FILE")]
@@ -42,7 +43,7 @@ pub(crate) struct Arguments {
     #[arg(short = 'j', long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
 
-    /// Print a completion script for a shell
+    /// Print a shell's completion script
     #[arg(long, value_name = "SHELL")]
     pub completions: Option<clap_complete::Shell>,
 
@@ -54,7 +55,7 @@ pub(crate) struct Arguments {
     #[arg(long, help_heading = "Passes")]
     pub print_passes: bool,
 
-    /// When indvars computes a value after its loop instead [default: cheap]
+    /// When exit values are computed [default: cheap]
     #[arg(long, value_name = "WHEN", help_heading = "Passes")]
     pub replexitval: Option<ExitValues>,
 

@@ -218,4 +218,6 @@ fn the_command_describes_itself() {
     ] {
         assert!(outcome(folder.path(), &[flag]).unwrap().contains(expected), "{flag}");
     }
+    let help = outcome(folder.path(), &["--help"]).unwrap();
+    assert_eq!(help.lines().find(|line| line.len() > 100), None);
 }
