@@ -69,7 +69,7 @@ fn each_changed_line_goes_back_to_its_decision() {
     };
     assert_eq!(reason("removed", "sext"), "widened");
     assert_eq!(reason("added", "phi i64"), "widened");
-    assert_eq!(reason("added", "icmp ne"), "replaced-test");
+    assert_eq!(reason("added", "icmp ne"), "plain-test");
     assert_eq!(reason("added", "%count"), "exit-value");
 }
 
