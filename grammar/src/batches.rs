@@ -2,42 +2,53 @@
 //! it: the branches of each loop stay predictable. The limit on nesting is enforced on the way.
 
 use bumpalo::Bump;
-use bumpalo::collections::Vec as BumpVec;
 
 use crate::{MAX_NESTING, Span, Token, Tokens};
 
 const BATCH: usize = 512;
 
+/// How many brackets each token opens.
+const NESTING: [i8; 256] = {
+    use Token::*;
+    let mut table = [0; 256];
+    (table[OpenParen as usize], table[CloseParen as usize]) = (1, -1);
+    (table[OpenBracket as usize], table[CloseBracket as usize]) = (1, -1);
+    (table[OpenBrace as usize], table[CloseBrace as usize]) = (1, -1);
+    (table[OpenAngle as usize], table[CloseAngle as usize]) = (1, -1);
+    table[OpenPacked as usize] = 2;
+    table
+};
+
 pub(crate) struct Batches<'t, 'a> {
     tokens: Tokens<'t>,
-    batch: BumpVec<'a, (u32, Token, u32)>,
+    /// The batch is what lies from `next` to `end`.
+    room: &'a mut [(u32, Token, u32)],
     next: usize,
+    end: usize,
     depth: i32,
     too_deep: Option<Span>,
 }
 
 impl<'t, 'a> Batches<'t, 'a> {
     pub(crate) fn new(text: &'t str, span: Span, bump: &'a Bump) -> Self {
-        let batch =
-            BumpVec::with_capacity_in(BATCH.min((span.end - span.start) as usize / 2), bump);
-        Self { tokens: Tokens::new(text, span), batch, next: 0, depth: 0, too_deep: None }
+        let size = BATCH.min((span.end - span.start) as usize / 4 + 1);
+        let room = bump.alloc_slice_fill_copy(size, (0, Token::Invalid, 0));
+        Self { tokens: Tokens::new(text, span), room, next: 0, end: 0, depth: 0, too_deep: None }
     }
 
     #[inline(never)]
     fn refill(&mut self) {
-        self.batch.clear();
-        self.next = 0;
-        for (token, span) in self.tokens.by_ref().take(BATCH) {
-            use Token::*;
-            let opens = matches!(token, OpenParen | OpenBracket | OpenBrace | OpenAngle);
-            let closes = matches!(token, CloseParen | CloseBracket | CloseBrace | CloseAngle);
-            self.depth += i32::from(opens) + 2 * i32::from(token == OpenPacked) - i32::from(closes);
-            if self.depth > MAX_NESTING as i32 {
+        let (mut count, mut depth) = (0, self.depth);
+        for (slot, (token, span)) in self.room.iter_mut().zip(&mut self.tokens) {
+            depth += NESTING[token as usize] as i32;
+            if depth > MAX_NESTING as i32 {
                 self.too_deep = Some(span);
                 break;
             }
-            self.batch.push((span.start, token, span.end));
+            *slot = (span.start, token, span.end);
+            count += 1;
         }
+        (self.next, self.end, self.depth) = (0, count, depth);
     }
 }
 
@@ -47,11 +58,13 @@ impl Iterator for Batches<'_, '_> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        if self.next == self.batch.len() && self.too_deep.is_none() {
+        if self.next == self.end && self.too_deep.is_none() {
             self.refill();
         }
-        let Some(&token) = self.batch.get(self.next) else { return self.too_deep.map(Err) };
+        if self.next == self.end {
+            return self.too_deep.map(Err);
+        }
         self.next += 1;
-        Some(Ok(token))
+        Some(Ok(self.room[self.next - 1]))
     }
 }

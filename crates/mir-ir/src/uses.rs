@@ -18,12 +18,12 @@ impl Uses {
     pub fn new(function: &Function) -> Uses {
         let mut starts = vec![0; function.value_capacity() + 2];
         let (mut edges, mut total) = (Vec::with_capacity(starts.len() * 2), 0);
-        for (user, inst) in function.all_insts() {
+        function.all_insts().for_each(|(user, inst)| {
             for operand in inst.operands() {
                 starts[operand.index() + 2] += 1;
                 edges.push((operand.index() as u32, user));
             }
-        }
+        });
         for start in &mut starts {
             total += *start;
             *start = total;

@@ -88,6 +88,7 @@ pub struct Scev<'f> {
     function: &'f Function,
     arith_depth: u32,
     has_assumptions: bool,
+    is_focused: bool,
 
     // What the sweep records.
     is_sweeping: bool,
@@ -122,7 +123,7 @@ impl<'f> Scev<'f> {
     }
 
     /// A quicker analysis, for a pass that cares only for some of the loops' phis. The others are
-    /// leaves, and a loop without any that is `wanted` is not counted.
+    /// leaves, and a loop without any that is `wanted` is not counted. Some ranges are wider.
     pub fn focused(flow: &'f Flow<'f>, arith_depth: u32, wanted: impl Fn(Value) -> bool) -> Self {
         Self::sweeping(flow, arith_depth, Some(&wanted))
     }
@@ -137,6 +138,7 @@ impl<'f> Scev<'f> {
             function,
             arith_depth,
             has_assumptions: is_declared("llvm.assume") || is_declared("llvm.experimental.guard"),
+            is_focused: focus.is_some(),
             is_sweeping: true,
             loops: LoopMap::filled(LoopState::default(), flow.loops().len()),
             header_phis: Default::default(),

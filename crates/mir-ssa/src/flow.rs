@@ -83,9 +83,12 @@ impl Tables {
 
     /// Whether `function` has exactly the edges from which these tables were computed.
     fn describe(&self, function: &Function) -> bool {
-        let mut lists = self.order.iter().zip(self.edges.split(Option::is_none));
+        let mut old = self.edges.iter();
         function.entry() == self.order[0]
-            && lists.all(|(&block, old)| old.iter().flatten().eq(function.successors(block)))
+            && self.order.iter().all(|&block| {
+                function.successors(block).iter().all(|&to| old.next() == Some(&Some(to)))
+                    && old.next() == Some(&None)
+            })
     }
 }
 
@@ -134,6 +137,10 @@ impl<'f> Flow<'f> {
     #[inline]
     pub fn is_reachable(&self, block: Block) -> bool {
         self.position(block) != UNREACHABLE.position
+    }
+
+    pub(crate) fn reaches_all(&self) -> bool {
+        self.order().len() == self.function.blocks().count()
     }
 
     /// The reachable blocks with an edge to `block`, once each, by position.

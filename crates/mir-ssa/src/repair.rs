@@ -30,11 +30,14 @@ struct Use {
 
 /// Puts `function` in LCSSA form, and returns whether that changed it.
 pub fn close_loops(function: &mut Function, flows: &mut FlowCache) -> bool {
-    if flows.flow(function).loops().len() == 0 {
+    let (mut flow, mut pruned) = (flows.flow(function), false);
+    if flow.loops().len() == 0 {
         return false;
     }
-    let pruned = remove_unreachable(function, flows);
-    let flow = flows.flow(function);
+    if !flow.reaches_all() {
+        pruned = remove_unreachable(function, flows);
+        flow = flows.flow(function);
+    }
     let mut uses = find_uses(&flow, |value, home, site| {
         flow.leaves_loop(home, site.block)
             && function.ty(value) != Type::Token

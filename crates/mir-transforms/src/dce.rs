@@ -15,20 +15,21 @@ use crate::PassContext;
 
 pub(crate) fn run(function: &mut Function, _: &mut PassContext) -> bool {
     let mut is_live = ValueMap::filled(false, function.value_capacity());
-    let (mut pending, mut doubtful) = (Vec::<Value>::new(), Vec::new());
-    for (value, inst) in function.all_insts() {
-        if is_root(function, value, inst) {
-            pending.extend(inst.operands().iter().filter(|&&operand| !is_live[operand]));
-            is_live[value] = true;
-        } else {
-            doubtful.push(value);
+    let (mut pending, mut doubtful) = (Vec::new(), Vec::with_capacity(function.value_capacity()));
+    function.all_insts().for_each(|(value, inst)| {
+        if !is_root(function, value, inst) {
+            return doubtful.push(value);
         }
-    }
-    while let Some(value) = pending.pop() {
-        if !std::mem::replace(&mut is_live[value], true) {
-            pending.extend(function.operands(value));
+        let mut next = Some(value);
+        while let Some(user) = next {
+            for &operand in function.operands(user) {
+                if !std::mem::replace(&mut is_live[operand], true) {
+                    pending.push(operand);
+                }
+            }
+            next = pending.pop();
         }
-    }
+    });
     doubtful.retain(|&value| !is_live[value]);
     doubtful.iter().for_each(|&value| function.remove(value));
     !doubtful.is_empty()

@@ -21,24 +21,25 @@ mod widen;
 use std::cell::OnceCell;
 
 use mir_ir::{Block, Function, Inst, Uses, Value, ValueMap};
-use mir_scev::Scev;
+use mir_scev::{Opaque, Scev};
 use mir_ssa::{Flow, Loop};
 
 use crate::expand::{Expander, Mark, OldFlags, header_entries};
 use crate::idle::{Business, add_endless, find_effects};
 use crate::{Decision, PassContext, Refusal, Subject};
 
-const STEPS: [fn(&mut Round); 5] = [
+const STEPS: [fn(&mut Round); 4] = [
     |round| {
         round.refuse_uncounted();
         round.simplify_users();
         round.fold_exits();
         round.rewrite_exit_values();
+        round.strengthen_flags();
     },
     |round| round.predicate_exits(),
     |round| round.widen_counters(),
-    |round| round.strengthen_flags(),
     |round| {
+        round.strengthen_flags();
         round.ex.old_flags = OldFlags::MayDrop;
         round.merge_counters();
         round.replace_exit_tests();
@@ -47,7 +48,7 @@ const STEPS: [fn(&mut Round); 5] = [
 
 pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     let (mut steps, mut changed, mut has_settled) = (STEPS.iter(), false, true);
-    let mut in_vain: Option<ValueMap<bool>> = None;
+    let (mut in_vain, mut tried) = (None::<ValueMap<bool>>, ValueMap::default());
     while steps.len() > 0 {
         let flow = cx.flow(function);
         if flow.loops().len() == 0 {
@@ -59,8 +60,8 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
             Some(in_vain) => Scev::focused(&flow, depth, |phi| !in_vain[phi]),
         };
         let facts = Facts::new(&scev);
-        in_vain.get_or_insert_with(|| facts.idle_phis(&flow));
-        let mut round = Round::new(&scev, &facts, cx);
+        in_vain.get_or_insert_with(|| unsolved_phis(&scev));
+        let mut round = Round::new(&scev, &facts, &mut tried, cx);
         for step in steps.by_ref() {
             step(&mut round);
             if round.ex.plan().rewires() {
@@ -102,7 +103,9 @@ impl Facts {
             let is_header = around.is_some_and(|l| flow.header(l) == block);
             for (value, inst) in function.insts(block) {
                 evolves[value] = match inst {
-                    Inst::Phi(_) if is_header => may_count(scev, value),
+                    Inst::Phi(_) if is_header => {
+                        scev.why_opaque(value) != Some(Opaque::OutOfFocus) && may_count(scev, value)
+                    }
                     Inst::Phi(_) => inst.operands().iter().any(|&entry| evolves[entry]),
                     _ if around.is_none() => break,
                     _ => {
@@ -115,15 +118,15 @@ impl Facts {
         }
         Facts { evolving, evolves, uses: OnceCell::new(), business: OnceCell::new() }
     }
+}
 
-    /// The header phis that count nothing. Later rounds need not analyse them again.
-    fn idle_phis(&self, flow: &Flow) -> ValueMap<bool> {
-        let mut idle = ValueMap::default();
-        for (phi, _) in flow.loops().flat_map(|l| flow.function().phis(flow.header(l))) {
-            idle[phi] = !self.evolves[phi];
-        }
-        idle
+/// The header phis that are no recurrences. Later rounds need not analyse them again.
+fn unsolved_phis(scev: &Scev) -> ValueMap<bool> {
+    let (flow, mut unsolved) = (scev.flow(), ValueMap::default());
+    for (phi, _) in flow.loops().flat_map(|l| flow.function().phis(flow.header(l))) {
+        unsolved[phi] = scev.expr(phi).is_none() || scev.why_opaque(phi).is_some();
     }
+    unsolved
 }
 
 /// Whether a header phi is solved, or is at least an integer that arithmetic feeds. The others follow
@@ -152,15 +155,17 @@ struct Round<'a, 'o> {
     flow: &'a Flow<'a>,
     function: &'a Function,
     facts: &'a Facts,
+    /// The values whose flags this or an earlier round has tried to prove.
+    tried: &'a mut ValueMap<bool>,
     ex: Expander<'a>,
     cx: &'a mut PassContext<'o>,
 }
 
 impl<'a, 'o> Round<'a, 'o> {
-    fn new(scev: &'a Scev<'a>, facts: &'a Facts, cx: &'a mut PassContext<'o>) -> Self {
+    fn new(scev: &'a Scev<'a>, facts: &'a Facts, tried: &'a mut ValueMap<bool>, cx: &'a mut PassContext<'o>) -> Self {
         let mut ex = Expander::new(scev);
         ex.old_flags = OldFlags::Keep;
-        Round { scev, flow: scev.flow(), function: scev.function(), facts, ex, cx }
+        Round { scev, flow: scev.flow(), function: scev.function(), facts, tried, ex, cx }
     }
 
     fn users(&self, value: Value) -> &'a [Value] {

@@ -3,8 +3,6 @@
 //! If a loop takes at most 99 back edges, `{0,+,2}` is between `0` and `0 + 2*99`. That interval is
 //! one of true integers. Since it fits in a byte, it also shows that the recurrence does not wrap.
 
-use std::borrow::Cow;
-
 use mir_ir::Sign::{Signed, Unsigned};
 use mir_ir::{IBig, Sign};
 use mir_ssa::Loop;
@@ -41,36 +39,39 @@ impl Scev<'_> {
 
     /// The values that `e` can have at `point`, given the conditions on the way there.
     pub fn range_at(&self, e: Expr, point: Point) -> Range {
-        self.range_under(e, &self.guards_at(point)).into_owned()
+        self.range_under(e, &self.guards_at(point)).clone()
     }
 
-    pub(crate) fn range_under(&self, e: Expr, guards: &Guards) -> Cow<'_, Range> {
-        self.sharper_range(e, guards).map_or_else(|| Cow::Borrowed(self.range(e)), Cow::Owned)
+    pub(crate) fn range_under(&self, e: Expr, guards: &Guards) -> &Range {
+        self.sharper_range(e, guards).unwrap_or_else(|| self.range(e))
     }
 
     /// The range of `e` under `guards`, if one of them is about it or about a part of it.
-    fn sharper_range(&self, e: Expr, guards: &Guards) -> Option<Range> {
+    fn sharper_range(&self, e: Expr, guards: &Guards) -> Option<&Range> {
         if !guards.may_concern(self, e) {
             return None;
         }
+        let question = (e, self.stage(self.term(e).home));
+        let known = guards.ranges.borrow().get(&question).copied();
+        let index = known.unwrap_or_else(|| {
+            let index = self.sharpen(e, guards).map(|range| self.store_bounds(range.into()));
+            guards.ranges.borrow_mut().insert(question, index);
+            index
+        });
+        Some(&self.bounds[index? as usize].range)
+    }
+
+    fn sharpen(&self, e: Expr, guards: &Guards) -> Option<Range> {
         let is_recurrence = matches!(self.kind(e), Kind::Recurrence(_));
-        let operands = if is_recurrence { &[] } else { self.operands(e) };
-        let mut sharper = SmallVec::<[(usize, Range); 1]>::new();
-        for (index, &operand) in operands.iter().enumerate() {
-            if let Some(range) = self.sharper_range(operand, guards) {
-                sharper.push((index, range));
-            }
-        }
-        let from_inside = (!sharper.is_empty()).then(|| {
-            let mut ranges = self.operand_ranges(e);
-            sharper.iter().for_each(|(index, range)| ranges[*index] = range);
-            self.operation_bounds(e, &ranges).range.meet(self.range(e))
+        let mut operands = self.operands(e).iter().filter(|_| !is_recurrence);
+        let from_inside = operands.any(|&part| self.sharper_range(part, guards).is_some()).then(|| {
+            self.operation_bounds(e, &self.operand_ranges(e, guards)).range.meet(self.range(e))
         });
         guards.restrict(self, e, from_inside)
     }
 
-    fn operand_ranges(&self, e: Expr) -> SmallVec<[&Range; 4]> {
-        self.operands(e).iter().map(|&operand| self.range(operand)).collect()
+    fn operand_ranges(&self, e: Expr, guards: &Guards) -> SmallVec<[&Range; 4]> {
+        self.operands(e).iter().map(|&operand| self.range_under(operand, guards)).collect()
     }
 
     #[inline]
@@ -90,14 +91,19 @@ impl Scev<'_> {
             Kind::Value(value) => self.declared_range(value).into(),
             Kind::Global(global) => self.global_range(global, self.width(e)).into(),
             Kind::Recurrence(l) => self.recurrence_bounds(e, l, Wraps::default()),
-            _ => self.operation_bounds(e, &self.operand_ranges(e)),
+            _ => self.operation_bounds(e, &self.operand_ranges(e, &Guards::default())),
         }
     }
 
     pub(crate) fn remember_bounds(&self, e: Expr, bounds: Bounds) -> &Bounds {
-        let term = self.term(e);
-        term.memo.bounds.set(Some((self.stage(term.home), self.bounds.len() as u32)));
-        self.bounds.push_get(Box::new(bounds))
+        let (term, index) = (self.term(e), self.store_bounds(bounds));
+        term.memo.bounds.set(Some((self.stage(term.home), index)));
+        &self.bounds[index as usize]
+    }
+
+    fn store_bounds(&self, bounds: Bounds) -> u32 {
+        self.bounds.push(Box::new(bounds));
+        self.bounds.len() as u32 - 1
     }
 
     fn operation_bounds(&self, e: Expr, ranges: &[&Range]) -> Bounds {

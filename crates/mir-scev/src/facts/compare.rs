@@ -86,7 +86,7 @@ impl Scev<'_> {
                 .and_then(|guard| guard.source)
                 .map_or(Proof::Arithmetic, Proof::Guard)
         };
-        if ranges_show(claim.predicate, [&self.range_under(a, guards), &self.range_under(b, guards)]) {
+        if ranges_show(claim.predicate, [a, b].map(|e| self.range_under(e, guards))) {
             return Some(by_guard());
         }
         let gap = |[a, b]: [Expr; 2], sign: Sign, least: i32| {

@@ -8,16 +8,18 @@
 //! leaves dominate it in turn, so none has changed since: no guard crosses a back edge. Branching on
 //! poison is undefined behaviour, so the flags of what a guard compares are true too.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use mir_ir::Sign::{Signed, Unsigned};
 use mir_ir::{Block, Builtin, IBig, Inst, Predicate, Sign, Value, ValueMap};
 use mir_ssa::Loop;
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Comparison, Condition, Interval, Linear};
 use crate::algebra::signature_bit;
+use crate::loops::Stage;
 use crate::{Expr, Kind, Range, Scev};
 
 /// A point sees this many of the nearest guards, from at most this many dominators.
@@ -65,6 +67,8 @@ pub(crate) struct Guards {
     list: Vec<Rc<Guard>>,
     signature: u64,
     subjects: u64,
+    /// The ranges that they sharpen, as indices into `Scev::bounds`.
+    pub(super) ranges: RefCell<FxHashMap<(Expr, Stage), Option<u32>>>,
 }
 
 impl Guards {

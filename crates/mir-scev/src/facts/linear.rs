@@ -19,8 +19,8 @@ const MAX_SIZE: u32 = 32;
 /// Flags are followed through this many instructions.
 const MAX_FLAGGED: u32 = 3;
 
-/// More back edges than a counter of 128 bits can take without wrapping.
-static ENDLESS: LazyLock<IBig> = LazyLock::new(|| IBig::power_of_two(128) - 1);
+/// The iterations that a counter of 128 bits can make without wrapping.
+static ENDLESS: LazyLock<Interval> = LazyLock::new(|| Interval::full(128, Unsigned));
 
 /// An integer that a linear form does not look into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +35,7 @@ pub(crate) enum Atom {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Linear {
     pub constant: IBig,
-    pub terms: SmallVec<[(Atom, IBig); 4]>,
+    pub terms: SmallVec<[(Atom, IBig); 3]>,
 }
 
 impl From<Atom> for Linear {
@@ -244,18 +244,20 @@ impl Scev<'_> {
 
     /// The values of `form` if its atoms were independent.
     pub(crate) fn interval(&self, form: &Linear, guards: &Guards) -> Interval {
-        form.terms.iter().fold(Interval::point(form.constant.clone()), |sum, (atom, factor)| {
-            sum.plus(&self.atom_interval(*atom, guards).scaled(factor))
-        })
+        let mut sum = Interval::point(form.constant.clone());
+        for (atom, factor) in &form.terms {
+            let Interval { low, high } = self.atom_interval(*atom, guards);
+            let (low, high) = if factor.is_negative() { (high, low) } else { (low, high) };
+            sum.low += low * factor;
+            sum.high += high * factor;
+        }
+        sum
     }
 
-    pub(super) fn atom_interval(&self, atom: Atom, guards: &Guards) -> Interval {
+    pub(super) fn atom_interval(&self, atom: Atom, guards: &Guards) -> &Interval {
         match atom {
-            Atom::Read(e, sign) => self.range_under(e, guards).reading(sign).clone(),
-            Atom::Iteration(l) => {
-                let most = self.loops[l].counts.constant_max().map(|most| most.to_big(Unsigned));
-                Interval::new(0, most.unwrap_or_else(|| ENDLESS.clone()))
-            }
+            Atom::Read(e, sign) => self.range_under(e, guards).reading(sign),
+            Atom::Iteration(l) => self.loops[l].iterations.as_ref().unwrap_or(&ENDLESS),
         }
     }
 }

@@ -19,7 +19,7 @@ use crate::{Expr, Kind, Proof, Scev};
 
 /// A proof chains at most this many facts, and tries at most this many.
 const MAX_CHAIN: u32 = 5;
-const MAX_TRIES: u32 = 40;
+const MAX_TRIES: u32 = 12;
 
 /// One way to get rid of an atom.
 struct Step {
@@ -42,16 +42,15 @@ struct Search<'a, 'f> {
     tries: u32,
     /// The atoms that were eliminated on the way here. Bringing one back would go round in circles.
     gone: SmallVec<[Atom; MAX_CHAIN as usize]>,
-    /// What has been worked out for each atom, which most searches meet again and again.
-    intervals: Vec<(Atom, Interval)>,
+    /// The steps for each atom and direction, which most searches meet again and again.
     steps: Vec<((Atom, bool), Rc<Vec<Step>>)>,
     used: Option<Value>,
 }
 
 impl Scev<'_> {
     fn search<'a>(&'a self, guards: &'a Guards) -> Search<'a, 'a> {
-        let (gone, steps, intervals) = (SmallVec::new(), Vec::new(), Vec::with_capacity(8));
-        Search { scev: self, guards, tries: MAX_TRIES, gone, intervals, steps, used: None }
+        let (gone, steps) = Default::default();
+        Search { scev: self, guards, tries: MAX_TRIES, gone, steps, used: None }
     }
 
     /// Shows that `form` is at least zero wherever `guards` hold.
@@ -88,10 +87,7 @@ impl Search<'_, '_> {
     /// A lower bound on `form`: the best that is found, or the first that is `enough`.
     fn least(&mut self, form: &Linear, enough: Option<&IBig>, chain: u32) -> IBig {
         // No fact can lift the bound above the greatest value that the form has.
-        let Interval { low: mut best, high: mut ceiling } =
-            form.terms.iter().fold(Interval::point(form.constant.clone()), |sum, (atom, factor)| {
-                sum.plus(&self.interval(*atom).scaled(factor))
-            });
+        let Interval { low: mut best, high: mut ceiling } = self.scev.interval(form, self.guards);
         let is_over = |best: &IBig, ceiling: &IBig| match enough {
             Some(enough) => best >= enough || ceiling < enough,
             None => best >= ceiling,
@@ -120,7 +116,7 @@ impl Search<'_, '_> {
                     }
                 }
             }
-            let Interval { low, high } = self.interval(atom).scaled(&factor);
+            let Interval { low, high } = self.scev.atom_interval(atom, self.guards).scaled(&factor);
             rest.terms.pop();
             ceiling -= high - &low;
             rest.constant += low;
@@ -165,14 +161,6 @@ impl Search<'_, '_> {
             return worst.filter(|_| holds);
         }
         worst
-    }
-
-    fn interval(&mut self, atom: Atom) -> &Interval {
-        let index = self.intervals.iter().position(|known| known.0 == atom).unwrap_or_else(|| {
-            self.intervals.push((atom, self.scev.atom_interval(atom, self.guards)));
-            self.intervals.len() - 1
-        });
-        &self.intervals[index].1
     }
 
     fn birth(&self, atom: Atom) -> (u32, u32) {

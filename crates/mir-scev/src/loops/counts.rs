@@ -176,6 +176,7 @@ impl Scev<'_> {
         let is_news = limit.constant_max != state.counts.limit.constant_max
             || limit.progress != state.progress;
         state.progress = std::mem::take(&mut limit.progress);
+        state.iterations = limit.constant_max.as_ref().map(|it| Interval::new(0, it.to_big(Unsigned)));
         state.counts = LoopCounts { limit, exits };
         if is_news {
             self.advance(l);

@@ -32,14 +32,14 @@ use rustc_hash::FxHashMap;
 
 pub use counts::{ExitCount, LoopCounts};
 
-use crate::facts::{Guards, Linear};
+use crate::facts::{Guards, Interval, Linear};
 use crate::{Opaque, Point, Scev};
 
 /// Each round can solve phis of one more degree.
 const MAX_ROUNDS: u32 = 10;
 
 /// How much has been recorded of a loop. It only grows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Stage(u32);
 
 /// What is recorded of one loop.
@@ -54,6 +54,8 @@ pub(crate) struct LoopState {
     /// Values that are not poison on any iteration that starts, each with a user that forbids it.
     pub never_poison: FxHashMap<Value, Value>,
     pub counts: LoopCounts,
+    /// From zero to the constant maximum of `counts`.
+    pub iterations: Option<Interval>,
     /// Forms that are at least zero on every iteration but the first.
     pub progress: Vec<Linear>,
 }
@@ -118,7 +120,9 @@ impl Scev<'_> {
     }
 
     fn leave(&mut self, l: Loop) {
-        if self.is_studied(l) && !self.flow.children(l).is_empty() {
+        let is_solved = self.counts(l).exact().is_ok() && self.unsolved_phis(l).next().is_none();
+        let may_gain = self.is_studied(l) && !(self.is_focused && is_solved);
+        if may_gain && !self.flow.children(l).is_empty() {
             self.advance(l);
             let mut waiting = self.unsolved_phis(l).collect();
             self.solve_phis(l, &mut waiting);
@@ -137,6 +141,8 @@ impl Scev<'_> {
         if self.loops[l].counts.may_improve() {
             self.count_exits(l);
         }
-        self.record_proofs(l);
+        if !self.is_focused {
+            self.record_proofs(l);
+        }
     }
 }

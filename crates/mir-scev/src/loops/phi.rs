@@ -178,7 +178,7 @@ impl Scev<'_> {
             let exprs = entries
                 .iter()
                 .map(|&(from, value)| self.seen_via(value, self.flow.header(l), Some(from)).expr);
-            exprs.map(|e| self.range_under(e, guards).into_owned()).reduce(|a, b| a.join(&b))
+            exprs.map(|e| self.range_under(e, guards).clone()).reduce(|a, b| a.join(&b))
         };
         let start = either(&outside, &state.entry)?;
         let mut range = start.join(&either(&inside, &state.latch)?);

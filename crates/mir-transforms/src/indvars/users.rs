@@ -169,7 +169,8 @@ impl Round<'_, '_> {
     pub(super) fn strengthen_flags(&mut self) {
         for &value in &self.facts.evolving {
             let missing = (Flags::NUW | Flags::NSW) - self.function.flags(value);
-            if missing.is_empty() || self.mixes_in_data(value) {
+            let is_new = !std::mem::replace(&mut self.tried[value], true);
+            if missing.is_empty() || !is_new || self.mixes_in_data(value) {
                 continue;
             }
             let proved = proved_flags(self.scev, value, missing);
