@@ -115,7 +115,7 @@ fn fold_branches(function: &mut Function) -> bool {
 }
 
 /// Where a conditional `branch` goes if the value that it tests is `known`.
-fn decided_target(branch: &Inst, known: impl Fn(Value) -> Option<Int>) -> Option<Block> {
+pub(crate) fn decided_target(branch: &Inst, known: impl Fn(Value) -> Option<Int>) -> Option<Block> {
     match *branch {
         Inst::Branch(condition, targets) => Some(targets[usize::from(known(condition)?.is_zero())]),
         Inst::Switch(ref switch) => Some(switch.target(&known(switch.value())?)),

@@ -232,7 +232,10 @@ impl Scev<'_> {
                 Some(Inst::Load(..) | Inst::Call(_)) => return true,
                 Some(&Inst::Cast(_, source)) => source,
                 Some(&(Inst::ICmp(_, [a, b]) | Inst::Binary(_, [a, b])))
-                    if function.as_constant(b).is_some() => a,
+                    if function.as_constant(b).is_some() =>
+                {
+                    a
+                }
                 _ => break,
             };
         }
@@ -293,9 +296,20 @@ impl Scev<'_> {
         if self.as_constant(a).is_some() {
             return;
         }
+        // What bounds a maximum from above, or a minimum from below, bounds each of its operands.
+        let bounds_each =
+            match (self.kind(a), known.predicate.sign(), known.predicate.truth_table()) {
+                (&Kind::Max(order), Some(sign), [less, ..]) => order == sign && less,
+                (&Kind::Min(order), Some(sign), [less, ..]) => order == sign && !less,
+                (Kind::Min(Unsigned), None, [_, equal, _]) => !equal && self.is_zero(b),
+                _ => false,
+            };
         let mut add = |subject: Expr, arc: &Interval| {
-            let (rest, constant) = self.split_constant(subject);
-            guard.arcs.push((rest, arc.shifted(&-constant.to_big(Signed))));
+            let parts = if bounds_each { self.operands(subject) } else { &[] };
+            for &subject in [subject].iter().chain(parts.iter().take(MAX_GUARDS)) {
+                let (rest, constant) = self.split_constant(subject);
+                guard.arcs.push((rest, arc.shifted(&-constant.to_big(Signed))));
+            }
         };
         let (difference, shift) = match self.as_constant(b) {
             Some(number) => (Some(a), number.to_big(Signed)),

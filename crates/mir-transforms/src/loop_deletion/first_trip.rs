@@ -9,9 +9,11 @@
 //! On the first trip each header phi is its start. A walk through the body carries that along, and
 //! follows only the edges that what it knows cannot rule out.
 
-use mir_ir::{BinaryOp, Block, Constant, Function, Inst, Int, Value};
+use mir_ir::{BinaryOp, Block, Constant, Inst, Int, Value};
 use mir_ssa::{Flow, Loop};
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::simplifycfg::decided_target;
 
 /// The most blocks of one loop that are walked, so that a deep nest costs linear time.
 const MAX_BLOCKS: usize = 64;
@@ -21,7 +23,8 @@ pub(super) fn is_never_reached(flow: &Flow, block: Block) -> bool {
     let function = flow.function();
     let goes_elsewhere = |&from: &Block| {
         let known = |value| function.as_int(value).cloned();
-        only_target(function, from, known).is_some_and(|target| target != block)
+        let only = function.terminator(from).and_then(|(_, branch)| decided_target(branch, known));
+        only.is_some_and(|target| target != block)
     };
     block != function.entry() && flow.predecessors(block).iter().all(goes_elsewhere)
 }
@@ -31,19 +34,6 @@ pub(super) fn is_the_last(flow: &Flow, l: Loop, latch: Block) -> bool {
     flow.blocks(l).len() <= MAX_BLOCKS
         && !flow.has_irreducible_cycle(l)
         && !first_edges(flow, l).contains(&(latch, flow.header(l)))
-}
-
-/// Where `block` goes, if its condition is `known`.
-fn only_target(
-    function: &Function,
-    block: Block,
-    known: impl Fn(Value) -> Option<Int>,
-) -> Option<Block> {
-    match function.terminator(block)?.1 {
-        &Inst::Branch(condition, targets) => Some(targets[known(condition)?.is_zero() as usize]),
-        Inst::Switch(switch) => Some(switch.target(&known(switch.value())?)),
-        _ => None,
-    }
 }
 
 /// What `inst` is unless it is poison, if its `known` operands leave the others no say.
@@ -100,7 +90,8 @@ fn first_edges(flow: &Flow, l: Loop) -> FxHashSet<(Block, Block)> {
             };
             values.extend(result.map(|int| (value, int)));
         }
-        let only = only_target(function, block, |v| function.as_int(v).or(values.get(&v)).cloned());
+        let known = |value| function.as_int(value).or(values.get(&value)).cloned();
+        let only = function.terminator(block).and_then(|(_, branch)| decided_target(branch, known));
         let targets = function.successors(block).iter().filter(|&&to| only.is_none_or(|b| b == to));
         edges.extend(targets.map(|&to| (block, to)));
     }
