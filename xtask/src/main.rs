@@ -2,6 +2,7 @@
 
 mod bench;
 mod browser;
+mod closed_forms;
 mod compare;
 mod csmith;
 mod fuzz;
@@ -15,6 +16,7 @@ use clap::Parser;
 enum Chore {
     Browser(browser::Browser),
     Bench(bench::Bench),
+    ClosedForms(closed_forms::ClosedForms),
     Compare(compare::Compare),
     Csmith(csmith::Csmith),
     Fuzz(fuzz::Fuzz),
@@ -25,6 +27,7 @@ fn main() -> anyhow::Result<()> {
     match Chore::parse() {
         Chore::Browser(browser) => browser.run(),
         Chore::Bench(bench) => bench.run(),
+        Chore::ClosedForms(closed_forms) => closed_forms.run(),
         Chore::Compare(compare) => compare.run(),
         Chore::Csmith(csmith) => csmith.run(),
         Chore::Fuzz(fuzz) => fuzz.run(),

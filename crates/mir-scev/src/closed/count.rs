@@ -4,25 +4,19 @@
 //! while (x != 0) { *p++ = x; x &= x - 1; }      ctpop(%x) back edges
 //! ```
 //!
-//! Only the phis that the test reads are solved, so the rest of the loop may do anything. The
-//! solver is slow beside the other rules, and most tests without a count read memory. So a short
-//! walk first makes sure that the test is a few instructions of arithmetic.
+//! Only the phis that the test reads are solved, so the rest of the loop may do anything.
 
 use mir_ir::Sign::Unsigned;
-use mir_ir::{BinaryOp, Block, Constant, IBig, Inst, Int, Intrinsic, Predicate, Value};
+use mir_ir::{BinaryOp, Block, IBig, Int, Intrinsic, Predicate, Value};
 use mir_ssa::{Flow, Loop};
-use smallvec::SmallVec;
 
 use super::exact::Algebra;
 use super::lower::Lowering;
 use super::nest::Nest;
+use super::screen::tested_phis;
 use super::{Step, StepId};
 use crate::{BitCount, Expr, Scev};
 
-/// The most instructions that a test may depend on.
-const MAX_SLICE: usize = 24;
-/// The most blocks between a phi and the branch that decides it.
-const MAX_JOIN: u32 = 6;
 /// The work that one test may take.
 const FUEL: usize = 20_000;
 /// The most nodes in a count. A larger one would help no pass and no reader.
@@ -116,48 +110,6 @@ impl Scev<'_> {
         let differs = self.min(Unsigned, &[one, gap]);
         self.resize(if equal { self.sub(one, differs) } else { differs }, 1, Unsigned)
     }
-}
-
-/// The header phis that decide whether `block` leaves `l`, if a little integer arithmetic is all
-/// that lies between.
-fn tested_phis(flow: &Flow, l: Loop, block: Block) -> Option<SmallVec<[Value; 4]>> {
-    let function = flow.function();
-    let (mut slice, mut phis) = (SmallVec::<[Value; MAX_SLICE]>::new(), SmallVec::new());
-    let branch = |block| function.terminator(block).filter(|(_, inst)| inst.is_branch());
-    slice.push(branch(block)?.0);
-    let mut done = 0;
-    while let Some(&value) = slice.get(done) {
-        let (inst, home) = (function.inst(value)?, function.block_of(value)?);
-        if slice.len() > MAX_SLICE || flow.loop_of(home) != Some(l) {
-            return None;
-        }
-        let mut read = SmallVec::<[Value; 8]>::new();
-        match inst {
-            Inst::Phi(_) if home == flow.header(l) => phis.push(value),
-            Inst::Phi(_) => {
-                let (from, to) = (flow.position(flow.idom(home)?), flow.position(home));
-                (to - from <= MAX_JOIN).then_some(())?;
-                for &between in &flow.order()[from as usize..to as usize] {
-                    read.push(branch(between)?.0);
-                }
-            }
-            Inst::Binary(..) | Inst::ICmp(..) | Inst::Cast(..) | Inst::Select(_) => {}
-            Inst::Intrinsic(..) | Inst::ExtractValue(..) => {}
-            _ => inst.is_branch().then_some(())?,
-        }
-        for &operand in inst.operands().iter().chain(&read) {
-            let is_inside = function.block_of(operand).is_some_and(|at| flow.contains(l, at));
-            if function.ty(operand).is_ptr()
-                || function.as_constant(operand) == Some(&Constant::Undef)
-            {
-                return None;
-            } else if is_inside && !slice.contains(&operand) {
-                slice.push(operand);
-            }
-        }
-        done += 1;
-    }
-    (!phis.is_empty() && !flow.has_irreducible_cycle(l)).then_some(phis)
 }
 
 fn solve(flow: &Flow, l: Loop, block: Block, phis: &[Value]) -> Option<FirstFlip> {

@@ -105,14 +105,8 @@ impl<'l, 'a> Lowering<'l, 'a> {
     }
 
     fn lower_under(&mut self, term: Term<'a>, width: u32, under: Under<'a>) -> Option<StepId> {
-        let divides = |term: &Term| matches!(term.op, Op::Quotient | Op::Remainder);
-        let under = under.filter(|_| {
-            term.numerator()
-                .parts
-                .iter()
-                .flat_map(|(part, _)| part.factors())
-                .any(|factor| divides(&factor))
-        });
+        let divides = |atom: Term| matches!(atom.op, Op::Quotient | Op::Remainder);
+        let under = under.filter(|_| term.atoms().any(divides));
         if let Some(&step) = self.lowered.get(&(term, width, under)) {
             return Some(step);
         }
@@ -170,13 +164,13 @@ impl<'l, 'a> Lowering<'l, 'a> {
             let uses = |factor: Term<'a>| {
                 sum.parts.iter().filter(|(part, _)| part.factors().contains(&factor)).count()
             };
-            let factors = sum.parts.iter().flat_map(|(part, _)| part.factors());
+            let factors = sum.parts.iter().flat_map(|(part, _)| part.factors()).copied();
             let factor = factors.max_by_key(|&factor| (uses(factor), Reverse(factor)))?;
             let mut cofactor = factor.int(0);
             for (part, weight) in
                 sum.parts.extract_if(.., |(part, _)| part.factors().contains(&factor))
             {
-                let mut others = part.factors();
+                let mut others = part.factors().to_vec();
                 others.remove(others.iter().position(|&other| other == factor)?);
                 cofactor = cofactor + factor.algebra.monomial(others) * weight;
             }

@@ -9,6 +9,9 @@ use mir_ir::{BinaryOp, CastOp, Flags, IBig, Inst, Intrinsic, Predicate, Sign, Va
 use super::exact::{Format, Symbols, Term};
 use super::nest::Nest;
 
+/// A term, and the sign with which it can be read without wrapping, if any.
+type Reading<'a> = (Term<'a>, Option<Sign>);
+
 impl<'a> Nest<'a, '_> {
     /// The result of `inst`, read in `format`. `None` if it is not integer arithmetic.
     pub(super) fn meaning(
@@ -25,7 +28,6 @@ impl<'a> Nest<'a, '_> {
         operands.iter().try_for_each(|&operand| self.width(operand).map(drop))?;
         let (flags, sign) = (function.flags(value), format.sign);
         let mut read = Reader { nest: self, user: value, operands };
-        // The term, and the reading in which it needs no wrapping.
         let (term, exact) = match *inst {
             Inst::Binary(op, _) => read.binary(op, flags, format),
             Inst::ICmp(predicate, _) => {
@@ -44,8 +46,7 @@ impl<'a> Nest<'a, '_> {
             }
             Inst::Select(_) => {
                 let condition = read.one(0, Some(Unsigned));
-                let (yes, no, sign) = read.arms(sign);
-                (condition.select(yes, no), Some(sign))
+                (condition.select(read.one(1, Some(sign)), read.one(2, Some(sign))), Some(sign))
             }
             Inst::Intrinsic(intrinsic, ..) => read.intrinsic(intrinsic, format)?,
             Inst::ExtractValue(pair, member) => {
@@ -111,10 +112,6 @@ impl<'a> Reader<'_, 'a, '_> {
         [0, 1].map(|index| self.one(index, Some(sign)))
     }
 
-    fn arms(&mut self, sign: Sign) -> (Term<'a>, Term<'a>, Sign) {
-        (self.one(1, Some(sign)), self.one(2, Some(sign)), sign)
-    }
-
     /// Two to the power of the second operand.
     fn shift(&mut self, width: u32) -> Term<'a> {
         let amount = self.one(1, None);
@@ -122,8 +119,9 @@ impl<'a> Reader<'_, 'a, '_> {
         if is_fixed { amount.lesser(IBig::from(width - 1)) } else { amount }.exponential(&2.into())
     }
 
-    fn binary(&mut self, op: BinaryOp, flags: Flags, format: Format) -> (Term<'a>, Option<Sign>) {
-        let (Format { width, sign }, exact) = (format, promised(flags, format.sign));
+    fn binary(&mut self, op: BinaryOp, flags: Flags, format: Format) -> Reading<'a> {
+        let Format { width, sign } = format;
+        let exact = promised(flags, sign);
         let reading = Some(exact.unwrap_or(sign));
         match op {
             BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul => {
@@ -147,37 +145,34 @@ impl<'a> Reader<'_, 'a, '_> {
                 };
                 (result, op.division_sign())
             }
-            BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => {
-                let sign = if width == 1 { Unsigned } else { sign };
-                let ([a, b], bits) = (self.pair(Some(sign)), Format::unsigned(width));
-                let cancels = |term: Term<'a>| op == BinaryOp::And && term.wrap(bits).is(0);
-                let cleared = |number: Term<'a>| number.wrap(bits).cleared(number.int(1));
-                let [x, other] = if a.size <= b.size { [a, b] } else { [b, a] };
-                match () {
-                    () if op == BinaryOp::Xor && b.as_int() == Some(&bits.max()) => {
-                        (b - a, Some(sign))
-                    }
-                    () if a.as_int().is_some() || b.as_int().is_some() => {
-                        let masked = a.bits(op, b);
-                        (
-                            masked.as_fields().filter(|_| self.nest.has_fields).unwrap_or(masked),
-                            Some(sign),
-                        )
-                    }
-                    () if cancels(x - 1 - other) => (cleared(x), None),
-                    () if cancels(other - 1 - x) => (cleared(other), None),
-                    () if cancels(x + other) => (x - cleared(x), None),
-                    () => (a.bits(op, b), Some(sign)),
-                }
-            }
+            BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => self.bitwise(op, format),
         }
     }
 
-    fn intrinsic(
-        &mut self,
-        intrinsic: Intrinsic,
-        format: Format,
-    ) -> Option<(Term<'a>, Option<Sign>)> {
+    fn bitwise(&mut self, op: BinaryOp, Format { width, sign }: Format) -> Reading<'a> {
+        let sign = if width == 1 { Unsigned } else { sign };
+        let ([a, b], bits) = (self.pair(Some(sign)), Format::unsigned(width));
+        if op == BinaryOp::Xor && b.as_int() == Some(&bits.max()) {
+            return (b - a, Some(sign));
+        }
+        let plain = a.bits(op, b);
+        if a.as_int().is_some() || b.as_int().is_some() {
+            let fields = self.nest.has_fields.then(|| plain.as_fields()).flatten();
+            return (fields.unwrap_or(plain), Some(sign));
+        }
+        let same = |one: Term<'a>, other: Term<'a>| (one - other).wrap(bits).is(0);
+        let cleared = |number: Term<'a>| number.wrap(bits).cleared(number.int(1));
+        let on_lowest_bit = |[x, other]: [Term<'a>; 2]| match op {
+            BinaryOp::And if same(other, x - 1) => Some(cleared(x)),
+            BinaryOp::And if same(other, -x) => Some(x - cleared(x)),
+            BinaryOp::Or if same(other, x + 1) => Some(-cleared(-x - 1) - 1),
+            _ => None,
+        };
+        let orders = if a.size <= b.size { [[a, b], [b, a]] } else { [[b, a], [a, b]] };
+        orders.into_iter().find_map(on_lowest_bit).map_or((plain, Some(sign)), |term| (term, None))
+    }
+
+    fn intrinsic(&mut self, intrinsic: Intrinsic, format: Format) -> Option<Reading<'a>> {
         if let Some(predicate) = intrinsic.picks() {
             let [a, b] = self.pair(predicate.sign());
             return Some((compare(predicate, a, b).select(a, b), predicate.sign()));

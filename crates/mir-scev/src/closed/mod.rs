@@ -20,11 +20,12 @@ mod lower;
 mod meaning;
 mod nest;
 mod reading;
+mod screen;
 mod solve;
 
 use std::fmt;
 
-use mir_ir::{Block, Builtin, IBig, Inst, Sign, Value};
+use mir_ir::{Block, IBig, Sign, Value};
 use mir_ssa::{Flow, Loop};
 
 pub(crate) use count::FirstFlip;
@@ -32,9 +33,8 @@ use exact::{Algebra, Format};
 pub use formula::{MatrixPower, Step, StepId};
 use lower::Lowering;
 use nest::Nest;
+use screen::MAX_NEST_SIZE;
 
-/// The most instructions in a nest, of which a wide `switch` or phi counts as several.
-const MAX_SIZE: usize = 200;
 /// The work that one nest may take, in operations on terms.
 const FUEL: usize = 600_000;
 
@@ -67,7 +67,7 @@ impl fmt::Display for NoClosedForm {
         out.write_str(match self {
             Self::HasEffects => "it has side effects",
             Self::NotSimple => "it is not in simple form",
-            Self::TooLarge => return write!(out, "it has more than {MAX_SIZE} instructions"),
+            Self::TooLarge => return write!(out, "it has more than {MAX_NEST_SIZE} instructions"),
             Self::NotArithmetic => "it depends on memory, pointers, floats or a call",
             Self::InnerLoop => "a loop inside it has no count",
             Self::NoCount => "the first trip on which it exits is not known",
@@ -103,7 +103,7 @@ pub struct ClosedForm {
 impl ClosedForm {
     /// Solves `l` and the loops inside it. The function must be in LCSSA form.
     pub fn of(flow: &Flow, l: Loop) -> Result<ClosedForm, NoClosedForm> {
-        check_shape(flow, l)?;
+        screen::whole_nest(flow, l)?;
         let algebra = Algebra::new(FUEL);
         let solved = Self::solve(Nest::new(flow, &algebra, l), l);
         if algebra.is_exhausted() { Err(NoClosedForm::TooHard) } else { solved }
@@ -170,37 +170,4 @@ impl ClosedForm {
         let max_count = solution.count().ok_or(NoClosedForm::NoCount)?.range.max.clone();
         Ok(ClosedForm { steps: lowering.steps, outcomes, max_count })
     }
-}
-
-/// Whether `l` has at most `MAX_SIZE` instructions. It looks at no more than those.
-fn is_small(flow: &Flow, l: Loop) -> bool {
-    let mut insts = flow.blocks(l).iter().flat_map(|&block| flow.function().insts(block));
-    let fits = |room: usize, (_, inst): (Value, &Inst)| {
-        room.checked_sub(inst.operands().len().max(inst.successors().len()).div_ceil(3).max(1))
-    };
-    insts.try_fold(MAX_SIZE, fits).is_some()
-}
-
-/// It stops at the first effect, so a loop that has some costs next to nothing.
-fn check_shape(flow: &Flow, l: Loop) -> Result<(), NoClosedForm> {
-    let function = flow.function();
-    let is_harmless = |(value, inst): (Value, &Inst)| match inst {
-        _ if inst.is_terminator() => inst.is_branch(),
-        // Forgetting an assumption only makes more runs defined.
-        _ => function.effects(value).is_removable() || inst.builtin() == Some(Builtin::Assume),
-    };
-    if !flow
-        .blocks(l)
-        .iter()
-        .flat_map(|&block| function.insts(block))
-        .take(MAX_SIZE)
-        .all(is_harmless)
-    {
-        return Err(NoClosedForm::HasEffects);
-    } else if !is_small(flow, l) {
-        return Err(NoClosedForm::TooLarge);
-    }
-    let mut loops = flow.blocks(l).iter().filter_map(|&block| flow.loop_headed_by(block));
-    let is_simple = loops.all(|l| flow.is_simple(l)) && !flow.has_irreducible_cycle(l);
-    if is_simple { Ok(()) } else { Err(NoClosedForm::NotSimple) }
 }

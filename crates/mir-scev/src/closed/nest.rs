@@ -265,19 +265,19 @@ impl<'a, 'f> Nest<'a, 'f> {
         let (entering, latch) = (flow.entering(l)?, flow.latch(l)?);
         let mut carried = Vec::new();
         for &value in phis {
-            let phi = flow.function().phi(value)?;
-            for Field { variable, format, unit } in
-                self.width(value).map_or(Vec::new(), |_| self.fields(l, value))
-            {
-                let is_whole = Some(format.width) == self.width(value);
-                let [start, next] =
-                    [(flow.parent(l), phi.get(entering)?), (Some(l), phi.get(latch)?)].map(
-                        |(viewer, value)| {
-                            let term = self.seen_from(viewer, value, format.sign);
-                            if is_whole { term } else { term.quotient(unit.clone()).wrap(format) }
-                        },
-                    );
-                carried.push(Carried { variable, start, next });
+            let (Some(phi), Some(width)) = (flow.function().phi(value), self.width(value)) else {
+                continue;
+            };
+            for Field { variable, format, unit } in self.fields(l, value) {
+                let mut read = |viewer, value| match format.width == width {
+                    true => self.seen_from(viewer, value, format.sign),
+                    false => {
+                        let packed = self.seen_from(viewer, value, Sign::Unsigned);
+                        packed.quotient(unit.clone()).wrap(format)
+                    }
+                };
+                let start = read(flow.parent(l), phi.get(entering)?);
+                carried.push(Carried { variable, start, next: read(Some(l), phi.get(latch)?) });
             }
         }
         Some(Solution::new(carried, stays, self.guards(l)))

@@ -11,11 +11,11 @@
 //!
 //! Each field of such a phi is a variable of its own.
 
-use mir_ir::{BinaryOp, CastOp, Flags, Function, IBig, Inst, Sign, Value};
+use mir_ir::{BinaryOp, CastOp, Flags, Function, IBig, Inst, Sign, Type, Value};
 use mir_ssa::{Flow, Loop};
 
-use super::MAX_SIZE;
 use super::exact::{Algebra, Format, Term};
+use super::screen::body;
 
 const MAX_FIELDS: usize = 6;
 
@@ -37,8 +37,7 @@ pub(super) fn fields<'a>(
     width: u32,
 ) -> Vec<Field<'a>> {
     let function = flow.function();
-    let insts = flow.blocks(l).iter().flat_map(|&block| function.insts(block));
-    let body = Body { function, insts: insts.take(MAX_SIZE).collect() };
+    let body = Body { function, insts: body(flow, l).collect() };
     let field = |low: u32, high: u32, sign: Option<Sign>| {
         let sign = sign.filter(|_| high - low > 1).unwrap_or(Sign::Unsigned);
         let format = Format { width: high - low, sign };
@@ -102,7 +101,11 @@ impl Body<'_> {
 
     /// Where the fields start and the last ends, if `phi` is both taken apart and put together.
     fn field_edges(&self, phi: Value, width: u32) -> Option<Vec<u32>> {
-        let mut edges: Vec<_> = self.extracts(phi).map(|(_, low)| low).collect();
+        let ends = |(part, low): (Value, u32)| match self.function.ty(part) {
+            Type::Int(width) => [low, low.saturating_add(width)],
+            _ => [low; 2],
+        };
+        let mut edges: Vec<_> = self.extracts(phi).flat_map(ends).collect();
         let extracted = edges.len();
         let joins =
             self.insts.iter().filter(|(_, inst)| matches!(inst, Inst::Binary(BinaryOp::Or, _)));

@@ -52,6 +52,14 @@ impl<'a> Test<'a> {
         })
     }
 
+    /// Whether choosing between two terms by it takes the greater (`Some(true)`) or the lesser.
+    pub fn takes_greater(self, yes: Term<'a>, no: Term<'a>) -> Option<bool> {
+        let follows = |gap: Term<'a>| (gap - self.term).is_condition();
+        let greater =
+            [true, false].into_iter().zip([yes - no, no - yes]).find(|&(_, gap)| follows(gap));
+        greater.filter(|_| self.relation == Relation::NonNegative).map(|(greater, _)| greater)
+    }
+
     /// Skips the choices at the top of `arm` whose tests follow from this one having `answer`.
     fn within(self, answer: bool, arm: Term<'a>) -> Term<'a> {
         let Some(other) = arm.test().filter(|other| {
@@ -181,26 +189,24 @@ impl<'a> Term<'a> {
 
     pub fn greater(self, other: impl Operand<'a>) -> Term<'a> {
         let other = other.term(self.algebra);
-        (self - other).if_non_negative(self, other)
+        if self.range.max <= other.range.min {
+            other
+        } else {
+            (self - other).if_non_negative(self, other)
+        }
     }
 
     pub fn lesser(self, other: impl Operand<'a>) -> Term<'a> {
         let other = other.term(self.algebra);
-        (self - other).if_non_negative(other, self)
+        if self.range.max <= other.range.min {
+            self
+        } else {
+            (self - other).if_non_negative(other, self)
+        }
     }
 
     pub fn abs(self) -> Term<'a> {
         self.if_non_negative(self, -self)
-    }
-}
-
-/// Whether a choice on `test` takes the greater of two terms (`Some(true)`) or the lesser.
-impl<'a> Test<'a> {
-    pub fn takes_greater(self, yes: Term<'a>, no: Term<'a>) -> Option<bool> {
-        let follows = |gap: Term<'a>| (gap - self.term).is_condition();
-        let greater =
-            [true, false].into_iter().zip([yes - no, no - yes]).find(|&(_, gap)| follows(gap));
-        greater.filter(|_| self.relation == Relation::NonNegative).map(|(greater, _)| greater)
     }
 }
 

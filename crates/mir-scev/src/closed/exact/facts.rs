@@ -53,7 +53,7 @@ impl<'a> Facts<'a> {
             let (symbols, before) = (Symbols::of(&claims), claims.len());
             claims.extend(unused.extract_if(.., |fact| fact.mentions(symbols)));
             if claims.len() == before {
-                return refute(&claims, &[]);
+                return refute(claims);
             }
         }
     }
@@ -128,6 +128,11 @@ impl<'a> Facts<'a> {
                 match (&rebuilt.op, &rebuilt.operands[..]) {
                     (Op::Cleared, &[number, count]) if self.prove(count - number.ones()) => {
                         term.int(0)
+                    }
+                    // `(8a + b) / 8` has become `a + b / 8`, of which the last part is new.
+                    (Op::Sum { .. }, parts) if term.op == Op::Quotient => {
+                        let plain = |&part| self.without_division(part).unwrap_or(part);
+                        rebuilt.with(&parts.iter().map(plain).collect::<Vec<_>>())
                     }
                     _ => self.without_division(rebuilt).unwrap_or(rebuilt),
                 }

@@ -164,6 +164,10 @@ impl<'a> Term<'a> {
             Op::Bits(_) if algebra.int(modulus.clone()).log2().is_some() => {
                 self.with(&all(operands, modulus))
             }
+            Op::Cleared => match algebra.int(modulus.clone()).log2() {
+                Some(width) => operands[0].wrap(Format::unsigned(width)).cleared(operands[1]),
+                None => self,
+            },
             Op::Choice(_) => self.with(&[&operands[..1], &all(&operands[1..], modulus)].concat()),
             Op::Wrap(inner) if divides(&inner.modulus()) => reduce(operands[0], modulus),
             Op::Remainder if operands[1].as_int().is_some_and(divides) => {
@@ -233,6 +237,14 @@ impl<'a> Term<'a> {
         };
         if let Some(original) = undone(a, b).or(undone(b, a)) {
             return original;
+        }
+        // Two numbers that are shifted alike can be combined first.
+        if a.op == Op::Quotient
+            && b.op == Op::Quotient
+            && a.operands[1] == b.operands[1]
+            && a.operands[1].binary_exponent().is_some()
+        {
+            return a.operands[0].bits(op, b.operands[0]).quotient(a.operands[1]);
         }
         let and = match (a.as_int(), b.as_int()) {
             (Some(a), Some(b)) => self.int(a & b),

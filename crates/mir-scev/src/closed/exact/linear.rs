@@ -12,15 +12,10 @@ pub(crate) struct Linear<'a> {
     pub constant: IBig,
 }
 
-/// The greatest common divisor of two numbers, one of which is not zero.
-pub(super) fn gcd(a: &IBig, b: &IBig) -> IBig {
-    a.gcd(b).into()
-}
-
 impl<'a> Linear<'a> {
     /// Sorts `parts`, and adds up those of one term.
     pub fn new(mut parts: Vec<(Term<'a>, IBig)>, constant: IBig) -> Self {
-        parts.sort_by_key(|&(term, _)| term);
+        parts.sort_unstable_by_key(|&(term, _)| term);
         parts.dedup_by(|later, earlier| {
             let same = later.0 == earlier.0;
             if same {
@@ -53,7 +48,9 @@ impl<'a> Linear<'a> {
 
     /// The greatest number that divides `also` and every weight; zero if all are.
     pub fn common_factor(&self, also: &IBig) -> IBig {
-        self.parts.iter().fold(also.clone(), |factor, (_, weight)| gcd(&factor, weight))
+        let shared =
+            |factor: IBig, weight| if factor.is_one() { factor } else { factor.gcd(weight) };
+        self.parts.iter().map(|(_, weight)| weight).fold(also.clone(), shared)
     }
 
     /// Divides by a positive factor of every weight, rounding down.

@@ -1,10 +1,10 @@
 //! Sums and products. They are always multiplied out, so equal polynomials are the same term.
 
 use std::ops::{Add, Mul, Neg, Sub};
+use std::slice;
 
 use mir_ir::IBig;
 
-use super::linear::gcd;
 use super::{Algebra, Linear, Op, Symbols, Term};
 
 /// A term, or a number that becomes one.
@@ -37,7 +37,7 @@ impl<'a> Algebra<'a> {
 
     /// `numerator / denominator`, which the caller knows to divide exactly.
     pub fn fraction(&'a self, numerator: Linear<'a>, denominator: IBig) -> Term<'a> {
-        let factor = numerator.common_factor(&gcd(&denominator, &numerator.constant));
+        let factor = numerator.common_factor(&denominator.gcd(&numerator.constant));
         let (Linear { parts, constant }, denominator) =
             (numerator.divided(&factor), denominator / factor);
         match &parts[..] {
@@ -59,14 +59,20 @@ impl<'a> Algebra<'a> {
         constant: &IBig,
         divisor: &IBig,
     ) -> Term<'a> {
-        let multiple = |all: IBig, one: IBig| &all / gcd(&all, &one) * one;
-        let common = terms.iter().map(|term| term.denominator()).fold(IBig::ONE, multiple);
-        let (mut parts, mut constant) = (Vec::new(), constant * &common);
-        for (term, weight) in terms.iter().zip(weights) {
-            let (factor, numerator) = (&common / term.denominator() * weight, term.numerator());
-            parts
-                .extend(numerator.parts.into_iter().map(|(part, weight)| (part, weight * &factor)));
-            constant += numerator.constant * factor;
+        let multiple = |all: IBig, one: IBig| &all / all.gcd(&one) * one;
+        let denominators = terms.iter().map(|term| term.denominator());
+        let common = denominators.filter(|one| !one.is_one()).fold(IBig::ONE, multiple);
+        let mut parts = Vec::with_capacity(terms.iter().map(|term| term.operands.len() + 1).sum());
+        let mut constant = constant * &common;
+        for (&term, weight) in terms.iter().zip(weights) {
+            if let Op::Sum { weights, constant: own, denominator } = &term.op {
+                let factor = &common / denominator * weight;
+                let scaled = weights.iter().map(|weight| weight * &factor);
+                parts.extend(term.operands.iter().copied().zip(scaled));
+                constant += own * &factor;
+            } else {
+                parts.push((term, &common * weight));
+            }
         }
         self.fraction(Linear::new(parts, constant), common * divisor)
     }
@@ -99,8 +105,15 @@ impl<'a> Term<'a> {
     }
 
     /// The factors of a term that is not a sum.
-    pub fn factors(self) -> Vec<Term<'a>> {
-        if self.op == Op::Product { self.operands.clone() } else { vec![self] }
+    pub fn factors(&self) -> &[Term<'a>] {
+        if matches!(self.op, Op::Product) { &self.operands } else { slice::from_ref(self) }
+    }
+
+    /// The factors of its addends: the parts that are neither sums nor products.
+    pub fn atoms(&self) -> impl Iterator<Item = Term<'a>> {
+        let is_sum = matches!(self.op, Op::Sum { .. });
+        let addends = if is_sum { &self.operands } else { slice::from_ref(self) };
+        addends.iter().flat_map(Term::factors).copied()
     }
 
     /// `self` choose `k`, which is a whole number for every whole `self`.
@@ -144,6 +157,9 @@ impl<'a> Term<'a> {
 
     fn plus(self, weight: i32, other: impl Operand<'a>) -> Term<'a> {
         let terms = [self, other.term(self.algebra)];
+        if terms[1].is(0) {
+            return self;
+        }
         self.algebra.combine(&terms, &[IBig::ONE, weight.into()], &IBig::ZERO, &IBig::ONE)
     }
 }
@@ -168,7 +184,7 @@ impl<'a> Neg for Term<'a> {
     type Output = Term<'a>;
 
     fn neg(self) -> Term<'a> {
-        self.int(0) - self
+        self.algebra.combine(&[self], &[IBig::NEG_ONE], &IBig::ZERO, &IBig::ONE)
     }
 }
 

@@ -5,7 +5,7 @@
 //! unknown after another, by adding up each of its lower bounds with each upper one. If that ends
 //! in `-1 >= 0`, there is no solution. If not, both answers to the test of one choice are tried.
 
-use mir_ir::{IBig, Sign};
+use mir_ir::{IBig, Sign, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Format, Linear, Op, Term, Test};
@@ -13,19 +13,35 @@ use super::{Format, Linear, Op, Term, Test};
 const MAX_CASES: usize = 10;
 const MAX_ROWS: usize = 120;
 
-pub(super) fn refute<'a>(claims: &[Term<'a>], case: &[(Test<'a>, bool)]) -> bool {
+/// Whether `claims` cannot all be non-negative. There is at least one.
+pub(super) fn refute(claims: Vec<Term>) -> bool {
+    let answers = &claims[0].algebra.refuted;
+    if let Some(&answer) = answers.borrow().get(&claims) {
+        return answer;
+    }
+    let answer = refute_in(&claims, &[]);
+    answers.borrow_mut().insert(claims, answer);
+    answer
+}
+
+/// The same, in the case that some tests have the given answers.
+fn refute_in<'a>(claims: &[Term<'a>], case: &[(Test<'a>, bool)]) -> bool {
     let (mut rows, mut seen, mut open) = (claims.to_vec(), FxHashSet::default(), None);
     let mut next = 0;
     while let Some(&row) = rows.get(next) {
-        if row.range.max < IBig::ZERO || !row.algebra.spend(1) {
+        if row.range.max.is_negative() || !row.algebra.spend(1) {
             return true;
         }
-        for atom in row.numerator().parts.iter().flat_map(|(part, _)| part.factors()) {
+        for atom in row.atoms() {
             if seen.insert(atom) {
                 open = open.or(atom.test());
+                let known = match atom.op {
+                    Op::Input(value, format) => both_readings(atom, value, format, &seen),
+                    _ => atom.axioms.get_or_init(|| axioms(atom)).clone(),
+                };
                 let in_case =
-                    |axioms: Vec<_>, &(test, answer): &(Test<'a>, _)| test.decided(answer, &axioms);
-                rows.extend(case.iter().fold(axioms(atom, &seen), in_case));
+                    |known: Vec<_>, &(test, answer): &(Test<'a>, _)| test.decided(answer, &known);
+                rows.extend(case.iter().fold(known, in_case));
             }
         }
         next += 1;
@@ -35,44 +51,48 @@ pub(super) fn refute<'a>(claims: &[Term<'a>], case: &[(Test<'a>, bool)]) -> bool
             [true, false].into_iter().all(|answer| {
                 let mut claims = [test.decided(answer, claims), test.evidence(answer)].concat();
                 claims.retain(|claim| !claim.range.is_non_negative());
-                refute(&claims, &[case, &[(test, answer)]].concat())
+                refute_in(&claims, &[case, &[(test, answer)]].concat())
             })
         })
 }
 
 /// Terms that are never negative, and tie `atom` to its operands.
-fn axioms<'a>(atom: Term<'a>, seen: &FxHashSet<Term<'a>>) -> Vec<Term<'a>> {
+fn axioms(atom: Term) -> Vec<Term> {
     if let Some(division) = atom.division() {
         let (dividend, divisor) = (division.dividend, division.divisor);
         let quotient = if atom.op == Op::Quotient { atom } else { dividend.quotient(divisor) };
         let rest = dividend - quotient * divisor;
         let gap = atom - atom.from_division(quotient, rest);
-        let mut axioms = vec![rest, divisor - 1 - rest, gap, -gap];
+        let mut axioms = vec![rest, divisor - 1 - rest];
+        axioms.extend([gap, -gap].into_iter().filter(|gap| !gap.is(0)));
         if atom.op == Op::Quotient && divisor.as_int().is_none() {
-            let toward_zero = [[atom, -atom - 1], [dividend - atom, atom - dividend]];
+            let spare = divisor - 1;
+            let toward_zero = [[atom, -atom - 1], [atom * spare, (-atom - 1) * spare]];
             axioms.extend(toward_zero.map(|[yes, no]| dividend.if_non_negative(yes, no)));
         }
         return axioms;
     }
-    match (&atom.op, &atom.operands[..]) {
-        (&Op::Choice(relation), &[term, yes, no]) => {
-            match (Test { relation, term }).takes_greater(yes, no) {
-                Some(true) => vec![atom - yes, atom - no],
-                Some(false) => vec![yes - atom, no - atom],
-                None => Vec::new(),
-            }
-        }
-        (&Op::Input(value, format), _) => {
-            let read = |sign| atom.algebra.input(value, Format { sign, ..format });
-            let (signed, unsigned) = (read(Sign::Signed), read(Sign::Unsigned));
-            if !seen.contains(&signed) || !seen.contains(&unsigned) {
-                return Vec::new();
-            }
-            let gap = unsigned - signed - signed.if_non_negative(0, format.modulus());
-            vec![gap, -gap]
-        }
-        _ => Vec::new(),
+    let (Some(test), &[_, yes, no]) = (atom.test(), &atom.operands[..]) else { return Vec::new() };
+    match test.takes_greater(yes, no) {
+        Some(true) => vec![atom - yes, atom - no],
+        Some(false) => vec![yes - atom, no - atom],
+        None => Vec::new(),
     }
+}
+
+/// Ties the signed reading of an input to the unsigned one, if both have been `seen`.
+fn both_readings<'a>(
+    input: Term<'a>,
+    value: Value,
+    format: Format,
+    seen: &FxHashSet<Term<'a>>,
+) -> Vec<Term<'a>> {
+    let other = Op::Input(value, Format { sign: format.sign.other(), ..format });
+    let Some(&other) = seen.iter().find(|term| term.op == other) else { return Vec::new() };
+    let [signed, unsigned] =
+        if format.sign == Sign::Signed { [input, other] } else { [other, input] };
+    let gap = unsigned - signed - signed.if_non_negative(0, format.modulus());
+    vec![gap, -gap]
 }
 
 fn eliminate<'a>(mut fresh: Vec<Linear<'a>>) -> bool {

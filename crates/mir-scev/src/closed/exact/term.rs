@@ -1,12 +1,12 @@
 //! Terms: shared, immutable trees over the integers, and the ways to walk and rewrite them.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::cmp::Ordering;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::{BitOr, Deref};
 
 use mir_ir::{BinaryOp, IBig, Intrinsic, Sign, Value};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use typed_arena::Arena;
 
 use super::Relation;
@@ -121,7 +121,10 @@ impl BitOr for Symbols {
 /// The store of the terms of one nest, and the budget for all work on them.
 pub(crate) struct Algebra<'a> {
     nodes: Arena<Node<'a>>,
-    known: RefCell<FxHashMap<(Op, Vec<Term<'a>>), Term<'a>>>,
+    /// Each term, under the hash of its operation and operands or else the next free number.
+    known: RefCell<FxHashMap<u64, Term<'a>>>,
+    /// What the prover has answered.
+    pub(super) refuted: RefCell<FxHashMap<Vec<Term<'a>>, bool>>,
     inputs: Cell<u32>,
     variables: Cell<u32>,
     fuel: Cell<usize>,
@@ -136,6 +139,8 @@ pub(crate) struct Node<'a> {
     pub symbols: Symbols,
     /// The number of nodes if none were shared, saturating.
     pub size: u32,
+    /// What the prover knows of it, once it has asked.
+    pub(super) axioms: OnceCell<Vec<Term<'a>>>,
     id: usize,
 }
 
@@ -145,8 +150,9 @@ pub(crate) struct Term<'a>(&'a Node<'a>);
 
 impl<'a> Algebra<'a> {
     pub fn new(fuel: usize) -> Self {
-        let (nodes, known, inputs) = Default::default();
-        Algebra { nodes, known, inputs, variables: Cell::new(Symbols::INPUTS), fuel: fuel.into() }
+        let (nodes, known, refuted, inputs) = Default::default();
+        let (variables, fuel) = (Cell::new(Symbols::INPUTS), Cell::new(fuel));
+        Algebra { nodes, known, refuted, inputs, variables, fuel }
     }
 
     /// Pays for `work`, and returns whether there was fuel for it. Once there is none, operations
@@ -166,11 +172,13 @@ impl<'a> Algebra<'a> {
         if !self.spend(1 + operands.len()) && !operands.is_empty() {
             return self.int(0);
         }
-        let key = (op, operands);
-        if let Some(&term) = self.known.borrow().get(&key) {
-            return term;
+        let mut key = FxBuildHasher.hash_one((&op, &operands));
+        while let Some(&term) = self.known.borrow().get(&key) {
+            if term.op == op && term.operands == operands {
+                return term;
+            }
+            key = key.wrapping_add(1);
         }
-        let (op, operands) = key.clone();
         let range = bounds(&op, &operands);
         if range.min == range.max && !operands.is_empty() {
             return self.int(range.min);
@@ -182,7 +190,8 @@ impl<'a> Algebra<'a> {
             _ => Symbols::of(&operands),
         };
         let size = operands.iter().fold(1, |size, operand| operand.size.saturating_add(size));
-        let node = Node { algebra: self, op, operands, range, symbols, size, id: self.nodes.len() };
+        let (id, axioms) = (self.nodes.len(), OnceCell::new());
+        let node = Node { algebra: self, op, operands, range, symbols, size, axioms, id };
         let term = Term(self.nodes.alloc(node));
         self.known.borrow_mut().insert(key, term);
         term
@@ -225,7 +234,7 @@ impl<'a> Term<'a> {
     }
 
     pub fn is(self, value: i32) -> bool {
-        self.as_int() == Some(&value.into())
+        self.as_int().and_then(IBig::to_i128) == Some(value.into())
     }
 
     pub fn mentions(self, symbols: Symbols) -> bool {
@@ -254,6 +263,9 @@ impl<'a> Term<'a> {
         symbols: Symbols,
         mut replace: impl FnMut(Term<'a>, &[Term<'a>]) -> Option<Term<'a>>,
     ) -> Vec<Term<'a>> {
+        if !Symbols::of(terms).meets(symbols) {
+            return terms.to_vec();
+        }
         let mut done = FxHashMap::default();
         let new = |done: &FxHashMap<_, _>, terms: &[Term<'a>]| -> Vec<Term<'a>> {
             terms.iter().map(|term| *done.get(term).unwrap_or(term)).collect()

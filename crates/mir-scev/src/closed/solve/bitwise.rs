@@ -7,6 +7,7 @@
 
 use mir_ir::{BinaryOp, Sign};
 
+use super::shifts::geometric;
 use super::system::{Run, State, System};
 use crate::closed::exact::{Format, Op, Term};
 
@@ -27,12 +28,17 @@ impl<'a> System<'a> {
         (trips == if can_flip { 3 } else { 2 }).then_some(1)
     }
 
-    /// The `and`, `or` or `xor` of consecutive numbers.
+    /// The `and`, `or` or `xor` of consecutive numbers, or of consecutive bits.
     pub(super) fn over_range(&self, run: Run<'_, 'a>) -> Option<State<'a>> {
         let [x, next] = self.scalar()?;
         let (&Op::Bits(op), &[a, b]) = (&next.op, &next.operands[..]) else { return None };
         let counter = Some(if a == x { b } else { a })
             .filter(|other| (a == x || b == x) && !other.mentions(x.symbols))?;
+        if let Some((bit, base)) = geometric(run.facts, counter, self.trip) {
+            let is_walking_bit = base == 2.into() && bit.binary_exponent().is_some();
+            let joined = run.start[0].bits(op, bit * (run.count.exponential(&base) - 1));
+            return (is_walking_bit && op != BinaryOp::And).then(|| self.wrapped(&[joined]));
+        }
         let [start, step] =
             counter.affine(self.trip).filter(|[_, step]| step.is(1) || step.is(-1))?;
         let low = if step.is(1) { start } else { start - run.count + 1 };

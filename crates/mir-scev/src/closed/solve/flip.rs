@@ -10,7 +10,7 @@
 use mir_ir::Intrinsic;
 
 use super::cut::Cut;
-use super::shifts;
+use super::digits;
 use crate::closed::exact::{Facts, Format, Op, Relation, Term, Test};
 
 /// How often a condition may be taken apart.
@@ -115,7 +115,7 @@ impl<'a> Search<'_, 'a> {
         }
         let zero = zero_of(test, answer);
         let congruence = zero.and_then(|zero| self.of_congruence(zero));
-        congruence.or_else(|| shifts::first(self.facts, test, answer, self.trip))
+        congruence.or_else(|| digits::first(self.facts, test, answer, self.trip))
     }
 
     /// A number nearer to zero than 2^w is zero if its low w bits are, and those lie on a line.
@@ -214,7 +214,7 @@ impl<'a> Search<'_, 'a> {
 }
 
 /// A term that is zero exactly when `test` has `answer`, if the test is about one value.
-pub(super) fn zero_of<'a>(test: Test<'a>, answer: bool) -> Option<Term<'a>> {
+fn zero_of<'a>(test: Test<'a>, answer: bool) -> Option<Term<'a>> {
     match test.relation {
         Relation::Zero => answer.then_some(test.term),
         Relation::NonNegative => {

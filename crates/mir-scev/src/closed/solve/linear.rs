@@ -65,6 +65,34 @@ impl<'a> System<'a> {
         matrix.iter().flatten().all(|&entry| self.is_fixed(entry)).then_some((matrix, forcing))
     }
 
+    /// Gives each product of varying factors a variable of its own, and extends `start` to match.
+    /// If `p <- r*p`, then `q = i*p` follows `q <- r*q + r*p`, so `s += i*p` becomes linear.
+    pub(super) fn with_products(mut self, mut start: State<'a>) -> Option<(Self, State<'a>)> {
+        let (own, trip, algebra) = (self.clone(), self.trip, self.trip.algebra);
+        // What each variable stands for.
+        let mut products = own.state.clone();
+        let mut done = 0;
+        while let Some(&next) = self.next.get(done) {
+            let linear = Term::rewrite(&[next], own.symbols(), |part, _| {
+                let (fixed, varying) = part.factors().iter().partition(|&&one| own.is_fixed(one));
+                let product = Some(algebra.monomial(varying)).filter(|it| it.op == Op::Product)?;
+                if !products.contains(&product) {
+                    products.push(product);
+                    self.state.push(algebra.variable(Format::unsigned(own.width)));
+                    self.next.extend(own.evaluate(&[product], &own.next, trip + 1));
+                    start.extend(own.evaluate(&[product], &start[..own.state.len()], trip.int(0)));
+                }
+                let index = products.iter().position(|&known| known == product)?;
+                Some(self.state[index] * algebra.monomial(fixed))
+            });
+            self.next[done] = linear[0];
+            done += 1;
+            (products.len() <= MAX_ROWS.max(own.state.len())).then_some(())?;
+        }
+        // Only the low bits of the new variables are right, so nothing may divide them.
+        Some((self.unwrapped().filter(|_| products != own.state)?, start))
+    }
+
     fn degree(&self, forcing: &[Term<'a>]) -> Option<u32> {
         let most = forcing
             .iter()

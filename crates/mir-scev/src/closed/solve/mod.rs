@@ -6,6 +6,7 @@
 
 mod bitwise;
 mod cut;
+mod digits;
 mod ends;
 mod flip;
 mod linear;
@@ -13,13 +14,14 @@ mod phases;
 mod shifts;
 mod split;
 mod system;
+mod tally;
 
 use mir_ir::Sign;
 
 use super::NoClosedForm;
 use super::exact::{Facts, Format, Op, Symbols, Term};
 pub(super) use flip::Flip;
-use system::System;
+use system::{State, System};
 
 /// A header phi.
 #[derive(Clone, Copy)]
@@ -141,28 +143,24 @@ impl<'a> Solution<'a> {
         Ok(())
     }
 
-    /// A compiler may keep narrow variables in wide phis, and mask them as they are read.
-    fn solve_low_bits(&self, group: &[usize], width: u32) -> Option<Vec<Term<'a>>> {
-        let next: Vec<_> = group.iter().map(|&phi| self.next(phi)).collect();
+    /// Narrow variables may live in wide phis, and be masked as they are written or as they are read.
+    fn solve_low_bits(&self, group: &[usize], width: u32) -> Option<State<'a>> {
+        let next: State = group.iter().map(|&phi| self.next(phi)).collect();
         let formats = Term::parts(&next, Symbols::VARIABLES).into_iter().filter_map(Term::wrapping);
         let low = formats.min_by_key(|format| format.width).filter(|low| low.width < width)?;
         let with_high_bits = |(value, &phi): (Term<'a>, &usize)| {
-            let high = value
-                .algebra
-                .intern(Op::Unknown(None, Format::TRIPS), vec![value.int(phi), self.trips]);
-            value + high * low.modulus()
+            if low.holds(self.next(phi)) {
+                return self.trips.at_least(1).select(value.wrap(low), self.carried[phi].start);
+            }
+            let unknown = Op::Unknown(None, Format::TRIPS);
+            value + value.algebra.intern(unknown, vec![value.int(phi), self.trips]) * low.modulus()
         };
-        Some(
-            self.solve_group(group, &[], low.width)?
-                .into_iter()
-                .zip(group)
-                .map(with_high_bits)
-                .collect(),
-        )
+        let values = self.solve_group(group, &[], low.width)?;
+        Some(values.into_iter().zip(group).map(with_high_bits).collect())
     }
 
     /// The low `width` bits of `group`, solved in one system with `helpers`.
-    fn solve_group(&self, group: &[usize], helpers: &[usize], width: u32) -> Option<Vec<Term<'a>>> {
+    fn solve_group(&self, group: &[usize], helpers: &[usize], width: u32) -> Option<State<'a>> {
         let all = [group, helpers].concat();
         let bits = self.count.map(|count| count.range.bits().max(8) as u32);
         let trip = self.trips.algebra.variable(bits.map_or(Format::TRIPS, Format::unsigned));
@@ -181,7 +179,12 @@ impl<'a> Solution<'a> {
         {
             return system.after(facts, &start, self.trips);
         }
-        Some(system.wrapped(&system.unwrapped()?.after(facts, &start, self.trips)?))
+        let low_bits = system.unwrapped()?;
+        let values = low_bits.after(facts, &start, self.trips).or_else(|| {
+            let (linear, start) = low_bits.with_products(start)?;
+            linear.after(facts, &start, self.trips)
+        })?;
+        Some(system.wrapped(&values[..all.len()]))
     }
 }
 

@@ -64,7 +64,11 @@ impl<'a> System<'a> {
             [moving, reset] if resets(reset) && !resets(moving) => {
                 self.restarting(run, moving, &reset.next)
             }
-            [one, other] if other.next != self.state => {
+            [moving, idle] if idle.next == self.state => {
+                let phase = self.follow(run.facts, moving, run.start)?;
+                Some(phase.at(phase.end.capped(run.count)))
+            }
+            [one, other] => {
                 self.in_turn(run, &[one, other]).or_else(|| self.in_turn(run, &[other, one]))
             }
             _ => self.in_turn(run, &cases.iter().collect::<Vec<_>>()),

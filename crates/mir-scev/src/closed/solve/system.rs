@@ -95,7 +95,7 @@ impl<'a> System<'a> {
             Self::clamped,
             Self::in_phases,
             Self::cyclic,
-            Self::over_bits,
+            Self::tallied,
             Self::over_range,
             Self::with_one_exception,
             Self::split,
@@ -109,8 +109,13 @@ impl<'a> System<'a> {
 
     /// What the trip numbered `trip` makes of `state`.
     pub fn step(&self, state: &[Term<'a>], trip: Term<'a>) -> State<'a> {
+        self.evaluate(&self.next, state, trip)
+    }
+
+    /// What `terms` are in `state`, on the trip numbered `trip`.
+    pub fn evaluate(&self, terms: &[Term<'a>], state: &[Term<'a>], trip: Term<'a>) -> State<'a> {
         let (old, new) = ([&self.state[..], &[self.trip]].concat(), [state, &[trip]].concat());
-        Term::substitute(&self.next, &old, &new)
+        Term::substitute(terms, &old, &new)
     }
 
     /// The same system without its first `trips` trips.

@@ -1,0 +1,139 @@
+//! Which loops are worth the solver's time.
+//!
+//! ```text
+//! while (p[i] != 0) i++;       the test reads memory
+//! for (...) s += p[i];         a result does
+//! while (x != 0) x >>= 1;      integer arithmetic throughout: try it
+//! ```
+//!
+//! Most loops of a real program are like the first two. Making terms costs a thousand times more
+//! than looking at an instruction, so these walks come first. They stop at the first obstacle.
+
+use mir_ir::{Block, Builtin, Constant, Inst, Type, Value};
+use mir_ssa::{Flow, Loop};
+use smallvec::SmallVec;
+
+use super::NoClosedForm;
+
+/// The most instructions in a nest, of which a wide `switch` or phi counts as several.
+pub(super) const MAX_NEST_SIZE: usize = 200;
+/// The most instructions that the exit tests of a loop may depend on, when only its count is sought.
+const MAX_TEST_SIZE: usize = 24;
+
+pub(super) type Values = SmallVec<[Value; MAX_TEST_SIZE]>;
+
+/// The instructions of `l`, or the first few if it is too large.
+pub(super) fn body<'f>(flow: &'f Flow, l: Loop) -> impl Iterator<Item = (Value, &'f Inst)> + Clone {
+    let insts = flow.blocks(l).iter().flat_map(|&block| flow.function().insts(block));
+    insts.take(MAX_NEST_SIZE + 1)
+}
+
+/// Passes a small, simple nest that does nothing but compute integers from integers.
+pub(super) fn whole_nest(flow: &Flow, l: Loop) -> Result<(), NoClosedForm> {
+    let (function, mut size) = (flow.function(), 0);
+    for (value, inst) in body(flow, l) {
+        let is_harmless = match inst.is_terminator() {
+            true => inst.is_branch(),
+            // Forgetting an assumption only makes more runs defined.
+            false => {
+                function.effects(value).is_removable() || inst.builtin() == Some(Builtin::Assume)
+            }
+        };
+        if !is_harmless {
+            return Err(NoClosedForm::HasEffects);
+        }
+        size += inst.operands().len().max(inst.successors().len()).div_ceil(3).max(1);
+    }
+    if size > MAX_NEST_SIZE {
+        return Err(NoClosedForm::TooLarge);
+    }
+    let mut loops = flow.blocks(l).iter().filter_map(|&block| flow.loop_headed_by(block));
+    if !loops.all(|l| flow.is_simple(l)) || flow.has_irreducible_cycle(l) {
+        return Err(NoClosedForm::NotSimple);
+    }
+    let branches = flow.blocks(l).iter().filter_map(|&block| Some(function.terminator(block)?.0));
+    let results = flow
+        .exit_edges(l)
+        .iter()
+        .flat_map(|&(from, to)| function.phis(to).filter_map(move |(_, phi)| phi.get(from)));
+    slice(flow, l, branches.chain(results), MAX_NEST_SIZE).ok_or(NoClosedForm::NotArithmetic)?;
+    Ok(())
+}
+
+/// The header phis that decide whether `block` leaves `l`, if its count is worth seeking.
+///
+/// That takes a little arithmetic in every exit test, since one that is not counted leaves the loop
+/// without a count anyway.
+pub(super) fn tested_phis(flow: &Flow, l: Loop, block: Block) -> Option<Values> {
+    let (function, latch) = (flow.function(), flow.latch(l)?);
+    let phis_behind = |value: Value| {
+        let mut slice = slice(flow, l, [value], MAX_TEST_SIZE)?;
+        let is_plain = |&value: &Value| {
+            let is_undef = |&operand| function.as_constant(operand) == Some(&Constant::Undef);
+            function.block_of(value).and_then(|home| flow.loop_of(home)) == Some(l)
+                && !function.operands(value).iter().any(is_undef)
+        };
+        slice.iter().all(is_plain).then_some(())?;
+        let is_carried = |value| function.block_of(value) == Some(flow.header(l));
+        slice.retain(|&mut value| is_carried(value) && function.phi(value).is_some());
+        Some(slice)
+    };
+    let tested_by = |block| phis_behind(function.terminator(block)?.0);
+    let phis = tested_by(block).filter(|phis| !phis.is_empty())?;
+    let is_state_machine = matches!(
+        function.terminator(block)?.1,
+        Inst::Switch(switch) if phis.contains(&switch.value())
+    );
+
+    let exits = flow.exit_edges(l);
+    let may_count = |&(from, _): &(Block, Block)| {
+        from == block || flow.dominates(from, latch) && tested_by(from).is_some()
+    };
+    // No mechanism finds when two numbers that feed each other pass a test. A number and a flag,
+    // which rustc may keep in a byte, are an inclusive range.
+    let numbers = phis.iter().filter(|&&phi| matches!(function.ty(phi), Type::Int(9..)));
+    let feeds = |from, to| from != to && phis_behind(to).is_some_and(|phis| phis.contains(&from));
+    let is_coupled = |&a: &Value| numbers.clone().any(|&b| feeds(a, b) && feeds(b, a));
+    let is_promising = !is_state_machine
+        && exits.len() <= MAX_TEST_SIZE
+        && exits.iter().all(may_count)
+        && !numbers.clone().any(is_coupled)
+        && !flow.has_irreducible_cycle(l);
+    is_promising.then_some(phis)
+}
+
+/// The instructions of `l` that `roots` depend on, if they are all integer arithmetic and there are
+/// at most `limit`. A phi where paths join depends on the branches that choose among them.
+fn slice(
+    flow: &Flow,
+    l: Loop,
+    roots: impl IntoIterator<Item = Value>,
+    limit: usize,
+) -> Option<Values> {
+    let (function, mut slice, mut done) = (flow.function(), Values::new(), 0);
+    let add = |slice: &mut Values, value: Value| {
+        let is_inside = function.block_of(value).is_some_and(|home| flow.contains(l, home));
+        if is_inside && !slice.contains(&value) {
+            slice.push(value);
+        }
+        (slice.len() <= limit && !function.ty(value).is_ptr()).then_some(())
+    };
+    roots.into_iter().try_for_each(|root| add(&mut slice, root))?;
+    while let Some(&value) = slice.get(done) {
+        let (inst, home) = (function.inst(value)?, function.block_of(value)?);
+        match inst {
+            Inst::Phi(_) if home != flow.header(l) => {
+                let [from, to] = [flow.idom(home)?, home].map(|at| flow.position(at) as usize);
+                for &between in &flow.order()[from..to] {
+                    add(&mut slice, function.terminator(between)?.0)?;
+                }
+            }
+            Inst::Phi(_) | Inst::Binary(..) | Inst::ICmp(..) | Inst::Cast(..) => {}
+            Inst::Select(_) | Inst::Intrinsic(..) | Inst::ExtractValue(..) => {}
+            _ => inst.is_branch().then_some(())?,
+        }
+        inst.operands().iter().try_for_each(|&operand| add(&mut slice, operand))?;
+        done += 1;
+    }
+    Some(slice)
+}
