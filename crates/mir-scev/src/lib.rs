@@ -55,12 +55,11 @@ mod facts;
 mod loops;
 mod print;
 mod reason;
+mod shelf;
 mod values;
 
 use std::cell::{OnceCell, RefCell};
-use std::rc::Rc;
 
-use elsa::FrozenVec;
 use mir_ir::{Block, Function, Value, ValueMap};
 use mir_ssa::{Flow, LoopMap};
 use rustc_hash::FxHashMap;
@@ -71,12 +70,13 @@ pub use facts::{NoWrap, Point, Range};
 pub use loops::{ExitCount, LoopCounts};
 pub use reason::{Evidence, NoCount, NoExitValue, Opaque, Proof, Rule, WhyNoWrap};
 
-use crate::facts::{Bounds, Guard, Wraps};
+use crate::facts::{Bounds, FewGuards, Wraps};
 use crate::loops::{LoopState, Stage};
+use crate::shelf::Shelf;
 use crate::values::{Info, Values};
 
 /// The guards of one edge, with the stage in which they were read.
-type EdgeGuards = (Stage, Rc<[Rc<Guard>]>);
+type EdgeGuards = (Stage, FewGuards);
 
 /// The scalar evolution of one function.
 ///
@@ -99,7 +99,7 @@ pub struct Scev<'f> {
 
     // Caches.
     terms: algebra::Terms,
-    bounds: FrozenVec<Box<Bounds>>,
+    bounds: Shelf<Bounds>,
     values: RefCell<Values>,
     use_counts: OnceCell<ValueMap<u8>>,
     /// The place of each instruction in its block, from one.
@@ -145,11 +145,11 @@ impl<'f> Scev<'f> {
             phi_ranges: Default::default(),
             recorded_wraps: Default::default(),
             terms: algebra::Terms::with_capacity(expected),
-            bounds: Vec::with_capacity(expected).into(),
+            bounds: Shelf::default(),
             values: Values::new(function, expected).into(),
             use_counts: Default::default(),
             lines: Default::default(),
-            guards: Default::default(),
+            guards: FxHashMap::with_capacity_and_hasher(expected / 8, Default::default()).into(),
             first_flips: Default::default(),
         };
         scev.sweep(focus);

@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::hash::BuildHasher;
 
-use elsa::FrozenVec;
 use hashbrown::HashTable;
 use mir_ir::{Block, Definition, GlobalId, Id, Int, Intrinsic, Sign, Value};
 use mir_ssa::Loop;
@@ -13,6 +12,7 @@ use smallvec::SmallVec;
 
 use crate::Scev;
 use crate::facts::TermMemo;
+use crate::shelf::Shelf;
 
 /// An integer modulo 2^w, as a function of some values and of how far some loops have come.
 ///
@@ -115,8 +115,7 @@ pub(crate) fn signature_bit(id: impl Id) -> u64 {
 }
 
 pub(crate) struct Terms {
-    /// Grows through a shared reference and never moves an entry, so queries can take `&self`.
-    terms: FrozenVec<Box<Term>>,
+    terms: Shelf<Term>,
     ids: RefCell<HashTable<(u64, Expr)>>,
     /// What the sums and the products of two operands have folded to.
     folds: [RefCell<FxHashMap<[Expr; 2], Expr>>; 2],
@@ -126,7 +125,7 @@ impl Terms {
     pub fn with_capacity(terms: usize) -> Self {
         let folds = || RefCell::new(FxHashMap::with_capacity_and_hasher(terms / 4, FxBuildHasher));
         Self {
-            terms: Vec::with_capacity(terms).into(),
+            terms: Shelf::default(),
             ids: HashTable::with_capacity(terms).into(),
             folds: [folds(), folds()],
         }
@@ -136,10 +135,10 @@ impl Terms {
 impl Scev<'_> {
     #[inline]
     pub(crate) fn term(&self, e: Expr) -> &Term {
-        &self.terms.terms[e.index()]
+        &self.terms.terms[e.0]
     }
 
-    pub(crate) fn term_count(&self) -> usize {
+    pub(crate) fn term_count(&self) -> u32 {
         self.terms.terms.len()
     }
 
@@ -159,7 +158,7 @@ impl Scev<'_> {
             Kind::Recurrence(l) => (Some(self.flow.header(l)), signature_bit(l)),
             _ => (None, 0),
         };
-        let mut term = Box::new(Term {
+        let mut term = Term {
             kind,
             operands: Exprs::from_slice(operands),
             width,
@@ -169,7 +168,7 @@ impl Scev<'_> {
             home: block.and_then(|block| self.flow.loop_of(block)),
             signature,
             memo: TermMemo::default(),
-        });
+        };
         for operand in operands.iter().map(|&operand| self.term(operand)) {
             term.size = term.size.saturating_add(operand.size);
             term.height = term.height.max(operand.height + 1);
@@ -178,8 +177,7 @@ impl Scev<'_> {
                 (term.scope, term.home) = (operand.scope, operand.home);
             }
         }
-        let e = Expr(self.terms.terms.len() as u32);
-        self.terms.terms.push(term);
+        let e = Expr(self.terms.terms.push(term));
         self.terms.ids.borrow_mut().insert_unique(hash, (hash, e), |&(hash, _)| hash);
         e
     }

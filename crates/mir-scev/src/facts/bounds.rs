@@ -54,11 +54,11 @@ impl Scev<'_> {
         let question = (e, self.stage(self.term(e).home));
         let known = guards.ranges.borrow().get(&question).copied();
         let index = known.unwrap_or_else(|| {
-            let index = self.sharpen(e, guards).map(|range| self.store_bounds(range.into()));
+            let index = self.sharpen(e, guards).map(|range| self.bounds.push(range.into()));
             guards.ranges.borrow_mut().insert(question, index);
             index
         });
-        Some(&self.bounds[index? as usize].range)
+        Some(&self.bounds[index?].range)
     }
 
     fn sharpen(&self, e: Expr, guards: &Guards) -> Option<Range> {
@@ -79,7 +79,7 @@ impl Scev<'_> {
         let term = self.term(e);
         match term.memo.bounds.get() {
             Some((then, index)) if term.height == 1 || then == self.stage(term.home) => {
-                &self.bounds[index as usize]
+                &self.bounds[index]
             }
             _ => self.remember_bounds(e, self.fresh_bounds(e)),
         }
@@ -96,14 +96,9 @@ impl Scev<'_> {
     }
 
     pub(crate) fn remember_bounds(&self, e: Expr, bounds: Bounds) -> &Bounds {
-        let (term, index) = (self.term(e), self.store_bounds(bounds));
+        let (term, index) = (self.term(e), self.bounds.push(bounds));
         term.memo.bounds.set(Some((self.stage(term.home), index)));
-        &self.bounds[index as usize]
-    }
-
-    fn store_bounds(&self, bounds: Bounds) -> u32 {
-        self.bounds.push(Box::new(bounds));
-        self.bounds.len() as u32 - 1
+        &self.bounds[index]
     }
 
     fn operation_bounds(&self, e: Expr, ranges: &[&Range]) -> Bounds {

@@ -61,6 +61,8 @@ impl Guard {
     }
 }
 
+pub(crate) type FewGuards = SmallVec<[Rc<Guard>; 2]>;
+
 /// The guards at a point, the nearest first.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Guards {
@@ -77,6 +79,9 @@ impl Guards {
     }
 
     fn extend(&mut self, guards: &[Rc<Guard>]) {
+        if self.list.is_empty() && !guards.is_empty() {
+            self.list.reserve(MAX_GUARDS);
+        }
         for guard in guards.iter().take(MAX_GUARDS.saturating_sub(self.list.len())) {
             self.signature |= guard.signature;
             self.subjects |= guard.subjects;
@@ -167,7 +172,7 @@ impl Scev<'_> {
     }
 
     /// What is learnt by running through `from`, and then going straight `to` a block if one is given.
-    fn guards_between(&self, from: Block, to: Option<Block>) -> Rc<[Rc<Guard>]> {
+    fn guards_between(&self, from: Block, to: Option<Block>) -> FewGuards {
         let terminator = self.function.terminator(from);
         let to = to.filter(|_| match terminator {
             Some((_, &Inst::Branch(test, _))) => !self.is_isolated(test),
@@ -175,14 +180,14 @@ impl Scev<'_> {
             _ => false,
         });
         if to.is_none() && !self.has_assumptions {
-            return Rc::default();
+            return FewGuards::new();
         }
         let stage = self.stage(self.flow.loop_of(from));
         if let Some((_, guards)) = self.guards.borrow().get(&(from, to)).filter(|it| it.0 == stage)
         {
             return guards.clone();
         }
-        let mut guards = Vec::new();
+        let mut guards = FewGuards::new();
         match terminator.zip(to) {
             Some(((source, &Inst::Branch(test, [yes, no])), to)) if yes != no => {
                 self.collect_guards((test, to == yes), source, from, &mut guards);
@@ -209,7 +214,6 @@ impl Scev<'_> {
                 self.collect_guards((test, true), source, from, &mut guards);
             }
         }
-        let guards: Rc<[_]> = guards.into();
         self.guards.borrow_mut().insert((from, to), (stage, guards.clone()));
         guards
     }
@@ -247,7 +251,7 @@ impl Scev<'_> {
         test: (Value, bool),
         source: Value,
         block: Block,
-        guards: &mut Vec<Rc<Guard>>,
+        guards: &mut FewGuards,
     ) {
         let mut pending: SmallVec<[_; 4]> = smallvec![test];
         for _ in 0..MAX_GUARDS {

@@ -20,7 +20,7 @@ use std::cell::Cell;
 pub(crate) use bounds::Bounds;
 pub(crate) use condition::{Comparison, Condition, Side};
 pub use guards::Point;
-pub(crate) use guards::{Guard, Guards};
+pub(crate) use guards::{FewGuards, Guard, Guards};
 pub(crate) use linear::{Atom, Linear};
 pub use no_wrap::NoWrap;
 pub(crate) use no_wrap::Wraps;

@@ -24,7 +24,7 @@ const MAX_TRIES: u32 = 12;
 /// One way to get rid of an atom.
 struct Step {
     /// At least one of these is at least zero.
-    cases: SmallVec<[Linear; 2]>,
+    cases: SmallVec<[Linear; 1]>,
     /// That is so if this is at least zero.
     provided: Option<Linear>,
     source: Option<Value>,
@@ -36,6 +36,9 @@ impl From<Linear> for Step {
     }
 }
 
+/// An atom, and whether it is to be bounded from above.
+type Aim = (Atom, bool);
+
 struct Search<'a, 'f> {
     scev: &'a Scev<'f>,
     guards: &'a Guards,
@@ -43,7 +46,7 @@ struct Search<'a, 'f> {
     /// The atoms that were eliminated on the way here. Bringing one back would go round in circles.
     gone: SmallVec<[Atom; MAX_CHAIN as usize]>,
     /// The steps for each atom and direction, which most searches meet again and again.
-    steps: Vec<((Atom, bool), Rc<Vec<Step>>)>,
+    steps: SmallVec<[(Aim, Rc<Vec<Step>>); 8]>,
     used: Option<Value>,
 }
 

@@ -27,7 +27,8 @@ impl Scev<'_> {
             return;
         }
         self.note_end(l);
-        let (mut witnesses, mut flagged) = (Witnesses::default(), Vec::new());
+        let mut witnesses = Witnesses::with_capacity_and_hasher(24, Default::default());
+        let mut flagged = Vec::new();
         let spine = self.spine(l);
         let sure = self.sure_prefix(l, &spine);
         let mut insts =

@@ -1,0 +1,53 @@
+//! A list that grows through a shared reference, so that a query can add to a cache and lend it out.
+//!
+//! Items are kept in blocks that never move. A box for each item would do too, but takes a tenth of
+//! the analysis's time to allocate and free.
+
+use std::cell::{Cell, OnceCell};
+use std::ops::Index;
+
+use elsa::FrozenVec;
+
+const BLOCK: usize = 64;
+
+pub(crate) struct Shelf<T> {
+    blocks: FrozenVec<Box<[OnceCell<T>]>>,
+    len: Cell<u32>,
+}
+
+impl<T> Default for Shelf<T> {
+    fn default() -> Self {
+        Self { blocks: FrozenVec::new(), len: Cell::new(0) }
+    }
+}
+
+impl<T> Shelf<T> {
+    pub fn len(&self) -> u32 {
+        self.len.get()
+    }
+
+    /// Adds `item`, and returns its index.
+    #[inline]
+    pub fn push(&self, item: T) -> u32 {
+        let index = self.len.replace(self.len() + 1);
+        if self.blocks.len() == index as usize / BLOCK {
+            self.blocks.push((0..BLOCK).map(|_| OnceCell::new()).collect());
+        }
+        _ = self.slot(index).set(item);
+        index
+    }
+
+    #[inline]
+    fn slot(&self, index: u32) -> &OnceCell<T> {
+        &self.blocks[index as usize / BLOCK][index as usize % BLOCK]
+    }
+}
+
+impl<T> Index<u32> for Shelf<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, index: u32) -> &T {
+        self.slot(index).get().expect("an index comes from `push`")
+    }
+}
