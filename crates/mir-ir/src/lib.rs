@@ -59,4 +59,4 @@ pub use print::{Declarations, Names};
 pub use text::Text;
 pub use types::{Compound, CompoundId, FloatKind, Shape, Type};
 pub use uses::{Replacements, Uses};
-pub use whole::{Whole, Whole as IBig};
+pub use whole::Whole;

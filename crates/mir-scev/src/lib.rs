@@ -128,7 +128,11 @@ impl<'f> Scev<'f> {
         Self::sweeping(flow, arith_depth, Some(&wanted))
     }
 
-    fn sweeping(flow: &'f Flow<'f>, arith_depth: u32, focus: Option<&dyn Fn(Value) -> bool>) -> Self {
+    fn sweeping(
+        flow: &'f Flow<'f>,
+        arith_depth: u32,
+        focus: Option<&dyn Fn(Value) -> bool>,
+    ) -> Self {
         /// What a loop of a real program needs, roughly.
         const TERMS_PER_LOOP: usize = 48;
         let (function, expected) = (flow.function(), TERMS_PER_LOOP * flow.loops().len());

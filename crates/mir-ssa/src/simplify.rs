@@ -49,9 +49,8 @@ impl Role {
 /// Puts every loop that it can in simple form, and returns whether that changed `function`.
 pub fn simplify_loops(function: &mut Function, flows: &mut FlowCache) -> bool {
     let flow = flows.flow(function);
-    let is_done = || {
-        flow.reaches_all() && plan_headers(&flow).is_empty() && plan_exits(&flow).is_empty()
-    };
+    let is_done =
+        || flow.reaches_all() && plan_headers(&flow).is_empty() && plan_exits(&flow).is_empty();
     if flow.loops().len() == 0 || is_done() {
         return false;
     }

@@ -162,7 +162,12 @@ struct Round<'a, 'o> {
 }
 
 impl<'a, 'o> Round<'a, 'o> {
-    fn new(scev: &'a Scev<'a>, facts: &'a Facts, tried: &'a mut ValueMap<bool>, cx: &'a mut PassContext<'o>) -> Self {
+    fn new(
+        scev: &'a Scev<'a>,
+        facts: &'a Facts,
+        tried: &'a mut ValueMap<bool>,
+        cx: &'a mut PassContext<'o>,
+    ) -> Self {
         let mut ex = Expander::new(scev);
         ex.old_flags = OldFlags::Keep;
         Round { scev, flow: scev.flow(), function: scev.function(), facts, tried, ex, cx }

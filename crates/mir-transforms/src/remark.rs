@@ -200,7 +200,7 @@ sentences! {
         NoClosedForm { cause: mir_scev::NoClosedForm } => "no closed form, because {cause}",
         FormulaTooLong { instructions: usize, limit: usize } =>
             "its closed form takes {instructions} instructions, and the limit is {limit}",
-        ShorterThanFormula { trips: mir_ir::IBig, cost: usize } =>
+        ShorterThanFormula { trips: mir_ir::Whole, cost: usize } =>
             "its at most {trips} trip(s) cost less than the {cost} operations of its closed form",
         HeaderPinned => "rotating would copy an instruction that must stay unique",
         MayTrap => "it can trap, and the loop might not have run it",

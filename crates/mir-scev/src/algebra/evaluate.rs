@@ -1,7 +1,7 @@
 //! What an expression means: its value, given those of its leaves.
 
 use mir_ir::Sign::Unsigned;
-use mir_ir::{GlobalId, IBig, Int, Value};
+use mir_ir::{GlobalId, Int, Value, Whole};
 use mir_ssa::Loop;
 
 use crate::{Expr, Kind, Scev};
@@ -37,7 +37,7 @@ impl Scev<'_> {
             Kind::Recurrence(l) => moment.iteration(l)?,
             _ => u64::MAX,
         };
-        let (mut result, mut binomial) = (first, IBig::ONE);
+        let (mut result, mut binomial) = (first, Whole::ONE);
         for (k, &operand) in (0..iteration).zip(&operands[1..]) {
             if *self.kind(e) == Kind::MinSeq && result.is_zero() {
                 break;

@@ -6,7 +6,7 @@
 use std::slice;
 
 use mir_ir::Sign::Unsigned;
-use mir_ir::{IBig, Int};
+use mir_ir::{Int, Whole};
 use mir_ssa::Loop;
 use rustc_hash::FxHashMap;
 
@@ -159,7 +159,7 @@ impl Scev<'_> {
             return if k == 0 { self.int(width, 1) } else { self.resize(n, width, Unsigned) };
         }
         let twos = k - k.count_ones();
-        let odd = Int::wrap(width, &((1..=k).map(IBig::from).product::<IBig>() >> twos as usize));
+        let odd = Int::wrap(width, &((1..=k).map(Whole::from).product::<Whole>() >> twos as usize));
         // A factor that wraps below zero comes after one that is zero, so it does no harm.
         let factor = |i: u32| self.resize(self.offset(n, -i128::from(i)), width + twos, Unsigned);
         let falling = self.product(&(0..k).map(factor).collect::<Exprs>());

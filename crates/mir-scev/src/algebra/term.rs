@@ -183,7 +183,12 @@ impl Scev<'_> {
     }
 
     /// The sum or product that `fold` makes of `operands`. It uses no fact, so it never changes.
-    pub(super) fn remembered(&self, kind: Kind, operands: [Expr; 2], fold: impl FnOnce() -> Expr) -> Expr {
+    pub(super) fn remembered(
+        &self,
+        kind: Kind,
+        operands: [Expr; 2],
+        fold: impl FnOnce() -> Expr,
+    ) -> Expr {
         let folds = &self.terms.folds[usize::from(matches!(kind, Kind::Mul))];
         let known = folds.borrow().get(&operands).copied();
         known.unwrap_or_else(|| {

@@ -7,7 +7,7 @@
 //! Only the phis that the test reads are solved, so the rest of the loop may do anything.
 
 use mir_ir::Sign::Unsigned;
-use mir_ir::{BinaryOp, Block, IBig, Int, Intrinsic, Predicate, Value};
+use mir_ir::{BinaryOp, Block, Int, Intrinsic, Predicate, Value, Whole};
 use mir_ssa::{Flow, Loop};
 
 use super::exact::Algebra;
@@ -27,7 +27,7 @@ const MAX_COUNT_SIZE: u32 = 100;
 pub(crate) struct FirstFlip {
     steps: Vec<Step>,
     count: StepId,
-    most: IBig,
+    most: Whole,
     /// Whether the test is sure to flip. If not, the count means something only if it does.
     is_sure: bool,
 }
@@ -40,7 +40,7 @@ impl Scev<'_> {
         l: Loop,
         block: Block,
         must_leave: bool,
-    ) -> Option<(Expr, IBig)> {
+    ) -> Option<(Expr, Whole)> {
         let phis = tested_phis(self.flow, l, block)?;
         let mut flips = self.first_flips.borrow_mut();
         let flip = flips.entry((l, block)).or_insert_with(|| solve(self.flow, l, block, &phis));
@@ -85,7 +85,7 @@ impl Scev<'_> {
         let (width, constant) = (self.width(a), self.as_constant(b));
         let power = || {
             let exponent = constant?.to_u64().filter(|&exponent| exponent < width.into())?;
-            Some(self.constant(Int::wrap(width, &(IBig::ONE << exponent as usize))))
+            Some(self.constant(Int::wrap(width, &(Whole::ONE << exponent as usize))))
         };
         Some(match op {
             BinaryOp::Add => self.add(a, b),

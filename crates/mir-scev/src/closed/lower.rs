@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 
 use Sign::{Signed, Unsigned};
-use mir_ir::{BinaryOp, IBig, Int, Intrinsic, Predicate, Sign};
+use mir_ir::{BinaryOp, Int, Intrinsic, Predicate, Sign, Whole};
 use rustc_hash::FxHashMap;
 
 use super::exact::{Facts, Format, Linear, MAX_EXPONENT, Op, Relation, Term, Test};
@@ -41,7 +41,7 @@ impl<'l, 'a> Lowering<'l, 'a> {
         })
     }
 
-    fn constant(&mut self, value: &IBig, width: u32) -> StepId {
+    fn constant(&mut self, value: &Whole, width: u32) -> StepId {
         self.push(Step::Constant(Int::wrap(width, value)), width)
     }
 
@@ -49,7 +49,7 @@ impl<'l, 'a> Lowering<'l, 'a> {
         self.push(Step::Binary(op, [a, b]), self.widths[a])
     }
 
-    fn with_constant(&mut self, op: BinaryOp, a: StepId, b: impl Into<IBig>) -> StepId {
+    fn with_constant(&mut self, op: BinaryOp, a: StepId, b: impl Into<Whole>) -> StepId {
         let b = self.constant(&b.into(), self.widths[a]);
         self.binary(op, a, b)
     }
@@ -178,7 +178,7 @@ impl<'l, 'a> Lowering<'l, 'a> {
                 .numerator()
                 .parts
                 .first()
-                .map_or(cofactor.is(-1), |(_, weight)| *weight < IBig::ZERO);
+                .map_or(cofactor.is(-1), |(_, weight)| *weight < Whole::ZERO);
             let cofactor = if subtract { -cofactor } else { cofactor };
             let mut step = self.lower_under(factor, width, under)?;
             if !cofactor.is(1) {
@@ -248,8 +248,8 @@ impl<'l, 'a> Lowering<'l, 'a> {
         let own = self.natural_width(magnitude, under)?.max(self.natural_width(divisor, None)?);
         let (number, mut by) =
             (self.lower_under(magnitude, own, under)?, self.lower(divisor, own)?);
-        if divisor.range.min < IBig::ONE || !Format::unsigned(own).holds(divisor) {
-            let one = self.constant(&IBig::ONE, own);
+        if divisor.range.min < Whole::ONE || !Format::unsigned(own).holds(divisor) {
+            let one = self.constant(&Whole::ONE, own);
             by = self.push(Step::Intrinsic(Intrinsic::UMax, vec![by, one]), own);
         }
         let result =
@@ -275,7 +275,7 @@ impl<'l, 'a> Lowering<'l, 'a> {
         if op == BinaryOp::AShr || fits.is(1) {
             return Some(shifted);
         }
-        let (fits, zero) = (self.lower(fits, 1)?, self.constant(&IBig::ZERO, width));
+        let (fits, zero) = (self.lower(fits, 1)?, self.constant(&Whole::ZERO, width));
         Some(self.push(Step::Select([fits, shifted, zero]), width))
     }
 
@@ -293,7 +293,7 @@ impl<'l, 'a> Lowering<'l, 'a> {
             Op::Digits(base) => return self.lower(self.digits(base, operands[0])?, width),
             &Op::Intrinsic(intrinsic, own) => {
                 let mut steps = self.all(operands, own)?;
-                steps.extend(intrinsic.has_poison_switch().then(|| self.constant(&IBig::ZERO, 1)));
+                steps.extend(intrinsic.has_poison_switch().then(|| self.constant(&Whole::ZERO, 1)));
                 (self.push(Step::Intrinsic(intrinsic, steps), own), Unsigned)
             }
             &Op::Inverse(own) => {
@@ -317,16 +317,16 @@ impl<'l, 'a> Lowering<'l, 'a> {
         Some(self.resize(step, width, sign))
     }
 
-    fn power(&mut self, base: &IBig, exponent: Term<'a>, width: u32) -> Option<StepId> {
-        let mut result = self.constant(&IBig::ONE, width);
+    fn power(&mut self, base: &Whole, exponent: Term<'a>, width: u32) -> Option<StepId> {
+        let mut result = self.constant(&Whole::ONE, width);
         if let Some(bits) = exponent.exponential(base).binary_exponent() {
             return self.shift(BinaryOp::Shl, result, bits);
         }
         // Square-and-multiply, written out. An even base is zero after `width` factors.
         let most = if base.trailing_zeros() > Some(0) { width } else { MAX_EXPONENT };
-        let exponent = self.facts.simplify(exponent.greater(0).lesser(IBig::from(most)));
+        let exponent = self.facts.simplify(exponent.greater(0).lesser(Whole::from(most)));
         for bit in 0..exponent.range.bits().min(most.ilog2() as usize + 1) {
-            let is_set = exponent.quotient(IBig::ONE << bit).remainder(2);
+            let is_set = exponent.quotient(Whole::ONE << bit).remainder(2);
             let factor = self.lower(is_set.select(base.pow(1 << bit), 1), width)?;
             result = if bit == 0 { factor } else { self.binary(BinaryOp::Mul, result, factor) };
         }
@@ -334,7 +334,7 @@ impl<'l, 'a> Lowering<'l, 'a> {
     }
 
     /// Digits of several bits come from `ctlz`, and others from comparing with each power.
-    fn digits(&self, base: &IBig, number: Term<'a>) -> Option<Term<'a>> {
+    fn digits(&self, base: &Whole, number: Term<'a>) -> Option<Term<'a>> {
         let Some(bits) = number.int(base.clone()).log2() else {
             let most = usize::try_from(&number.digits(base).range.max).ok()?;
             return Some(
@@ -344,8 +344,8 @@ impl<'l, 'a> Lowering<'l, 'a> {
         let number = self.facts.simplify(number.greater(0));
         let width = self.format(&[number], None)?.width;
         Some(
-            (-number.count_bits(Intrinsic::Ctlz, width) + IBig::from(width + bits - 1))
-                .quotient(IBig::from(bits)),
+            (-number.count_bits(Intrinsic::Ctlz, width) + Whole::from(width + bits - 1))
+                .quotient(Whole::from(bits)),
         )
     }
 
@@ -387,8 +387,8 @@ impl<'l, 'a> Lowering<'l, 'a> {
             return Some(step);
         }
         let Linear { mut parts, constant } = test.term.numerator();
-        parts.retain(|(_, weight)| *weight > IBig::ZERO);
-        let left = test.term.algebra.sum(Linear::new(parts, IBig::ZERO));
+        parts.retain(|(_, weight)| *weight > Whole::ZERO);
+        let left = test.term.algebra.sum(Linear::new(parts, Whole::ZERO));
         let (right, constant) = (left - test.term + constant.clone(), left.int(constant));
         let mut spellings = Vec::new();
         for (predicate, constant) in match test.relation {
@@ -416,9 +416,9 @@ impl<'l, 'a> Lowering<'l, 'a> {
 }
 
 /// A small number that is not negative, and congruent to a sum.
-fn reduced_by_parts<'a>(sum: Term<'a>, modulus: &IBig) -> Option<Term<'a>> {
+fn reduced_by_parts<'a>(sum: Term<'a>, modulus: &Whole) -> Option<Term<'a>> {
     let (Linear { parts, constant }, by) = (sum.numerator(), sum.int(modulus.clone()));
-    let reduce = |number: IBig| sum.int(number).remainder(by);
+    let reduce = |number: Whole| sum.int(number).remainder(by);
     let add = |so_far: Term<'a>, (part, weight)| {
         so_far + sum.algebra.intern(Op::Remainder, vec![part, by]) * reduce(weight)
     };

@@ -4,7 +4,7 @@
 //! shift by too much is anything, and only arithmetic without a flag is wrapped.
 
 use Sign::{Signed, Unsigned};
-use mir_ir::{BinaryOp, CastOp, Flags, IBig, Inst, Intrinsic, Predicate, Sign, Value};
+use mir_ir::{BinaryOp, CastOp, Flags, Inst, Intrinsic, Predicate, Sign, Value, Whole};
 
 use super::exact::{Format, Symbols, Term};
 use super::nest::Nest;
@@ -116,7 +116,7 @@ impl<'a> Reader<'_, 'a, '_> {
     fn shift(&mut self, width: u32) -> Term<'a> {
         let amount = self.one(1, None);
         let is_fixed = !amount.mentions(Symbols::VARIABLES);
-        if is_fixed { amount.lesser(IBig::from(width - 1)) } else { amount }.exponential(&2.into())
+        if is_fixed { amount.lesser(Whole::from(width - 1)) } else { amount }.exponential(&2.into())
     }
 
     fn binary(&mut self, op: BinaryOp, flags: Flags, format: Format) -> Reading<'a> {

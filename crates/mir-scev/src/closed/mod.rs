@@ -25,7 +25,7 @@ mod solve;
 
 use std::fmt;
 
-use mir_ir::{Block, IBig, Sign, Value};
+use mir_ir::{Block, Sign, Value, Whole};
 use mir_ssa::{Flow, Loop};
 
 pub(crate) use count::FirstFlip;
@@ -97,7 +97,7 @@ pub struct Outcome {
 pub struct ClosedForm {
     steps: Vec<Step>,
     outcomes: Vec<Outcome>,
-    max_count: IBig,
+    max_count: Whole,
 }
 
 impl ClosedForm {
@@ -120,7 +120,7 @@ impl ClosedForm {
     }
 
     /// A bound on the number of back edges that the outermost loop takes.
-    pub fn max_count(&self) -> &IBig {
+    pub fn max_count(&self) -> &Whole {
         &self.max_count
     }
 

@@ -11,7 +11,7 @@
 //!
 //! Each field of such a phi is a variable of its own.
 
-use mir_ir::{BinaryOp, CastOp, Flags, Function, IBig, Inst, Sign, Type, Value};
+use mir_ir::{BinaryOp, CastOp, Flags, Function, Inst, Sign, Type, Value, Whole};
 use mir_ssa::{Flow, Loop};
 
 use super::exact::{Algebra, Format, Term};
@@ -25,7 +25,7 @@ pub(super) struct Field<'a> {
     pub variable: Term<'a>,
     pub format: Format,
     /// What its lowest bit is worth.
-    pub unit: IBig,
+    pub unit: Whole,
 }
 
 /// The fields of a phi of `l`, from the lowest. Most phis have one.
@@ -41,7 +41,7 @@ pub(super) fn fields<'a>(
     let field = |low: u32, high: u32, sign: Option<Sign>| {
         let sign = sign.filter(|_| high - low > 1).unwrap_or(Sign::Unsigned);
         let format = Format { width: high - low, sign };
-        Field { variable: algebra.variable(format), format, unit: IBig::ONE << low as usize }
+        Field { variable: algebra.variable(format), format, unit: Whole::ONE << low as usize }
     };
     if let Some(edges) = body.field_edges(phi, width) {
         let sign = |low| {
@@ -114,7 +114,7 @@ impl Body<'_> {
                 && let Some(mask) = self.function.as_int(mask).filter(|_| whole == phi)
             {
                 let mask = mask.to_big(Sign::Unsigned);
-                let bit = |at: u32| (&mask >> at as usize) & IBig::ONE;
+                let bit = |at: u32| (&mask >> at as usize) & Whole::ONE;
                 edges.extend((1..width).filter(|&at| bit(at) != bit(at - 1)));
             }
         }

@@ -4,7 +4,7 @@
 //! one of true integers. Since it fits in a byte, it also shows that the recurrence does not wrap.
 
 use mir_ir::Sign::{Signed, Unsigned};
-use mir_ir::{IBig, Sign};
+use mir_ir::{Sign, Whole};
 use mir_ssa::Loop;
 use smallvec::SmallVec;
 
@@ -64,9 +64,10 @@ impl Scev<'_> {
     fn sharpen(&self, e: Expr, guards: &Guards) -> Option<Range> {
         let is_recurrence = matches!(self.kind(e), Kind::Recurrence(_));
         let mut operands = self.operands(e).iter().filter(|_| !is_recurrence);
-        let from_inside = operands.any(|&part| self.sharper_range(part, guards).is_some()).then(|| {
-            self.operation_bounds(e, &self.operand_ranges(e, guards)).range.meet(self.range(e))
-        });
+        let from_inside =
+            operands.any(|&part| self.sharper_range(part, guards).is_some()).then(|| {
+                self.operation_bounds(e, &self.operand_ranges(e, guards)).range.meet(self.range(e))
+            });
         guards.restrict(self, e, from_inside)
     }
 
@@ -132,7 +133,7 @@ impl Scev<'_> {
                 let Interval { low: least, high: most } = ranges[1].as_divisor();
                 range.restrict(&match self.kind(e) {
                     Kind::UDiv => Interval::new(&first.low / most, &first.high / least),
-                    _ => Interval::new(0, (most - IBig::ONE).min(first.high.clone())),
+                    _ => Interval::new(0, (most - Whole::ONE).min(first.high.clone())),
                 });
                 None
             }
@@ -159,7 +160,11 @@ impl Scev<'_> {
     /// The ways in which the recurrence `e` does not wrap, if it is `given` not to in some.
     pub(crate) fn recurrence_wraps(&self, e: Expr, l: Loop, given: Wraps) -> Wraps {
         let known = self.bounds(e).wraps;
-        if known.includes(given) { given.or(known) } else { self.recurrence_bounds(e, l, given).wraps }
+        if known.includes(given) {
+            given.or(known)
+        } else {
+            self.recurrence_bounds(e, l, given).wraps
+        }
     }
 
     /// The bounds of the recurrence `e`, if it is `given` not to wrap in some more ways.
@@ -171,7 +176,7 @@ impl Scev<'_> {
         let mut range = Range::full(width);
         // Without wrapping, 2^width steps that are not zero lead past any end.
         let most = state.counts.constant_max().map(|most| most.to_big(Unsigned));
-        let trips = Interval::new(0, most.clone().unwrap_or_else(|| IBig::power_of_two(width)));
+        let trips = Interval::new(0, most.clone().unwrap_or_else(|| Whole::power_of_two(width)));
         for kind in NoWrap::ALL {
             let (sign, is_known) = (kind.value_sign(), wraps.get(kind).is_some());
             if most.is_some() || is_known {
@@ -187,7 +192,7 @@ impl Scev<'_> {
         }
         // Where the two readings agree, so do their ways of wrapping.
         let (values_agree, steps_agree) = (range.is_non_negative(), step.is_non_negative());
-        let stays_negative = *range.max(Signed) < IBig::ZERO;
+        let stays_negative = *range.max(Signed) < Whole::ZERO;
         for _ in 0..2 {
             wraps.share_if(values_agree || stays_negative, NoWrap::Signed, NoWrap::Offset);
             wraps.share_if(steps_agree, NoWrap::Offset, NoWrap::Unsigned);

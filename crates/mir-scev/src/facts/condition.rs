@@ -5,7 +5,7 @@
 
 use mir_ir::Sign::{Signed, Unsigned};
 use mir_ir::{
-    BinaryOp, Block, CastOp, Flags, IBig, Inst, Int, Intrinsic, Predicate, Sign, Type, Value,
+    BinaryOp, Block, CastOp, Flags, Inst, Int, Intrinsic, Predicate, Sign, Type, Value, Whole,
 };
 
 use super::{Guards, Interval};
@@ -134,7 +134,7 @@ impl Scev<'_> {
         let safe = match op {
             BinaryOp::Add => full.plus(&Interval::point(-constant)),
             BinaryOp::Sub => full.plus(&Interval::point(constant)),
-            _ if constant == IBig::ZERO => full.clone(),
+            _ if constant == Whole::ZERO => full.clone(),
             _ => Interval::point(&full.low / &constant)
                 .hull(&Interval::point(&full.high / &constant)),
         };

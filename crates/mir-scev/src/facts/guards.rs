@@ -12,7 +12,7 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use mir_ir::Sign::{Signed, Unsigned};
-use mir_ir::{Block, Builtin, IBig, Inst, Predicate, Sign, Value, ValueMap};
+use mir_ir::{Block, Builtin, Inst, Predicate, Sign, Value, ValueMap, Whole};
 use mir_ssa::Loop;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -317,7 +317,7 @@ impl Scev<'_> {
         };
         let (difference, shift) = match self.as_constant(b) {
             Some(number) => (Some(a), number.to_big(Signed)),
-            None => (None, IBig::ZERO),
+            None => (None, Whole::ZERO),
         };
         let difference = || difference.unwrap_or_else(|| self.sub(a, b));
         let all = Interval::full(self.width(a), known.predicate.sign().unwrap_or(Unsigned));

@@ -7,7 +7,7 @@
 use std::sync::LazyLock;
 
 use mir_ir::Sign::{Signed, Unsigned};
-use mir_ir::{IBig, Predicate, Sign};
+use mir_ir::{Predicate, Sign, Whole};
 use mir_ssa::Loop;
 use smallvec::{SmallVec, smallvec};
 
@@ -34,43 +34,43 @@ pub(crate) enum Atom {
 /// A constant plus multiples of distinct atoms.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Linear {
-    pub constant: IBig,
-    pub terms: SmallVec<[(Atom, IBig); 3]>,
+    pub constant: Whole,
+    pub terms: SmallVec<[(Atom, Whole); 3]>,
 }
 
 impl From<Atom> for Linear {
     fn from(atom: Atom) -> Self {
-        Self { constant: IBig::ZERO, terms: smallvec![(atom, IBig::ONE)] }
+        Self { constant: Whole::ZERO, terms: smallvec![(atom, Whole::ONE)] }
     }
 }
 
 impl Linear {
-    pub fn number(constant: impl Into<IBig>) -> Self {
+    pub fn number(constant: impl Into<Whole>) -> Self {
         Self { constant: constant.into(), terms: SmallVec::new() }
     }
 
-    pub fn factor_of(&self, atom: Atom) -> Option<&IBig> {
+    pub fn factor_of(&self, atom: Atom) -> Option<&Whole> {
         self.terms.iter().find(|term| term.0 == atom).map(|term| &term.1)
     }
 
-    pub fn offset(mut self, by: impl Into<IBig>) -> Self {
+    pub fn offset(mut self, by: impl Into<Whole>) -> Self {
         self.constant += by.into();
         self
     }
 
-    pub fn plus_times(self, factor: &IBig, other: &Linear) -> Self {
+    pub fn plus_times(self, factor: &Whole, other: &Linear) -> Self {
         self.plus_mapped(other, |own| factor * own)
     }
 
     pub fn plus(self, other: &Linear) -> Self {
-        self.plus_mapped(other, IBig::clone)
+        self.plus_mapped(other, Whole::clone)
     }
 
     pub fn minus(self, other: &Linear) -> Self {
         self.plus_mapped(other, |own| -own)
     }
 
-    fn plus_mapped(mut self, other: &Linear, scale: impl Fn(&IBig) -> IBig) -> Self {
+    fn plus_mapped(mut self, other: &Linear, scale: impl Fn(&Whole) -> Whole) -> Self {
         self.constant += scale(&other.constant);
         for (atom, factor) in &other.terms {
             let more = scale(factor);
@@ -88,7 +88,7 @@ impl Linear {
         self
     }
 
-    pub fn times(&self, factor: &IBig) -> Self {
+    pub fn times(&self, factor: &Whole) -> Self {
         Self::default().plus_times(factor, self)
     }
 
@@ -185,7 +185,7 @@ impl Scev<'_> {
     /// A better form than the `plain` one, from taking the flags of instructions at their word.
     fn read_through(&self, side: Side, sign: Sign, plain: &Linear, depth: u32) -> Option<Linear> {
         let is_compound =
-            |term: &(Atom, IBig)| matches!(term.0, Atom::Read(e, _) if self.hides_sum(e));
+            |term: &(Atom, Whole)| matches!(term.0, Atom::Read(e, _) if self.hides_sum(e));
         let may_gain =
             depth > 0 && self.hides_sum(side.expr) && plain.terms.iter().any(is_compound);
         let value = side.value.filter(|_| may_gain)?;
@@ -197,11 +197,17 @@ impl Scev<'_> {
             return self.read_steps(side.expr, l, kind);
         }
         let sum = self.flagged_sum(value, sign)?;
-        Some(sum.terms.iter().fold(Linear::number(sum.constant), |form, &(ref factor, operand, sign)| {
-            let side = Side { expr: self.seen_from(operand, block).expr, value: Some(operand) };
-            let plain = self.read(side.expr, sign);
-            form.plus_times(factor, &self.read_through(side, sign, &plain, depth - 1).unwrap_or(plain))
-        }))
+        Some(sum.terms.iter().fold(
+            Linear::number(sum.constant),
+            |form, &(ref factor, operand, sign)| {
+                let side = Side { expr: self.seen_from(operand, block).expr, value: Some(operand) };
+                let plain = self.read(side.expr, sign);
+                form.plus_times(
+                    factor,
+                    &self.read_through(side, sign, &plain, depth - 1).unwrap_or(plain),
+                )
+            },
+        ))
     }
 
     /// The distinct ways to read `b - a`: plainly, and by the flags of either side or of both.

@@ -27,8 +27,8 @@ pub(crate) use no_wrap::Wraps;
 pub(crate) use range::Interval;
 pub use range::Range;
 
-use crate::{Expr, WhyNoWrap};
 use crate::loops::Stage;
+use crate::{Expr, WhyNoWrap};
 
 /// The answers that were worked out for one term, each with the stage that its loop was in.
 #[derive(Default)]

@@ -10,7 +10,7 @@
 use std::rc::Rc;
 
 use mir_ir::Sign::{Signed, Unsigned};
-use mir_ir::{IBig, Sign, Value};
+use mir_ir::{Sign, Value, Whole};
 use smallvec::{SmallVec, smallvec};
 
 use super::{Atom, Guards, Interval, Linear};
@@ -75,23 +75,23 @@ impl Scev<'_> {
     }
 
     /// A number that `form` does not exceed wherever `guards` hold.
-    pub(crate) fn upper_bound(&self, form: &Linear, guards: &Guards) -> IBig {
-        -self.search(guards).least(&form.times(&IBig::NEG_ONE), None, MAX_CHAIN)
+    pub(crate) fn upper_bound(&self, form: &Linear, guards: &Guards) -> Whole {
+        -self.search(guards).least(&form.times(&Whole::NEG_ONE), None, MAX_CHAIN)
     }
 }
 
 impl Search<'_, '_> {
     fn prove(&mut self, form: &Linear) -> Option<Proof> {
         (self.tries, self.used) = (MAX_TRIES, None);
-        let holds = !self.least(form, Some(&IBig::ZERO), MAX_CHAIN).is_negative();
+        let holds = !self.least(form, Some(&Whole::ZERO), MAX_CHAIN).is_negative();
         holds.then(|| self.used.map_or(Proof::Arithmetic, Proof::Guard))
     }
 
     /// A lower bound on `form`: the best that is found, or the first that is `enough`.
-    fn least(&mut self, form: &Linear, enough: Option<&IBig>, chain: u32) -> IBig {
+    fn least(&mut self, form: &Linear, enough: Option<&Whole>, chain: u32) -> Whole {
         // No fact can lift the bound above the greatest value that the form has.
         let Interval { low: mut best, high: mut ceiling } = self.scev.interval(form, self.guards);
-        let is_over = |best: &IBig, ceiling: &IBig| match enough {
+        let is_over = |best: &Whole, ceiling: &Whole| match enough {
             Some(enough) => best >= enough || ceiling < enough,
             None => best >= ceiling,
         };
@@ -136,18 +136,18 @@ impl Search<'_, '_> {
         step: &Step,
         form: &Linear,
         atom: Atom,
-        enough: Option<&IBig>,
+        enough: Option<&Whole>,
         chain: u32,
-        best: &IBig,
-    ) -> Option<IBig> {
+        best: &Whole,
+    ) -> Option<Whole> {
         let weight = form.factor_of(atom)?.abs();
-        let mut worst: Option<IBig> = None;
+        let mut worst: Option<Whole> = None;
         for fact in &step.cases {
             let scale = fact.factor_of(atom)?.abs();
             let scaled = if scale.is_one() { form.clone() } else { form.times(&scale) };
             let reduced = scaled.plus_times(&-&weight, fact);
             // The form is a whole number, so a fraction rounds up.
-            let scaled_enough = enough.map(|enough| (enough - IBig::ONE) * &scale + IBig::ONE);
+            let scaled_enough = enough.map(|enough| (enough - Whole::ONE) * &scale + Whole::ONE);
             self.gone.push(atom);
             let bound = self.least(&reduced, scaled_enough.as_ref(), chain - 1);
             self.gone.pop();
@@ -159,7 +159,7 @@ impl Search<'_, '_> {
         }
         if let Some(condition) = &step.provided {
             let gone = std::mem::replace(&mut self.gone, smallvec![atom]);
-            let holds = self.least(condition, Some(&IBig::ZERO), chain - 1) >= IBig::ZERO;
+            let holds = self.least(condition, Some(&Whole::ZERO), chain - 1) >= Whole::ZERO;
             self.gone = gone;
             return worst.filter(|_| holds);
         }
@@ -175,7 +175,7 @@ impl Search<'_, '_> {
     }
 
     /// The steps that bound `atom` from below if `factor` is positive, and else from above.
-    fn steps(&mut self, atom: Atom, factor: &IBig) -> Rc<Vec<Step>> {
+    fn steps(&mut self, atom: Atom, factor: &Whole) -> Rc<Vec<Step>> {
         let key = (atom, factor.is_negative());
         let index = self.steps.iter().position(|known| known.0 == key).unwrap_or_else(|| {
             self.steps.push((key, self.find_steps(atom, factor).into()));
@@ -184,7 +184,7 @@ impl Search<'_, '_> {
         self.steps[index].1.clone()
     }
 
-    fn find_steps(&self, atom: Atom, factor: &IBig) -> Vec<Step> {
+    fn find_steps(&self, atom: Atom, factor: &Whole) -> Vec<Step> {
         let scev = self.scev;
         let (mut steps, mut is_read_otherwise) = (Vec::new(), false);
         let signature = match atom {
@@ -225,10 +225,10 @@ impl Search<'_, '_> {
 
     /// Wrapping round the top makes a number smaller. So `e` is at least its unwrapped form if that
     /// is not above the top, and at most that form if it is not below the bottom.
-    fn unwrapping_step(&self, e: Expr, sign: Sign, reading: Sign, factor: &IBig) -> Option<Step> {
+    fn unwrapping_step(&self, e: Expr, sign: Sign, reading: Sign, factor: &Whole) -> Option<Step> {
         let (form, own) = (self.scev.congruent(e, reading), Linear::from(Atom::Read(e, sign)));
         let all = Interval::full(self.scev.width(e), sign);
-        let (fact, provided) = match *factor > IBig::ZERO {
+        let (fact, provided) = match *factor > Whole::ZERO {
             true => (own.minus(&form), Linear::number(all.high).minus(&form)),
             false => (form.clone().minus(&own), form.offset(-all.low)),
         };
@@ -240,22 +240,22 @@ impl Search<'_, '_> {
         let (scev, own) = (self.scev, Linear::from(Atom::Read(e, sign)));
         let operands = scev.operands(e);
         let reads_as = |other: Sign| other == sign || scev.range(e).is_non_negative();
-        let mut extreme = |order: Sign, direction: IBig| {
+        let mut extreme = |order: Sign, direction: Whole| {
             if reads_as(order) {
                 let gaps = operands.iter().map(|&operand| {
                     own.clone().minus(&scev.read(operand, order)).times(&direction)
                 });
                 steps.extend(gaps.clone().take(4).map(Step::from));
                 if operands.len() <= 4 {
-                    let cases = gaps.map(|gap| gap.times(&IBig::NEG_ONE)).collect();
+                    let cases = gaps.map(|gap| gap.times(&Whole::NEG_ONE)).collect();
                     steps.push(Step { cases, provided: None, source: None });
                 }
             }
         };
         match *scev.kind(e) {
-            Kind::Max(order) => extreme(order, IBig::ONE),
-            Kind::Min(order) => extreme(order, IBig::NEG_ONE),
-            Kind::MinSeq => extreme(Unsigned, IBig::NEG_ONE),
+            Kind::Max(order) => extreme(order, Whole::ONE),
+            Kind::Min(order) => extreme(order, Whole::NEG_ONE),
+            Kind::MinSeq => extreme(Unsigned, Whole::NEG_ONE),
             Kind::UDiv | Kind::URem if reads_as(Unsigned) => {
                 let [dividend, divisor] = [0, 1].map(|index| scev.read(operands[index], Unsigned));
                 let by = scev.range_under(operands[1], self.guards);
@@ -274,10 +274,10 @@ impl Search<'_, '_> {
                 };
                 let step = scev.range_under(scev.recurrence(l, &operands[1..]), self.guards);
                 let travelled = own.minus(&scev.read(operands[0], sign));
-                if *step.min(kind.step_sign()) >= IBig::ZERO {
+                if *step.min(kind.step_sign()) >= Whole::ZERO {
                     steps.push(travelled.into());
-                } else if *step.max(Signed) <= IBig::ZERO {
-                    steps.push(travelled.times(&IBig::NEG_ONE).into());
+                } else if *step.max(Signed) <= Whole::ZERO {
+                    steps.push(travelled.times(&Whole::NEG_ONE).into());
                 }
             }
             _ => {}

@@ -5,21 +5,21 @@
 //! and [`Range::restrict`] then folds the result back into the width.
 
 use mir_ir::Sign::{Signed, Unsigned};
-use mir_ir::{IBig, Int, Sign};
+use mir_ir::{Int, Sign, Whole};
 
 /// The integers from `low` to `high`, both included.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Interval {
-    pub low: IBig,
-    pub high: IBig,
+    pub low: Whole,
+    pub high: Whole,
 }
 
 impl Interval {
-    pub fn new(low: impl Into<IBig>, high: impl Into<IBig>) -> Self {
+    pub fn new(low: impl Into<Whole>, high: impl Into<Whole>) -> Self {
         Self { low: low.into(), high: high.into() }
     }
 
-    pub fn point(number: impl Into<IBig>) -> Self {
+    pub fn point(number: impl Into<Whole>) -> Self {
         let number = number.into();
         Self { low: number.clone(), high: number }
     }
@@ -27,9 +27,9 @@ impl Interval {
     /// Every number of this width.
     pub fn full(width: u32, sign: Sign) -> Self {
         match sign {
-            Unsigned => Self::new(0, IBig::power_of_two(width) - 1),
+            Unsigned => Self::new(0, Whole::power_of_two(width) - 1),
             Signed => {
-                let half = IBig::power_of_two(width - 1);
+                let half = Whole::power_of_two(width - 1);
                 Self::new(-&half, half - 1)
             }
         }
@@ -39,7 +39,7 @@ impl Interval {
         Int::fits(&self.low, width, sign) && Int::fits(&self.high, width, sign)
     }
 
-    pub fn contains(&self, number: &IBig) -> bool {
+    pub fn contains(&self, number: &Whole) -> bool {
         self.low <= *number && *number <= self.high
     }
 
@@ -47,7 +47,7 @@ impl Interval {
         self.low <= other.low && other.high <= self.high
     }
 
-    pub fn shifted(&self, by: &IBig) -> Self {
+    pub fn shifted(&self, by: &Whole) -> Self {
         Self::new(&self.low + by, &self.high + by)
     }
 
@@ -59,7 +59,7 @@ impl Interval {
         Self::new(-&self.high, -&self.low)
     }
 
-    pub fn scaled(&self, factor: &IBig) -> Self {
+    pub fn scaled(&self, factor: &Whole) -> Self {
         let (a, b) = (&self.low * factor, &self.high * factor);
         if factor.is_negative() { Self::new(b, a) } else { Self::new(a, b) }
     }
@@ -81,7 +81,7 @@ impl Interval {
     }
 
     /// The multiple of 2^width that, when added, brings `low` among the numbers of that width.
-    pub fn wrap_offset(&self, width: u32, sign: Sign) -> IBig {
+    pub fn wrap_offset(&self, width: u32, sign: Sign) -> Whole {
         Int::wrap(width, &self.low).to_big(sign) - &self.low
     }
 }
@@ -127,12 +127,12 @@ impl Range {
     }
 
     /// No value is less than this.
-    pub fn min(&self, sign: Sign) -> &IBig {
+    pub fn min(&self, sign: Sign) -> &Whole {
         &self.reading(sign).low
     }
 
     /// No value is greater than this.
-    pub fn max(&self, sign: Sign) -> &IBig {
+    pub fn max(&self, sign: Sign) -> &Whole {
         &self.reading(sign).high
     }
 
@@ -153,7 +153,7 @@ impl Range {
     /// The unsigned values, with zero counted as one.
     pub(crate) fn as_divisor(&self) -> Interval {
         let [low, high] =
-            [self.min(Unsigned), self.max(Unsigned)].map(|end| end.clone().max(IBig::ONE));
+            [self.min(Unsigned), self.max(Unsigned)].map(|end| end.clone().max(Whole::ONE));
         Interval { low, high }
     }
 
@@ -193,7 +193,7 @@ impl Range {
         } else {
             // The arc may run over the top and come in again at the bottom.
             let upper = arc.shifted(&arc.wrap_offset(self.width, sign));
-            let lower = upper.shifted(&-IBig::power_of_two(self.width));
+            let lower = upper.shifted(&-Whole::power_of_two(self.width));
             match (old.overlap(&lower), old.overlap(&upper)) {
                 (Some(lower), Some(upper)) => Some(Interval { low: lower.low, high: upper.high }),
                 (lower, upper) => lower.or(upper),
@@ -207,8 +207,8 @@ impl Range {
     fn settle(&mut self) {
         for sign in Sign::BOTH {
             if self.zeros > 0 {
-                let unit = IBig::power_of_two(self.zeros);
-                let round_down = |number: &IBig| number & -&unit;
+                let unit = Whole::power_of_two(self.zeros);
+                let round_down = |number: &Whole| number & -&unit;
                 let Interval { low, high } = self.reading(sign);
                 let (low, high) = (-round_down(&-low), round_down(high));
                 if low <= high {

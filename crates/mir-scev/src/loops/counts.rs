@@ -5,7 +5,7 @@
 //! test. If some exit has no count, the others still give a maximum.
 
 use mir_ir::Sign::Unsigned;
-use mir_ir::{Block, IBig, Int};
+use mir_ir::{Block, Int, Whole};
 use mir_ssa::Loop;
 
 use crate::algebra::Exprs;
@@ -40,8 +40,8 @@ impl From<NoCount> for Limit {
 
 impl Limit {
     /// Notes that the count is at most `most`, a number of this `width` if it is to be of use.
-    pub fn cap(&mut self, most: &IBig, width: u32) {
-        let most = &most.clone().max(IBig::ZERO);
+    pub fn cap(&mut self, most: &Whole, width: u32) {
+        let most = &most.clone().max(Whole::ZERO);
         let is_better = self.constant_max.as_ref().is_none_or(|old| *most < old.to_big(Unsigned));
         if is_better && Int::fits(most, width, Unsigned) {
             self.constant_max = Some(Int::wrap(width, most));
@@ -176,7 +176,8 @@ impl Scev<'_> {
         let is_news = limit.constant_max != state.counts.limit.constant_max
             || limit.progress != state.progress;
         state.progress = std::mem::take(&mut limit.progress);
-        state.iterations = limit.constant_max.as_ref().map(|it| Interval::new(0, it.to_big(Unsigned)));
+        state.iterations =
+            limit.constant_max.as_ref().map(|it| Interval::new(0, it.to_big(Unsigned)));
         state.counts = LoopCounts { limit, exits };
         if is_news {
             self.advance(l);
@@ -200,9 +201,9 @@ impl Scev<'_> {
                     let (start, step) =
                         (start.reading(kind.value_sign()), step.reading(kind.step_sign()));
                     let width = limit.constant_max.as_ref().map_or(self.width(e), Int::width);
-                    if step.low > IBig::ZERO {
+                    if step.low > Whole::ZERO {
                         limit.cap(&((all.high - &start.low) / &step.low), width);
-                    } else if step.high < IBig::ZERO {
+                    } else if step.high < Whole::ZERO {
                         limit.cap(&((all.low - &start.high) / &step.high), width);
                     }
                 }

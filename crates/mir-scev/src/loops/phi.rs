@@ -127,7 +127,7 @@ impl Scev<'_> {
             Inst::Select([_, arms @ ..]) => arms[..].into(),
             _ => {
                 let sum = self.flagged_sum(value, sign)?;
-                let is_carrier = |term: &&(mir_ir::IBig, Value, Sign)| {
+                let is_carrier = |term: &&(mir_ir::Whole, Value, Sign)| {
                     term.0 == 1.into()
                         && term.2 == sign
                         && self.function.ty(term.1) == self.function.ty(phi)
@@ -153,14 +153,15 @@ impl Scev<'_> {
 
     /// The phis of `l`'s header that were tried in vain.
     pub(super) fn unsolved_phis(&self, l: Loop) -> impl Iterator<Item = Value> {
-        self.function.phis(self.flow.header(l)).map(|(phi, _)| phi).filter(|phi| {
-            matches!(self.header_phis.get(phi), Some(&Err(why)) if why != Opaque::OutOfFocus)
-        })
+        self.function.phis(self.flow.header(l)).map(|(phi, _)| phi).filter(
+            |phi| matches!(self.header_phis.get(phi), Some(&Err(why)) if why != Opaque::OutOfFocus),
+        )
     }
 
     /// Gives a range to each integer phi that is no recurrence.
     pub(super) fn bound_unsolved_phis(&mut self, l: Loop) {
-        let unsolved = self.unsolved_phis(l).filter(|&phi| self.function.ty(phi).int_width().is_some());
+        let unsolved =
+            self.unsolved_phis(l).filter(|&phi| self.function.ty(phi).int_width().is_some());
         let ranges = unsolved.filter_map(|phi| Some((phi, self.phi_range(phi, l)?)));
         let ranges: Vec<_> = ranges.filter(|(_, range)| !range.is_full()).collect();
         if ranges.is_empty() {

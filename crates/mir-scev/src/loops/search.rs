@@ -5,7 +5,7 @@
 //! by halving. If it has wrapped into those values again there, the search goes on from that trip.
 
 use mir_ir::Sign::{Signed, Unsigned};
-use mir_ir::{IBig, Int, Predicate};
+use mir_ir::{Int, Predicate, Whole};
 
 use super::counts::Limit;
 use super::exit::Test;
@@ -25,11 +25,11 @@ impl Scev<'_> {
             self.as_recurrence(counter, test.l).filter(|operands| operands.len() <= 3)?;
         let coefficient = |index: usize| match operands.get(index) {
             Some(&operand) => self.as_constant(operand).map(|int| int.to_big(Signed)),
-            None => Some(IBig::ZERO),
+            None => Some(Whole::ZERO),
         };
         let (polynomial, bound) =
             ([coefficient(0)?, coefficient(1)?, coefficient(2)?], self.as_constant(bound)?);
-        let (width, mut trip) = (bound.width(), IBig::ZERO);
+        let (width, mut trip) = (bound.width(), Whole::ZERO);
         for _ in 0..MAX_LAPS {
             let exact = value_at(&polynomial, &trip);
             if !predicate.holds(&Int::wrap(width, &exact), bound) {
@@ -47,12 +47,12 @@ impl Scev<'_> {
     }
 }
 
-fn value_at([a, b, c]: &[IBig; 3], k: &IBig) -> IBig {
+fn value_at([a, b, c]: &[Whole; 3], k: &Whole) -> Whole {
     a + b * k + c * (k * (k - 1) / 2)
 }
 
 /// The integers around `number` that all pass the test modulo 2^w, as `number` does.
-fn passing_around(predicate: Predicate, bound: &Int, number: IBig) -> Interval {
+fn passing_around(predicate: Predicate, bound: &Int, number: Whole) -> Interval {
     let (width, sign) = (bound.width(), predicate.sign().unwrap_or(Unsigned));
     let (all, bound) = (Interval::full(width, sign), bound.to_big(sign));
     let [less, equal, greater] = predicate.truth_table();
@@ -66,19 +66,19 @@ fn passing_around(predicate: Predicate, bound: &Int, number: IBig) -> Interval {
 
 /// The first trip after `from` on which the polynomial is not `inside`, if that has `width` bits.
 fn first_outside(
-    polynomial: &[IBig; 3],
-    from: IBig,
+    polynomial: &[Whole; 3],
+    from: Whole,
     inside: &Interval,
     width: u32,
-) -> Option<IBig> {
-    let (end, [_, b, c]) = (IBig::ONE << width as usize, polynomial);
+) -> Option<Whole> {
+    let (end, [_, b, c]) = (Whole::ONE << width as usize, polynomial);
     // The step `b + c*k` changes its sign at most once, within one trip of this.
-    let turn = if *c == IBig::ZERO { IBig::ZERO } else { -b / c };
-    let is_outside = |k: &IBig| !inside.contains(&value_at(polynomial, k));
+    let turn = if *c == Whole::ZERO { Whole::ZERO } else { -b / c };
+    let is_outside = |k: &Whole| !inside.contains(&value_at(polynomial, k));
     let mut low = from;
     for mut high in [turn.clone(), turn + 1, end] {
         if high > low && is_outside(&high) {
-            while &high - &low > IBig::ONE {
+            while &high - &low > Whole::ONE {
                 let middle = (&low + &high) / 2;
                 if is_outside(&middle) { high = middle } else { low = middle }
             }

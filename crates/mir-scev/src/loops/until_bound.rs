@@ -5,7 +5,7 @@
 //! picks the simplest formula whose arithmetic is proved not to wrap.
 
 use mir_ir::Sign::{Signed, Unsigned};
-use mir_ir::{IBig, Sign};
+use mir_ir::{Sign, Whole};
 
 use super::counts::Limit;
 use super::exit::{Test, Trust};
@@ -25,8 +25,8 @@ struct Approach {
 }
 
 impl Approach {
-    fn direction(&self) -> IBig {
-        if self.is_up { IBig::ONE } else { IBig::NEG_ONE }
+    fn direction(&self) -> Whole {
+        if self.is_up { Whole::ONE } else { Whole::NEG_ONE }
     }
 }
 
@@ -87,7 +87,7 @@ impl Scev<'_> {
             let is_forced = is_fixed && test.trust == Trust::OnlyWayOut;
             wraps
                 .get(kind)
-                .filter(|_| moves.low >= IBig::ZERO || is_forced && moves.high > IBig::ZERO)
+                .filter(|_| moves.low >= Whole::ZERO || is_forced && moves.high > Whole::ZERO)
         });
         if let Some(why) = by_flag {
             return Ok(Evidence::NoWrap(why));
@@ -132,7 +132,7 @@ impl Scev<'_> {
             }
             closing = closing.plus(&moves);
         }
-        let closes = closing.low > IBig::ZERO && closing.fits(self.width(counter), Unsigned);
+        let closes = closing.low > Whole::ZERO && closing.fits(self.width(counter), Unsigned);
         closes.then_some(evidence).ok_or(NoCount::MayStall { counter })
     }
 
@@ -151,7 +151,7 @@ impl Scev<'_> {
         if self.as_constant(limit.exact.unwrap_or(counter)).is_none() {
             for gap in &gaps {
                 limit.cap(
-                    &((self.upper_bound(gap, entry) + least_stride - IBig::ONE) / least_stride),
+                    &((self.upper_bound(gap, entry) + least_stride - Whole::ONE) / least_stride),
                     width,
                 );
             }

@@ -5,7 +5,7 @@
 //! so `%n` must be known to be even, or that to be undefined behaviour.
 
 use mir_ir::Sign::{Signed, Unsigned};
-use mir_ir::{IBig, Int};
+use mir_ir::{Int, Whole};
 use rustc_hash::FxHashSet;
 
 use super::counts::Limit;
@@ -43,7 +43,7 @@ impl Scev<'_> {
     ) -> Result<(Expr, Evidence), NoCount> {
         let (entry, [counter, bound]) = (&self.loops[test.l].entry, test.stay.operands());
         let steps = self.range_under(step, entry);
-        let is_down = *steps.max(Signed) <= IBig::ZERO;
+        let is_down = *steps.max(Signed) <= Whole::ZERO;
         let [distance, stride] =
             if is_down { [start, self.neg(step)] } else { [self.neg(start), step] };
         let constant = self.as_constant(stride);

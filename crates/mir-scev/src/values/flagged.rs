@@ -5,7 +5,7 @@
 //! call it *steady*. That is a fact about one value and its past, not about its expression.
 
 use mir_ir::Sign::{Signed, Unsigned};
-use mir_ir::{BinaryOp, Block, CastOp, Flags, GepStep, IBig, Inst, Sign, Value};
+use mir_ir::{BinaryOp, Block, CastOp, Flags, GepStep, Inst, Sign, Value, Whole};
 use mir_ssa::Loop;
 use smallvec::{SmallVec, smallvec};
 
@@ -14,15 +14,15 @@ use crate::{Expr, Kind, NoWrap, Scev, WhyNoWrap};
 
 /// A constant plus multiples of values, each under its own reading.
 pub(crate) struct FlaggedSum {
-    pub constant: IBig,
-    pub terms: SmallVec<[(IBig, Value, Sign); 2]>,
+    pub constant: Whole,
+    pub terms: SmallVec<[(Whole, Value, Sign); 2]>,
 }
 
 impl Scev<'_> {
     /// The number that `value` stands for unless it is poison, in terms of its operands.
     pub(crate) fn flagged_sum(&self, value: Value, sign: Sign) -> Option<FlaggedSum> {
         let (function, flags) = (self.function, self.function.flags(value));
-        let term = |factor: i32, operand: Value| (IBig::from(factor), operand, sign);
+        let term = |factor: i32, operand: Value| (Whole::from(factor), operand, sign);
         let terms = match *function.inst(value).filter(|_| !self.has_undef_operand(value))? {
             Inst::Binary(op, [a, b])
                 if flags.intersects(Flags::no_wrap(sign) | Flags::DISJOINT) =>
@@ -40,14 +40,14 @@ impl Scev<'_> {
                     _ => {
                         let amount =
                             function.as_int(b).filter(|b| b.to_u64() < Some(b.width().into()))?;
-                        smallvec![(IBig::ONE << amount.to_u64()? as usize, a, sign)]
+                        smallvec![(Whole::ONE << amount.to_u64()? as usize, a, sign)]
                     }
                 }
             }
             Inst::Cast(CastOp::ZExt, a) if flags.contains(Flags::NNEG) => {
-                smallvec![(IBig::ONE, a, Signed)]
+                smallvec![(Whole::ONE, a, Signed)]
             }
-            Inst::Cast(CastOp::ZExt, a) => smallvec![(IBig::ONE, a, Unsigned)],
+            Inst::Cast(CastOp::ZExt, a) => smallvec![(Whole::ONE, a, Unsigned)],
             Inst::Cast(CastOp::SExt, a) if sign == Signed => smallvec![term(1, a)],
             Inst::Cast(CastOp::Trunc, a) if flags.contains(Flags::no_wrap(sign)) => {
                 smallvec![term(1, a)]
@@ -58,7 +58,7 @@ impl Scev<'_> {
                 let width = self.width_of(function.ty(value))?;
                 let reading = if flags.contains(Flags::NUSW) { Signed } else { Unsigned };
                 let mut sum =
-                    FlaggedSum { constant: IBig::ZERO, terms: smallvec![term(1, operands[0])] };
+                    FlaggedSum { constant: Whole::ZERO, terms: smallvec![term(1, operands[0])] };
                 for step in function.gep_steps(ty, &operands[1..])? {
                     let (GepStep::Field(bytes) | GepStep::Element(_, bytes)) = step;
                     mir_ir::Int::fits(&bytes.into(), width, Signed).then_some(())?;
@@ -75,7 +75,7 @@ impl Scev<'_> {
             }
             _ => return None,
         };
-        Some(FlaggedSum { constant: IBig::ZERO, terms })
+        Some(FlaggedSum { constant: Whole::ZERO, terms })
     }
 
     /// The ways in which `value`, whose expression is `e`, is steady.

@@ -222,9 +222,9 @@ impl Scev<'_> {
         let translated = match (function.as_constant(value), function.block_of(value)) {
             (Some(Constant::Int(int)), _) => Ok(self.constant(int.clone()).into()),
             (Some(Constant::Zero), _) => Ok(pointer(self.int(width, 0))),
-            (Some(&Constant::Address(global, offset)), _) => {
-                Ok(pointer(self.offset(self.intern(Kind::Global(global), &[], width), offset.into())))
-            }
+            (Some(&Constant::Address(global, offset)), _) => Ok(pointer(
+                self.offset(self.intern(Kind::Global(global), &[], width), offset.into()),
+            )),
             (_, None) => Err(Opaque::Input),
             (_, Some(block)) if !self.flow.is_reachable(block) => Err(Opaque::Unreachable),
             _ if self.has_undef_operand(value) => Err(Opaque::Undef),
@@ -232,7 +232,9 @@ impl Scev<'_> {
         };
         match translated {
             Ok(info) if self.size(info.expr) <= MAX_SIZE => info,
-            Ok(info) => self.opaque(value, Opaque::TooLarge, || Some(self.range(info.expr).clone())),
+            Ok(info) => {
+                self.opaque(value, Opaque::TooLarge, || Some(self.range(info.expr).clone()))
+            }
             Err(why) => self.opaque(value, why, || self.opaque_range(value, why, width)),
         }
     }

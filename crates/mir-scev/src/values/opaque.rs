@@ -4,7 +4,7 @@
 //! `!range` metadata, the range holds whenever the value is not poison.
 
 use mir_ir::Sign::{Signed, Unsigned};
-use mir_ir::{BinaryOp, Block, GlobalId, GlobalKind, IBig, Inst, Int, Intrinsic, Type, Value};
+use mir_ir::{BinaryOp, Block, GlobalId, GlobalKind, Inst, Int, Intrinsic, Type, Value, Whole};
 
 use super::Info;
 use crate::facts::Interval;
@@ -41,7 +41,7 @@ impl Scev<'_> {
     fn pointer_range(&self, ty: Type, width: u32, size: u64, align: u64) -> Range {
         let mut range = Range::full(width);
         let top = range.max(Unsigned) - size;
-        if size > 0 && top > IBig::ZERO && ty == Type::PTR && self.is_number(ty) {
+        if size > 0 && top > Whole::ZERO && ty == Type::PTR && self.is_number(ty) {
             range.restrict(&Interval::new(u8::from(!self.function.header().null_is_valid), top));
         }
         range.aligned(align.max(1).trailing_zeros())
@@ -106,7 +106,7 @@ impl Scev<'_> {
 
 fn binary_range(op: BinaryOp, [a, b]: [Range; 2]) -> Option<Range> {
     let width = a.width();
-    let up_to = |high: &IBig| Range::wrapping(width, &Interval::new(0, high.clone()));
+    let up_to = |high: &Whole| Range::wrapping(width, &Interval::new(0, high.clone()));
     let (x, y) = (a.reading(Unsigned), b.reading(Unsigned));
     let (signed, zeros) = (a.reading(Signed), [a.trailing_zeros(), b.trailing_zeros()]);
     let [least_shift, most_shift] = [&y.low, &y.high]
@@ -118,8 +118,8 @@ fn binary_range(op: BinaryOp, [a, b]: [Range; 2]) -> Option<Range> {
         }
         BinaryOp::Or | BinaryOp::Xor => {
             let bits = width - Int::wrap(width, (&x.high).max(&y.high)).leading_zeros();
-            let low = if op == BinaryOp::Or { (&x.low).max(&y.low).clone() } else { IBig::ZERO };
-            let interval = Interval::new(low, (IBig::ONE << bits as usize) - 1);
+            let low = if op == BinaryOp::Or { (&x.low).max(&y.low).clone() } else { Whole::ZERO };
+            let interval = Interval::new(low, (Whole::ONE << bits as usize) - 1);
             return Some(Range::wrapping(width, &interval).aligned(zeros[0].min(zeros[1])));
         }
         BinaryOp::Shl => {
@@ -129,11 +129,11 @@ fn binary_range(op: BinaryOp, [a, b]: [Range; 2]) -> Option<Range> {
         BinaryOp::LShr => shifted(most_shift, x).hull(&shifted(least_shift, x)),
         BinaryOp::AShr => shifted(most_shift, signed).hull(&shifted(least_shift, signed)),
         BinaryOp::SDiv if b.is_non_negative() => {
-            let divided = |by: &IBig| Interval::new(&signed.low / by, &signed.high / by);
+            let divided = |by: &Whole| Interval::new(&signed.low / by, &signed.high / by);
             divided(&b.as_divisor().low).hull(&divided(&b.as_divisor().high))
         }
         BinaryOp::SRem => {
-            let most: IBig = (-b.min(Signed)).max(b.max(Signed).clone()) - 1;
+            let most: Whole = (-b.min(Signed)).max(b.max(Signed).clone()) - 1;
             signed.hull(&Interval::point(0)).overlap(&Interval::new(-&most, most))?
         }
         _ => return None,

@@ -1,7 +1,7 @@
 //! Every shape of a counted loop, run on every input, beside what the analysis says of it.
 
 use mir_ir::Sign::Unsigned;
-use mir_ir::{BinaryOp, Flags, IBig, Int, Predicate};
+use mir_ir::{BinaryOp, Flags, Int, Predicate, Whole};
 use mir_scev::{Expr, Scev};
 use mir_ssa::Flow;
 
@@ -125,7 +125,7 @@ impl Shape {
                 };
                 let holds = match self.run(arguments) {
                     Outcome::Leaves { back_edges, last } => {
-                        let taken = IBig::from(back_edges);
+                        let taken = Whole::from(back_edges);
                         counts.exact().ok().is_none_or(|count| at(count).to_big(Unsigned) == taken)
                             && counts
                                 .symbolic_max()

@@ -1,7 +1,7 @@
 //! Random expressions are built twice: by the algebra, which folds, and as tables of numbers.
 
 use mir_ir::Sign::{Signed, Unsigned};
-use mir_ir::{IBig, Int, Predicate, Sign};
+use mir_ir::{Int, Predicate, Sign, Whole};
 use mir_scev::{BitCount, Expr, Kind, NoWrap, Point, Scev};
 use mir_ssa::Flow;
 
@@ -97,7 +97,7 @@ fn check_folds(width: u32, seeds: u64) {
                         scev.operands(e).iter().map(|&part| at(part, index).to_big(sign));
                     let exact = match scev.kind(e) {
                         _ if scev.no_wrap(e, NoWrap::from(sign)).is_none() => continue,
-                        Kind::Add => operands.sum::<IBig>(),
+                        Kind::Add => operands.sum::<Whole>(),
                         Kind::Mul => operands.product(),
                         _ if moments[index].1 == 0 => continue,
                         _ => {

@@ -13,7 +13,7 @@
 
 mod power;
 
-use mir_ir::{BinaryOp, Block, Builder, CastOp, Flags, Function, IBig, Inst, Type, Value};
+use mir_ir::{BinaryOp, Block, Builder, CastOp, Flags, Function, Inst, Type, Value, Whole};
 use mir_scev::{ClosedForm, Step};
 use mir_ssa::{Flow, Loop, LoopMap, remove_unreachable};
 use rustc_hash::FxHashMap;
@@ -75,7 +75,7 @@ fn plan(flow: &Flow, l: Loop) -> Result<(Block, ClosedForm, Decision), Refusal> 
     let trip: usize =
         body.map(|(_, inst)| if let Inst::Binary(op, _) = inst { weight(*op) } else { 1 }).sum();
     let (trips, preheader) =
-        (form.max_count() + IBig::ONE, flow.preheader(l).ok_or(Refusal::NotSimple)?);
+        (form.max_count() + Whole::ONE, flow.preheader(l).ok_or(Refusal::NotSimple)?);
     if flow.children(l).is_empty() && &trips * trip < cost.into() {
         return Err(Refusal::ShorterThanFormula { trips, cost });
     }

@@ -1,23 +1,23 @@
 //! The least and greatest value of a term, from those of its operands.
 
-use mir_ir::{BinaryOp, IBig, Intrinsic, Sign};
+use mir_ir::{BinaryOp, Intrinsic, Sign, Whole};
 
 use super::fold::{digits, power};
 use super::{Format, Linear, Op, Relation, Term};
 
 #[derive(Clone)]
 pub(crate) struct Interval {
-    pub min: IBig,
-    pub max: IBig,
+    pub min: Whole,
+    pub max: Whole,
 }
 
 impl Interval {
-    fn new(min: impl Into<IBig>, max: impl Into<IBig>) -> Interval {
+    fn new(min: impl Into<Whole>, max: impl Into<Whole>) -> Interval {
         Interval { min: min.into(), max: max.into() }
     }
 
     /// The values of an operation that is monotone in each operand.
-    fn corners(&self, other: &Interval, op: impl Fn(&IBig, &IBig) -> IBig) -> Interval {
+    fn corners(&self, other: &Interval, op: impl Fn(&Whole, &Whole) -> Whole) -> Interval {
         let [a, b] =
             [&self.min, &self.max].map(|left| [op(left, &other.min), op(left, &other.max)]);
         let mut all = [a, b].concat();
@@ -26,7 +26,7 @@ impl Interval {
     }
 
     pub fn is_non_negative(&self) -> bool {
-        self.min >= IBig::ZERO
+        self.min >= Whole::ZERO
     }
 
     /// Whether it has at most `count` values.
@@ -48,7 +48,7 @@ impl From<Format> for Interval {
 
 pub(super) fn bounds(op: &Op, operands: &[Term]) -> Interval {
     let range = |index: usize| &operands[index].node().range;
-    let divisor = || range(1).corners(range(1), |end, _| end.max(&IBig::ONE).clone());
+    let divisor = || range(1).corners(range(1), |end, _| end.max(&Whole::ONE).clone());
     match op {
         Op::Sum { weights, constant, denominator } => {
             let Interval { min, max } = sum_bounds(operands.iter().zip(weights), constant);
@@ -101,13 +101,13 @@ pub(super) fn bounds(op: &Op, operands: &[Term]) -> Interval {
 }
 
 pub(super) fn sum_bounds<'t, 'a: 't>(
-    parts: impl Iterator<Item = (&'t Term<'a>, &'t IBig)>,
-    constant: &IBig,
+    parts: impl Iterator<Item = (&'t Term<'a>, &'t Whole)>,
+    constant: &Whole,
 ) -> Interval {
     let mut sum = Interval::new(constant.clone(), constant.clone());
     for (term, weight) in parts {
         let Interval { min, max } = &term.range;
-        let [least, most] = if *weight < IBig::ZERO { [max, min] } else { [min, max] };
+        let [least, most] = if *weight < Whole::ZERO { [max, min] } else { [min, max] };
         sum.min += weight * least;
         sum.max += weight * most;
     }
@@ -120,7 +120,7 @@ fn hull(a: &Interval, b: &Interval) -> Interval {
 
 /// An arm counts only where `test >= 0`, and there `arm - test <= arm <= arm + test`.
 fn arm_bounds<'a>(arm: Term<'a>, test: &Linear<'a>) -> Interval {
-    if arm.denominator() != IBig::ONE {
+    if arm.denominator() != Whole::ONE {
         return arm.range.clone();
     }
     let shifted = |by: i32| arm.numerator().plus(&by.into(), test).range();

@@ -3,7 +3,7 @@
 
 use std::ops::Not;
 
-use mir_ir::IBig;
+use mir_ir::Whole;
 
 use super::polynomial::Operand;
 use super::{Linear, Op, Term};
@@ -88,7 +88,7 @@ impl<'a> Test<'a> {
         if shared.is_empty() || !yes.denominator().is_one() || !no.denominator().is_one() {
             return algebra.intern(Op::Choice(self.relation), vec![self.term, yes, no]);
         }
-        let shared = algebra.sum(Linear::new(shared, IBig::ZERO));
+        let shared = algebra.sum(Linear::new(shared, Whole::ZERO));
         shared + self.intern(yes - shared, no - shared)
     }
 }
@@ -101,7 +101,7 @@ impl<'a> Term<'a> {
     }
 
     pub fn is_condition(self) -> bool {
-        self.range.is_non_negative() && self.range.max <= IBig::ONE
+        self.range.is_non_negative() && self.range.max <= Whole::ONE
     }
 
     /// Applies `each` to both arms, if this is a constant plus a choice of which some arm will fold.
@@ -119,11 +119,11 @@ impl<'a> Term<'a> {
         if yes == no || self.range.is_non_negative() {
             return yes;
         }
-        if self.range.max < IBig::ZERO {
+        if self.range.max < Whole::ZERO {
             return no;
         }
         let tight = self.numerator().tightened();
-        if tight.parts[0].1 < IBig::ZERO {
+        if tight.parts[0].1 < Whole::ZERO {
             return self.algebra.sum(tight.complement()).if_non_negative(no, yes);
         }
         if let [(part, _)] = tight.parts[..]
@@ -134,7 +134,7 @@ impl<'a> Term<'a> {
         }
         if let [(part, _)] = tight.parts[..]
             && let Some(bit) =
-                (tight.constant == IBig::NEG_ONE).then(|| part.picked_bit()).flatten()
+                (tight.constant == Whole::NEG_ONE).then(|| part.picked_bit()).flatten()
         {
             return (bit - 1).if_non_negative(yes, no);
         }
@@ -154,11 +154,11 @@ impl<'a> Term<'a> {
         if self.range.is_non_negative() {
             return (-self).if_non_negative(yes, no);
         }
-        if self.range.max <= IBig::ZERO {
+        if self.range.max <= Whole::ZERO {
             return self.if_non_negative(yes, no);
         }
         let sum = self.numerator();
-        if !(&sum.constant % sum.common_factor(&IBig::ZERO)).is_zero() {
+        if !(&sum.constant % sum.common_factor(&Whole::ZERO)).is_zero() {
             return no;
         }
         let term = self.algebra.sum(sum.times(&sum.parts[0].1.signum()).tightened());

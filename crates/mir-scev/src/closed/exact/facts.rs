@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use mir_ir::IBig;
+use mir_ir::Whole;
 use rustc_hash::FxHashMap;
 
 use super::refute::refute;
@@ -167,7 +167,7 @@ impl<'a> Facts<'a> {
         // A constant that was reduced modulo the divisor may have moved the dividend by a lap.
         let moved = divisor.as_int().filter(|_| term.op != Op::Quotient);
         let moved = moved.map(|by| dividend.numerator().constant.div_euclid(by));
-        let mut laps = [IBig::ZERO].into_iter().chain(moved.filter(|lap| !lap.is_zero()));
+        let mut laps = [Whole::ZERO].into_iter().chain(moved.filter(|lap| !lap.is_zero()));
         let lap = laps.find(|lap| self.confine(dividend, divisor * lap.clone(), divisor))?;
         Some(term.from_division(term.int(lap.clone()), dividend - divisor * lap))
     }

@@ -2,7 +2,7 @@
 
 use std::iter::successors;
 
-use mir_ir::{BinaryOp, IBig, Int, Intrinsic, Sign};
+use mir_ir::{BinaryOp, Int, Intrinsic, Sign, Whole};
 use rustc_hash::FxHashMap;
 
 use super::polynomial::Operand;
@@ -11,12 +11,12 @@ use super::{Format, Op, Term, Test};
 /// A power stops growing here. By then it has left every format, and is zero in all if it is even.
 pub(crate) const MAX_EXPONENT: u32 = 256;
 
-pub(super) fn power(base: &IBig, exponent: &IBig) -> IBig {
-    base.pow(exponent.clone().clamp(IBig::ZERO, MAX_EXPONENT.into()).try_into().unwrap_or(0))
+pub(super) fn power(base: &Whole, exponent: &Whole) -> Whole {
+    base.pow(exponent.clone().clamp(Whole::ZERO, MAX_EXPONENT.into()).try_into().unwrap_or(0))
 }
 
-pub(super) fn digits(base: &IBig, number: &IBig) -> usize {
-    successors(Some(IBig::ONE), |power| Some(power * base))
+pub(super) fn digits(base: &Whole, number: &Whole) -> usize {
+    successors(Some(Whole::ONE), |power| Some(power * base))
         .take_while(|power| power <= number)
         .count()
 }
@@ -65,16 +65,16 @@ impl<'a> Term<'a> {
         let value = self.as_int()?;
         value
             .trailing_zeros()
-            .filter(|&zeros| *value == IBig::ONE << zeros)
+            .filter(|&zeros| *value == Whole::ONE << zeros)
             .map(|zeros| zeros as u32)
     }
 
     pub fn quotient(self, divisor: impl Operand<'a>) -> Term<'a> {
         let (algebra, divisor) = (self.algebra, divisor.term(self.algebra));
-        if divisor.range.max <= IBig::ONE {
+        if divisor.range.max <= Whole::ONE {
             return self;
         }
-        let positive = |term: Term| term.range.min >= IBig::ONE;
+        let positive = |term: Term| term.range.min >= Whole::ONE;
         if self.op == Op::Quotient && positive(self.operands[1]) && positive(divisor) {
             return self.operands[0].quotient(self.operands[1] * divisor);
         }
@@ -103,7 +103,7 @@ impl<'a> Term<'a> {
     }
 
     fn greater_if_constant(self) -> Term<'a> {
-        if self.range.max <= IBig::ONE { self.int(1) } else { self }
+        if self.range.max <= Whole::ONE { self.int(1) } else { self }
     }
 
     pub fn wrap(self, format: Format) -> Term<'a> {
@@ -111,7 +111,7 @@ impl<'a> Term<'a> {
             return self;
         }
         let (reduced, modulus) = (self.modulo(&format.modulus(), Some(format)), format.modulus());
-        let lap = |end: &IBig| (end - format.min()).div_euclid(&modulus);
+        let lap = |end: &Whole| (end - format.min()).div_euclid(&modulus);
         if lap(&reduced.range.min) == lap(&reduced.range.max) {
             return reduced - lap(&reduced.range.min) * &modulus;
         }
@@ -122,31 +122,32 @@ impl<'a> Term<'a> {
 
     /// A simpler term that is congruent modulo `modulus`: inner wrappings go, and weights shrink.
     /// Inputs as wide as `format` are read in it.
-    pub fn modulo(self, modulus: &IBig, format: Option<Format>) -> Term<'a> {
+    pub fn modulo(self, modulus: &Whole, format: Option<Format>) -> Term<'a> {
         self.reduce(modulus, format, &mut FxHashMap::default())
     }
 
     fn reduce(
         self,
-        modulus: &IBig,
+        modulus: &Whole,
         format: Option<Format>,
-        done: &mut FxHashMap<(Term<'a>, IBig), Term<'a>>,
+        done: &mut FxHashMap<(Term<'a>, Whole), Term<'a>>,
     ) -> Term<'a> {
         if let Some(&term) = done.get(&(self, modulus.clone())) {
             return term;
         }
         let (algebra, operands) = (self.algebra, &self.node().operands);
-        let mut reduce = |term: Term<'a>, modulus: &IBig| term.reduce(modulus, format, done);
-        let mut all = |terms: &[Term<'a>], modulus: &IBig| -> Vec<Term<'a>> {
+        let mut reduce = |term: Term<'a>, modulus: &Whole| term.reduce(modulus, format, done);
+        let mut all = |terms: &[Term<'a>], modulus: &Whole| -> Vec<Term<'a>> {
             terms.iter().map(|&term| reduce(term, modulus)).collect()
         };
-        let divides = |multiple: &IBig| (multiple % modulus).is_zero();
+        let divides = |multiple: &Whole| (multiple % modulus).is_zero();
         let term = match &self.op {
             Op::Sum { weights, denominator, .. } => {
                 // What is divided afterwards must stay right in more bits.
                 let wider = modulus * denominator;
-                let needed =
-                    |weight: &IBig| if (weight % denominator).is_zero() { modulus } else { &wider };
+                let needed = |weight: &Whole| {
+                    if (weight % denominator).is_zero() { modulus } else { &wider }
+                };
                 let parts = operands
                     .iter()
                     .zip(weights)
@@ -155,7 +156,7 @@ impl<'a> Term<'a> {
                 let (mut numerator, modulus) = (sum.numerator(), modulus * sum.denominator());
                 let half = &modulus >> 1;
                 let shrink =
-                    |weight: &IBig| IBig::from((weight + &half).rem_euclid(&modulus)) - &half;
+                    |weight: &Whole| Whole::from((weight + &half).rem_euclid(&modulus)) - &half;
                 numerator.parts.iter_mut().for_each(|(_, weight)| *weight = shrink(weight));
                 let numerator = super::Linear::new(numerator.parts, shrink(&numerator.constant));
                 algebra.fraction(numerator, sum.denominator())
@@ -275,22 +276,22 @@ impl<'a> Term<'a> {
         let mut edges = mask.as_int()? ^ (mask.as_int()? << 1);
         let (mut and, mut runs) = (self.int(0), 0..MAX_RUNS);
         let mut next_edge =
-            || edges.trailing_zeros().inspect(|&bit| edges = &edges ^ IBig::ONE << bit);
+            || edges.trailing_zeros().inspect(|&bit| edges = &edges ^ Whole::ONE << bit);
         while let Some(low) = next_edge() {
-            let field = value.quotient(IBig::ONE << low);
+            let field = value.quotient(Whole::ONE << low);
             let cut = |high: usize| field.wrap(Format::unsigned((high - low) as u32));
-            and = and + next_edge().map_or(field, cut) * (IBig::ONE << low);
+            and = and + next_edge().map_or(field, cut) * (Whole::ONE << low);
             runs.next()?;
         }
         Some(from_and(op, [value, mask], and))
     }
 
     /// `base` to the power of this.
-    pub fn exponential(self, base: &IBig) -> Term<'a> {
+    pub fn exponential(self, base: &Whole) -> Term<'a> {
         self.algebra.intern(Op::Power(base.clone()), vec![self])
     }
 
-    pub fn digits(self, base: &IBig) -> Term<'a> {
+    pub fn digits(self, base: &Whole) -> Term<'a> {
         self.algebra.intern(Op::Digits(base.clone()), vec![self])
     }
 
@@ -346,7 +347,7 @@ impl<'a> Term<'a> {
     /// The exponent, if this is always a power of two.
     pub fn binary_exponent(self) -> Option<Term<'a>> {
         let (sum, log2) =
-            (self.numerator(), |factor: &IBig| self.int(factor.clone()).log2().map(IBig::from));
+            (self.numerator(), |factor: &Whole| self.int(factor.clone()).log2().map(Whole::from));
         let [(power, weight)] = &sum.parts[..] else {
             return self.log2().map(|bits| self.int(bits));
         };
@@ -374,7 +375,7 @@ impl<'a> Term<'a> {
 
 /// Whether every bit that `low` can have is below every bit that `high` can have.
 fn is_below(low: Term, high: Term) -> bool {
-    low.range.is_non_negative() && high.modulo(&(IBig::ONE << low.range.bits()), None).is(0)
+    low.range.is_non_negative() && high.modulo(&(Whole::ONE << low.range.bits()), None).is(0)
         || low.is(0)
 }
 

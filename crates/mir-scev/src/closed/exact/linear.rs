@@ -1,6 +1,6 @@
 //! Weighted sums of terms: the working form of a polynomial, and a row of the prover.
 
-use mir_ir::IBig;
+use mir_ir::Whole;
 
 use super::Term;
 use super::bounds::{Interval, sum_bounds};
@@ -8,13 +8,13 @@ use super::bounds::{Interval, sum_bounds};
 #[derive(Clone, Default)]
 pub(crate) struct Linear<'a> {
     /// Terms that are not sums, in order, each with a weight that is not zero.
-    pub parts: Vec<(Term<'a>, IBig)>,
-    pub constant: IBig,
+    pub parts: Vec<(Term<'a>, Whole)>,
+    pub constant: Whole,
 }
 
 impl<'a> Linear<'a> {
     /// Sorts `parts`, and adds up those of one term.
-    pub fn new(mut parts: Vec<(Term<'a>, IBig)>, constant: IBig) -> Self {
+    pub fn new(mut parts: Vec<(Term<'a>, Whole)>, constant: Whole) -> Self {
         parts.sort_unstable_by_key(|&(term, _)| term);
         parts.dedup_by(|later, earlier| {
             let same = later.0 == earlier.0;
@@ -28,34 +28,34 @@ impl<'a> Linear<'a> {
     }
 
     /// `self + factor * other`.
-    pub fn plus(mut self, factor: &IBig, other: &Linear<'a>) -> Self {
+    pub fn plus(mut self, factor: &Whole, other: &Linear<'a>) -> Self {
         self.parts.extend(other.parts.iter().map(|(term, weight)| (*term, weight * factor)));
         Linear::new(self.parts, self.constant + factor * &other.constant)
     }
 
-    pub fn times(&self, factor: &IBig) -> Self {
+    pub fn times(&self, factor: &Whole) -> Self {
         Linear::default().plus(factor, self)
     }
 
     /// `-1 - self`, which is negative exactly when `self` is not.
     pub fn complement(&self) -> Self {
-        Linear { parts: Vec::new(), constant: IBig::NEG_ONE }.plus(&IBig::NEG_ONE, self)
+        Linear { parts: Vec::new(), constant: Whole::NEG_ONE }.plus(&Whole::NEG_ONE, self)
     }
 
-    pub fn weight(&self, term: Term<'a>) -> Option<&IBig> {
+    pub fn weight(&self, term: Term<'a>) -> Option<&Whole> {
         self.parts.iter().find(|(part, _)| *part == term).map(|(_, weight)| weight)
     }
 
     /// The greatest number that divides `also` and every weight; zero if all are.
-    pub fn common_factor(&self, also: &IBig) -> IBig {
+    pub fn common_factor(&self, also: &Whole) -> Whole {
         let shared =
-            |factor: IBig, weight| if factor.is_one() { factor } else { factor.gcd(weight) };
+            |factor: Whole, weight| if factor.is_one() { factor } else { factor.gcd(weight) };
         self.parts.iter().map(|(_, weight)| weight).fold(also.clone(), shared)
     }
 
     /// Divides by a positive factor of every weight, rounding down.
-    pub fn divided(mut self, factor: &IBig) -> Self {
-        if *factor > IBig::ONE {
+    pub fn divided(mut self, factor: &Whole) -> Self {
+        if *factor > Whole::ONE {
             self.parts.iter_mut().for_each(|(_, weight)| *weight /= factor);
             self.constant = self.constant.div_euclid(factor);
         }
@@ -64,15 +64,15 @@ impl<'a> Linear<'a> {
 
     /// The smallest weights with which it is negative for the same whole numbers.
     pub fn tightened(self) -> Self {
-        let factor = self.common_factor(&IBig::ZERO);
+        let factor = self.common_factor(&Whole::ZERO);
         self.divided(&factor)
     }
 
     /// The parts whose weights `divisor` divides, and the rest with the constant.
-    pub fn multiples_of(self, divisor: &IBig) -> [Self; 2] {
-        let divides = |(_, weight): &(Term, IBig)| (weight % divisor).is_zero();
+    pub fn multiples_of(self, divisor: &Whole) -> [Self; 2] {
+        let divides = |(_, weight): &(Term, Whole)| (weight % divisor).is_zero();
         let (multiples, parts) = self.parts.into_iter().partition(divides);
-        [Linear { parts: multiples, constant: IBig::ZERO }, Linear { parts, ..self }]
+        [Linear { parts: multiples, constant: Whole::ZERO }, Linear { parts, ..self }]
     }
 
     pub fn range(&self) -> Interval {

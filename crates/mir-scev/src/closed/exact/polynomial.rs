@@ -3,7 +3,7 @@
 use std::ops::{Add, Mul, Neg, Sub};
 use std::slice;
 
-use mir_ir::IBig;
+use mir_ir::Whole;
 
 use super::{Algebra, Linear, Op, Symbols, Term};
 
@@ -24,7 +24,7 @@ impl<'a> Operand<'a> for i32 {
     }
 }
 
-impl<'a> Operand<'a> for IBig {
+impl<'a> Operand<'a> for Whole {
     fn term(self, algebra: &'a Algebra<'a>) -> Term<'a> {
         algebra.int(self)
     }
@@ -32,11 +32,11 @@ impl<'a> Operand<'a> for IBig {
 
 impl<'a> Algebra<'a> {
     pub fn sum(&'a self, sum: Linear<'a>) -> Term<'a> {
-        self.fraction(sum, IBig::ONE)
+        self.fraction(sum, Whole::ONE)
     }
 
     /// `numerator / denominator`, which the caller knows to divide exactly.
-    pub fn fraction(&'a self, numerator: Linear<'a>, denominator: IBig) -> Term<'a> {
+    pub fn fraction(&'a self, numerator: Linear<'a>, denominator: Whole) -> Term<'a> {
         let factor = numerator.common_factor(&denominator.gcd(&numerator.constant));
         let (Linear { parts, constant }, denominator) =
             (numerator.divided(&factor), denominator / factor);
@@ -55,13 +55,13 @@ impl<'a> Algebra<'a> {
     pub(super) fn combine(
         &'a self,
         terms: &[Term<'a>],
-        weights: &[IBig],
-        constant: &IBig,
-        divisor: &IBig,
+        weights: &[Whole],
+        constant: &Whole,
+        divisor: &Whole,
     ) -> Term<'a> {
-        let multiple = |all: IBig, one: IBig| &all / all.gcd(&one) * one;
+        let multiple = |all: Whole, one: Whole| &all / all.gcd(&one) * one;
         let denominators = terms.iter().map(|term| term.denominator());
-        let common = denominators.filter(|one| !one.is_one()).fold(IBig::ONE, multiple);
+        let common = denominators.filter(|one| !one.is_one()).fold(Whole::ONE, multiple);
         let mut parts = Vec::with_capacity(terms.iter().map(|term| term.operands.len() + 1).sum());
         let mut constant = constant * &common;
         for (&term, weight) in terms.iter().zip(weights) {
@@ -96,12 +96,12 @@ impl<'a> Term<'a> {
                 parts: self.operands.iter().copied().zip(weights.iter().cloned()).collect(),
                 constant: constant.clone(),
             },
-            _ => Linear { parts: vec![(self, IBig::ONE)], constant: IBig::ZERO },
+            _ => Linear { parts: vec![(self, Whole::ONE)], constant: Whole::ZERO },
         }
     }
 
-    pub fn denominator(self) -> IBig {
-        if let Op::Sum { denominator, .. } = &self.op { denominator.clone() } else { IBig::ONE }
+    pub fn denominator(self) -> Whole {
+        if let Op::Sum { denominator, .. } = &self.op { denominator.clone() } else { Whole::ONE }
     }
 
     /// The factors of a term that is not a sum.
@@ -118,8 +118,8 @@ impl<'a> Term<'a> {
 
     /// `self` choose `k`, which is a whole number for every whole `self`.
     pub fn binomial(self, k: u32) -> Term<'a> {
-        let falling = (0..k).fold(self.int(1), |product, i| product * (self - IBig::from(i)));
-        let factorial: IBig = (1..=k).map(IBig::from).product();
+        let falling = (0..k).fold(self.int(1), |product, i| product * (self - Whole::from(i)));
+        let factorial: Whole = (1..=k).map(Whole::from).product();
         self.algebra.fraction(falling.numerator(), falling.denominator() * factorial)
     }
 
@@ -160,7 +160,7 @@ impl<'a> Term<'a> {
         if terms[1].is(0) {
             return self;
         }
-        self.algebra.combine(&terms, &[IBig::ONE, weight.into()], &IBig::ZERO, &IBig::ONE)
+        self.algebra.combine(&terms, &[Whole::ONE, weight.into()], &Whole::ZERO, &Whole::ONE)
     }
 }
 
@@ -184,7 +184,7 @@ impl<'a> Neg for Term<'a> {
     type Output = Term<'a>;
 
     fn neg(self) -> Term<'a> {
-        self.algebra.combine(&[self], &[IBig::NEG_ONE], &IBig::ZERO, &IBig::ONE)
+        self.algebra.combine(&[self], &[Whole::NEG_ONE], &Whole::ZERO, &Whole::ONE)
     }
 }
 

@@ -5,7 +5,7 @@
 //! unknown after another, by adding up each of its lower bounds with each upper one. If that ends
 //! in `-1 >= 0`, there is no solution. If not, both answers to the test of one choice are tried.
 
-use mir_ir::{IBig, Sign, Value};
+use mir_ir::{Sign, Value, Whole};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Format, Linear, Op, Term, Test};
@@ -100,7 +100,7 @@ fn eliminate<'a>(mut fresh: Vec<Linear<'a>>) -> bool {
     loop {
         for row in fresh.drain(..).map(Linear::tightened) {
             let range = row.range();
-            if range.max < IBig::ZERO {
+            if range.max < Whole::ZERO {
                 return true;
             }
             match rows.iter_mut().find(|other| other.parts == row.parts) {
@@ -116,7 +116,8 @@ fn eliminate<'a>(mut fresh: Vec<Linear<'a>>) -> bool {
         let (mut lower, mut upper) =
             (vec![own(1, -&unknown.range.min)], vec![own(-1, unknown.range.max.clone())]);
         for row in rows.extract_if(.., |row| row.weight(unknown).is_some()) {
-            if row.weight(unknown) > Some(&IBig::ZERO) { &mut lower } else { &mut upper }.push(row);
+            if row.weight(unknown) > Some(&Whole::ZERO) { &mut lower } else { &mut upper }
+                .push(row);
         }
         if !unknown.algebra.spend(2 * lower.len() * upper.len()) {
             return false;
@@ -134,7 +135,7 @@ fn cheapest_unknown<'a>(rows: &[Linear<'a>]) -> Option<Term<'a>> {
     let mut uses: FxHashMap<Term, [usize; 3]> = FxHashMap::default();
     for (unknown, weight) in rows.iter().flat_map(|row| &row.parts) {
         let [lower, upper, heavy] = uses.entry(*unknown).or_default();
-        *if *weight > IBig::ZERO { lower } else { upper } += 1;
+        *if *weight > Whole::ZERO { lower } else { upper } += 1;
         *heavy |= usize::from(*weight != weight.signum());
     }
     let costs =

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::{BitOr, Deref};
 
-use mir_ir::{BinaryOp, IBig, Intrinsic, Sign, Value};
+use mir_ir::{BinaryOp, Intrinsic, Sign, Value, Whole};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use typed_arena::Arena;
 
@@ -27,15 +27,15 @@ impl Format {
         Format { width, sign: Sign::Unsigned }
     }
 
-    pub fn modulus(self) -> IBig {
-        IBig::ONE << self.width as usize
+    pub fn modulus(self) -> Whole {
+        Whole::ONE << self.width as usize
     }
 
-    pub fn min(self) -> IBig {
-        if self.sign == Sign::Signed { -(self.modulus() >> 1) } else { IBig::ZERO }
+    pub fn min(self) -> Whole {
+        if self.sign == Sign::Signed { -(self.modulus() >> 1) } else { Whole::ZERO }
     }
 
-    pub fn max(self) -> IBig {
+    pub fn max(self) -> Whole {
         self.min() + self.modulus() - 1
     }
 
@@ -51,9 +51,9 @@ pub(crate) enum Op {
     /// `(constant + weights · operands) / denominator`, which always divides exactly. With no
     /// operands it is a constant.
     Sum {
-        weights: Vec<IBig>,
-        constant: IBig,
-        denominator: IBig,
+        weights: Vec<Whole>,
+        constant: Whole,
+        denominator: Whole,
     },
     Product,
     /// A value from before the loop.
@@ -74,9 +74,9 @@ pub(crate) enum Op {
     /// `and`, `or` or `xor`, in two's complement.
     Bits(BinaryOp),
     /// This base to the power of the operand, which is clamped to `0..=MAX_EXPONENT`.
-    Power(IBig),
+    Power(Whole),
     /// How many powers of this base are at most the operand.
-    Digits(IBig),
+    Digits(Whole),
     /// An intrinsic of this width on the operands' low bits, read as unsigned.
     Intrinsic(Intrinsic, u32),
     /// The inverse of an odd operand, modulo 2 to this width.
@@ -197,8 +197,8 @@ impl<'a> Algebra<'a> {
         term
     }
 
-    pub fn int(&'a self, value: impl Into<IBig>) -> Term<'a> {
-        let op = Op::Sum { weights: Vec::new(), constant: value.into(), denominator: IBig::ONE };
+    pub fn int(&'a self, value: impl Into<Whole>) -> Term<'a> {
+        let op = Op::Sum { weights: Vec::new(), constant: value.into(), denominator: Whole::ONE };
         self.intern(op, Vec::new())
     }
 
@@ -225,16 +225,16 @@ impl<'a> Term<'a> {
         self.0
     }
 
-    pub fn int(self, value: impl Into<IBig>) -> Term<'a> {
+    pub fn int(self, value: impl Into<Whole>) -> Term<'a> {
         self.algebra.int(value)
     }
 
-    pub fn as_int(self) -> Option<&'a IBig> {
+    pub fn as_int(self) -> Option<&'a Whole> {
         (self.range.min == self.range.max).then_some(&self.0.range.min)
     }
 
     pub fn is(self, value: i32) -> bool {
-        self.as_int().and_then(IBig::to_i128) == Some(value.into())
+        self.as_int().and_then(Whole::to_i128) == Some(value.into())
     }
 
     pub fn mentions(self, symbols: Symbols) -> bool {

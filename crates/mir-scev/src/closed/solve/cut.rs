@@ -5,7 +5,7 @@
 //! wrap(a + t)     a + t up to the first wrap, then a + t - 2^w, and so on; likewise (a + t) % m
 //! ```
 
-use mir_ir::IBig;
+use mir_ir::Whole;
 
 use super::system::select;
 use crate::closed::exact::{Division, Facts, Format, Op, Relation, Symbols, Term, Test};
@@ -156,7 +156,7 @@ impl<'a> Cut<'a> {
     fn laps_to_repeat(&self) -> Option<u32> {
         let Kind::Laps(division, [_, step]) = self.kind else { return None };
         let step = step.as_int().filter(|step| !step.is_zero())?;
-        (step.abs() / division.divisor.as_int().unwrap_or(&IBig::ONE).gcd(step)).try_into().ok()
+        (step.abs() / division.divisor.as_int().unwrap_or(&Whole::ONE).gcd(step)).try_into().ok()
     }
 
     /// Whether the pieces from `index` on only repeat earlier ones.

@@ -6,7 +6,7 @@
 //! x &= x - 1                 zero after ctpop(x) trips
 //! ```
 
-use mir_ir::{IBig, Intrinsic, Sign};
+use mir_ir::{Intrinsic, Sign, Whole};
 
 use super::Flip;
 use super::shifts::{geometric, shrinking};
@@ -125,14 +125,14 @@ impl<'a> Question<'_, 'a> {
         let seeks_zero = self.seeks_zero().filter(|&zero| !zero || digit.width == 1)?;
         let sought = if seeks_zero { -number - 1 } else { number };
         let zeros = sought.count_bits(Intrinsic::Cttz, number.width());
-        let at = zeros.quotient(IBig::from(digit.width));
+        let at = zeros.quotient(Whole::from(digit.width));
         (base == digit.modulus()).then(|| Flip { at, happens: !sought.equals(0) })
     }
 
     /// Bit `top - t` of a number. Once that is below zero, it stays bit 0.
     fn of_falling_bit(&self) -> Option<Flip<'a>> {
         self.subject.wrapping().filter(|&format| format == Format::unsigned(1))?;
-        let (shifted, two) = (self.subject.operands[0], IBig::from(2));
+        let (shifted, two) = (self.subject.operands[0], Whole::from(2));
         let (Op::Quotient, &[number, power]) = (&shifted.op, &shifted.operands[..]) else {
             return None;
         };
@@ -151,7 +151,7 @@ impl<'a> Question<'_, 'a> {
         let (shift, bits) = (scale.int(base.clone()).log2(), Format::unsigned(format.width));
         if let Some(shift) = shift.filter(|_| self.seeks_zero() == Some(true)) {
             let left = scale.int(bits.width) - scale.count_bits(Intrinsic::Cttz, bits.width);
-            return Some(always((left + IBig::from(shift - 1)).quotient(IBig::from(shift))));
+            return Some(always((left + Whole::from(shift - 1)).quotient(Whole::from(shift))));
         }
         let (bound, rising) = match self.goal {
             Goal::AtLeast(bound) => (bound, true),
@@ -186,7 +186,7 @@ fn always(at: Term) -> Flip {
 }
 
 /// The first trip on which `scale * base^trip` is at least `bound`.
-fn growing<'a>(scale: Term<'a>, base: &IBig, bound: Term<'a>) -> Flip<'a> {
+fn growing<'a>(scale: Term<'a>, base: &Whole, bound: Term<'a>) -> Flip<'a> {
     let at = scale.at_least(1).select((bound - 1).quotient(scale).digits(base), 0);
     Flip { at, happens: scale.at_least(1).or(scale.at_least(bound)) }
 }

@@ -6,7 +6,7 @@
 //! a, b = b, a + b           M^n by square-and-multiply
 //! ```
 
-use mir_ir::{IBig, Sign};
+use mir_ir::{Sign, Whole};
 
 use super::shifts::geometric;
 use super::system::{Run, State, System};
@@ -171,7 +171,7 @@ impl<'a> System<'a> {
     pub(super) fn geometric(&self, run: Run<'_, 'a>) -> Option<State<'a>> {
         let ([x, _], (matrix, forcing)) = (self.scalar()?, self.linear_form()?);
         let (ratio, forcing) = (matrix[0][0].as_int()?, forcing[0]);
-        let is_even = |base: &IBig| *base > IBig::ONE && base.trailing_zeros() > Some(0);
+        let is_even = |base: &Whole| *base > Whole::ONE && base.trailing_zeros() > Some(0);
         if ratio.is_one() {
             let parts = Term::parts(&[forcing], self.trip.symbols);
             let power = parts.into_iter().find(|part| matches!(part.op, Op::Power(_)))?;
@@ -184,7 +184,7 @@ impl<'a> System<'a> {
             return Some(self.wrapped(&[others[0] + sum]));
         }
         // An odd ratio is never wrapped here only if a flag or a test keeps the powers small.
-        if forcing.is(0) && (is_even(ratio) || *ratio > IBig::ONE && self.is_exact) {
+        if forcing.is(0) && (is_even(ratio) || *ratio > Whole::ONE && self.is_exact) {
             return Some(vec![run.start[0] * run.count.exponential(ratio)]);
         }
         // `ratio - 1` is odd, so it has an inverse, and some polynomial follows the same recurrence.

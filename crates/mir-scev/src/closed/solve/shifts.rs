@@ -6,7 +6,7 @@
 //! x &= x - 1              x without its n lowest set bits
 //! ```
 
-use mir_ir::{BinaryOp, IBig, Intrinsic};
+use mir_ir::{BinaryOp, Intrinsic, Whole};
 
 use super::system::{Run, State, System, format};
 use crate::closed::exact::{Facts, Format, Op, Term};
@@ -16,7 +16,7 @@ pub(super) fn geometric<'a>(
     facts: &Facts<'a>,
     term: Term<'a>,
     trip: Term<'a>,
-) -> Option<(Term<'a>, IBig)> {
+) -> Option<(Term<'a>, Whole)> {
     let power = Term::parts(&[term], trip.symbols)
         .into_iter()
         .find(|part| matches!(part.op, Op::Power(_)))?;
@@ -34,7 +34,7 @@ pub(super) fn shrinking<'a>(
     facts: &Facts<'a>,
     term: Term<'a>,
     trip: Term<'a>,
-) -> Option<(Term<'a>, IBig)> {
+) -> Option<(Term<'a>, Whole)> {
     let (Op::Quotient, &[number, divisor]) = (&term.op, &term.operands[..]) else { return None };
     let (scale, base) = geometric(facts, divisor, trip)?;
     (!number.mentions(trip.symbols) && facts.prove(scale - 1))
@@ -88,7 +88,7 @@ impl<'a> System<'a> {
         let leftwards = match (&part.op, &part.operands[..]) {
             (Op::Quotient, &[_, divisor]) => {
                 let left = self.width.checked_sub(divisor.log2()?)?;
-                let high = (x * (IBig::ONE << left as usize)).wrap(bits);
+                let high = (x * (Whole::ONE << left as usize)).wrap(bits);
                 let low = x.wrap(bits).quotient(divisor);
                 let joined =
                     [high.bits(BinaryOp::Or, low), high.bits(BinaryOp::Xor, low), high + low];

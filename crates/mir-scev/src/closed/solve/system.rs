@@ -1,7 +1,7 @@
 //! A group of phis, and the one question that every mechanism answers: what is its state after a
 //! number of trips?
 
-use mir_ir::IBig;
+use mir_ir::Whole;
 
 use crate::closed::exact::{Facts, Format, Op, Symbols, Term, Test};
 
@@ -152,7 +152,7 @@ impl<'a> System<'a> {
             .find(|test| test.term.mentions(self.symbols()))
     }
 
-    pub fn modulus(&self) -> IBig {
+    pub fn modulus(&self) -> Whole {
         Format::unsigned(self.width).modulus()
     }
 
