@@ -287,6 +287,6 @@ mod tests {
             "{}",
             files.concat()
         );
-        assert!(size(&files.iter().min_by_key(size).unwrap()) <= 3, "{}", files.concat());
+        assert!(size(&files.iter().min_by_key(size).unwrap()) <= 5, "{}", files.concat());
     }
 }

@@ -86,7 +86,7 @@ impl<'a> Question<'_, 'a> {
         let falls_below = |bound: Term<'a>| number.quotient(bound).digits(&base);
         let rises_to = |bound: Term<'a>| (-number - 1).quotient(-bound).digits(&base);
         Some(match self.goal {
-            Goal::Below(bound) if self.facts.prove(number) => {
+            Goal::Below(bound) if self.facts.prove(number) || self.facts.prove(bound - 1) => {
                 Flip { at: falls_below(bound), happens: bound.at_least(1) }
             }
             Goal::Below(bound) => self.only_at(falls_below(bound)),
