@@ -169,6 +169,6 @@ impl<'a> Facts<'a> {
         let moved = moved.map(|by| dividend.numerator().constant.div_euclid(by));
         let mut laps = [Whole::ZERO].into_iter().chain(moved.filter(|lap| !lap.is_zero()));
         let lap = laps.find(|lap| self.confine(dividend, divisor * lap.clone(), divisor))?;
-        Some(term.from_division(term.int(lap.clone()), dividend - divisor * lap))
+        Some(term.given_division(term.int(lap.clone()), dividend - divisor * lap))
     }
 }

@@ -155,8 +155,7 @@ impl<'a> Term<'a> {
                 let sum = self.with(&parts.collect::<Vec<_>>());
                 let (mut numerator, modulus) = (sum.numerator(), modulus * sum.denominator());
                 let half = &modulus >> 1;
-                let shrink =
-                    |weight: &Whole| Whole::from((weight + &half).rem_euclid(&modulus)) - &half;
+                let shrink = |weight: &Whole| (weight + &half).rem_euclid(&modulus) - &half;
                 numerator.parts.iter_mut().for_each(|(_, weight)| *weight = shrink(weight));
                 let numerator = super::Linear::new(numerator.parts, shrink(&numerator.constant));
                 algebra.fraction(numerator, sum.denominator())
@@ -210,7 +209,7 @@ impl<'a> Term<'a> {
     }
 
     /// The value, given the quotient and the remainder of its [`Term::division`].
-    pub fn from_division(self, quotient: Term<'a>, remainder: Term<'a>) -> Term<'a> {
+    pub fn given_division(self, quotient: Term<'a>, remainder: Term<'a>) -> Term<'a> {
         match self.op {
             Op::Quotient => quotient,
             Op::Wrap(format) => remainder + format.min(),

@@ -62,7 +62,7 @@ fn axioms(atom: Term) -> Vec<Term> {
         let (dividend, divisor) = (division.dividend, division.divisor);
         let quotient = if atom.op == Op::Quotient { atom } else { dividend.quotient(divisor) };
         let rest = dividend - quotient * divisor;
-        let gap = atom - atom.from_division(quotient, rest);
+        let gap = atom - atom.given_division(quotient, rest);
         let mut axioms = vec![rest, divisor - 1 - rest];
         axioms.extend([gap, -gap].into_iter().filter(|gap| !gap.is(0)));
         if atom.op == Op::Quotient && divisor.as_int().is_none() {

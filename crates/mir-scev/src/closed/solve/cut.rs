@@ -148,7 +148,7 @@ impl<'a> Cut<'a> {
                     && other.dividend == dividend
                     && facts.simplify(other.divisor) == divisor
             };
-            part.division().filter(same).map(|_| part.from_division(quotient, remainder))
+            part.division().filter(same).map(|_| part.given_division(quotient, remainder))
         })
     }
 

@@ -166,11 +166,11 @@ impl<'a> Search<'_, 'a> {
 
     fn by_pieces(self, condition: Term<'a>) -> Option<Flip<'a>> {
         let cuts = Cut::all(self.facts, &[condition], self.trip, None);
-        cuts.first().and_then(|cut| self.from_piece(cut, 0, self.trip.int(0)))
+        cuts.first().and_then(|cut| self.search_pieces(cut, 0, self.trip.int(0)))
     }
 
     /// Searches from the piece numbered `index`, which starts on the trip `from`.
-    fn from_piece(self, cut: &Cut<'a>, index: u32, from: Term<'a>) -> Option<Flip<'a>> {
+    fn search_pieces(self, cut: &Cut<'a>, index: u32, from: Term<'a>) -> Option<Flip<'a>> {
         if cut.repeats_from(index) {
             return Some(Flip::at_once(from.int(0)));
         }
@@ -188,7 +188,8 @@ impl<'a> Search<'_, 'a> {
             return Some(Flip { at, happens: found });
         }
         let facts = &self.facts.given(goes_on);
-        let later = Search { facts, ..self }.from_piece(cut, index + 1, facts.simplify(end.at))?;
+        let later =
+            Search { facts, ..self }.search_pieces(cut, index + 1, facts.simplify(end.at))?;
         let at = if later.happens.is(0) { at } else { found.select(at, later.at) };
         Some(Flip { at, happens: found.or(end.happens.and(later.happens)) })
     }
