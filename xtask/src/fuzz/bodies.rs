@@ -32,6 +32,7 @@ pub const OTHERS: Statements = &[
     (3, cast_comparison),
     (4, counter_operation),
     (3, neighbours),
+    (4, unchanged),
     (6, twin_counter),
     (8, array_read),
     (8, array_write),
@@ -442,6 +443,22 @@ fn counter_operation(writer: &mut Writer) {
         }
     };
     writer.remember(&result);
+}
+
+/// `depth++; depth--`: a variable that each trip leaves as it was, which may be an outer counter.
+fn unchanged(writer: &mut Writer) {
+    let (width, sign) = (writer.width, writer.any_sign());
+    let (first, stride) = (writer.invariant(width), writer.operand(width, 80));
+    let (depth, bound) = (writer.variable_from(&first), writer.operand(width, 80));
+    let old = writer.get(depth);
+    if writer.chance(50) {
+        writer.update(depth, Add, &stride);
+        writer.update(depth, Sub, &stride);
+    } else {
+        writer.update(depth, Add, &number(width, 0));
+    }
+    let is_below = writer.compare(Predicate::less(sign), &old, &bound);
+    writer.remember(&is_below);
 }
 
 /// `p[k * i] = p[k * i + 1] ^ q[i]`, at the width of an address, for `loop-reduce` to group

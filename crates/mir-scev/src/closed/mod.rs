@@ -104,7 +104,11 @@ impl ClosedForm {
     /// Solves `l` and the loops inside it. The function must be in LCSSA form.
     pub fn of(flow: &Flow, l: Loop) -> Result<ClosedForm, NoClosedForm> {
         screen::whole_nest(flow, l)?;
-        let algebra = Algebra::new(FUEL);
+        Self::within(FUEL, flow, l)
+    }
+
+    fn within(fuel: usize, flow: &Flow, l: Loop) -> Result<ClosedForm, NoClosedForm> {
+        let algebra = Algebra::new(fuel);
         let solved = Self::solve(Nest::new(flow, &algebra, l), l);
         if algebra.is_exhausted() { Err(NoClosedForm::TooHard) } else { solved }
     }
@@ -169,5 +173,42 @@ impl ClosedForm {
         }
         let max_count = solution.count().ok_or(NoClosedForm::NoCount)?.range.max.clone();
         Ok(ClosedForm { steps: lowering.steps, outcomes, max_count })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::NoClosedForm::TooHard;
+    use super::*;
+
+    /// Once the fuel is gone the terms are nonsense, and the solver must still come back.
+    #[test]
+    fn fuel_may_run_out_at_any_point() {
+        let module = mir_parser::parse(
+            "define i8 @f(i8 %a, i8 %d, i8 %n) {
+             entry:
+               br label %loop
+             loop:
+               %i = phi i8 [ 0, %entry ], [ %i.next, %loop ]
+               %s = phi i8 [ 0, %entry ], [ %s.next, %loop ]
+               %rest = urem i8 %i, %d
+               %is_odd = trunc i8 %a to i1
+               %moved = add nuw i8 %rest, %a
+               %term = select i1 %is_odd, i8 %moved, i8 %rest
+               %s.next = add i8 %s, %term
+               %i.next = add i8 %i, 1
+               %more = icmp ult i8 %i, %n
+               br i1 %more, label %loop, label %exit
+             exit:
+               %sum = phi i8 [ %s, %loop ]
+               ret i8 %sum
+             }",
+        )
+        .unwrap();
+        let flow = Flow::new(module.functions().next().unwrap());
+        let l = flow.loops().next().unwrap();
+        let solve = |fuel| ClosedForm::within(fuel, &flow, l);
+        let first = (0..FUEL).map(solve).find(|result| result.as_ref().err() != Some(&TooHard));
+        assert_eq!(first.unwrap().unwrap().steps().len(), solve(FUEL).unwrap().steps().len());
     }
 }

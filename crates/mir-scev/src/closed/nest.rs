@@ -11,6 +11,7 @@ use super::NoClosedForm;
 use super::exact::{Algebra, Facts, Format, Op, Term};
 use super::reading::{Field, fields};
 use super::solve::{Carried, Solution};
+use crate::loops::ends_if_idle;
 
 const MAX_WIDTH: u32 = 128;
 /// How far the arithmetic before the nest is followed, to relate its inputs to each other.
@@ -301,10 +302,7 @@ impl<'a, 'f> Nest<'a, 'f> {
         let stays = self.stays(l).ok_or(NoClosedForm::NotArithmetic)?;
         let mut solution = self.model(l, &phis, stays).ok_or(NoClosedForm::NotArithmetic)?;
         let end = solution.first(!stays)?;
-        let back_edge = flow.latch(l).and_then(|latch| function.terminator(latch));
-        let must_end = function.header().must_progress
-            || back_edge.is_some_and(|(branch, _)| function.promises(branch).must_progress);
-        if end.happens.is(0) || !must_end && !end.happens.is(1) {
+        if end.happens.is(0) || !ends_if_idle(flow, l) && !end.happens.is(1) {
             return Err(NoClosedForm::MayNotEnd);
         }
         solution.end_at(end);

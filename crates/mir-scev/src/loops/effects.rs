@@ -3,8 +3,8 @@
 //! `while (i != n) i += 2;` in C must end, because it does nothing observable and is marked
 //! `mustprogress`. With a call of `puts` in the body it may run for ever, or stop inside the call.
 
-use mir_ir::{Builtin, Effects, Inst, Value};
-use mir_ssa::Loop;
+use mir_ir::{Builtin, Effects, Function, Inst, Value};
+use mir_ssa::{Flow, Loop};
 
 use crate::Scev;
 
@@ -14,8 +14,10 @@ pub(super) struct LoopEffects {
     /// An instruction that may throw or never return.
     pub abnormal: Option<Value>,
     is_observable: bool,
-    /// Whether running for ever is undefined behaviour.
+    /// Whether taking its back edges for ever is undefined behaviour.
     pub must_end: bool,
+    /// Whether that is so of every cycle in it. The function can promise this; a loop speaks for itself.
+    pub all_must_end: bool,
     /// Whether every cycle inside it is known to end.
     pub inside_ends: bool,
 }
@@ -56,15 +58,9 @@ impl Scev<'_> {
                     !effects.is_removable() && !is_private_write(inst, effects);
             }
         }
-        let is_marked = |&latch| {
-            function
-                .terminator(latch)
-                .is_some_and(|(branch, _)| function.promises(branch).must_progress)
-        };
-        let must_progress =
-            function.header().must_progress || flow.latches(l).iter().all(is_marked);
-        let must_return = !function.header().effects.contains(Effects::DIVERGES);
-        summary.must_end = must_return || must_progress && !summary.is_observable;
+        summary.all_must_end =
+            must_return(function) || function.header().must_progress && !summary.is_observable;
+        summary.must_end = summary.all_must_end || ends_if_idle(flow, l) && !summary.is_observable;
         self.loops[l].effects = summary;
         self.note_end(l);
     }
@@ -73,8 +69,25 @@ impl Scev<'_> {
         let children_end = self.flow.children(l).iter().all(|&inner| self.nest_ends(inner));
         let effects = &mut self.loops[l].effects;
         effects.inside_ends =
-            effects.must_end || children_end && !self.flow.has_irreducible_cycle(l);
+            effects.all_must_end || children_end && !self.flow.has_irreducible_cycle(l);
     }
+}
+
+fn must_return(function: &Function) -> bool {
+    !function.header().effects.contains(Effects::DIVERGES)
+}
+
+/// Whether `l` is promised to end, provided that it does nothing observable.
+pub(crate) fn ends_if_idle(flow: &Flow, l: Loop) -> bool {
+    let function = flow.function();
+    let is_marked = |&latch| {
+        function
+            .terminator(latch)
+            .is_some_and(|(branch, _)| function.promises(branch).must_progress)
+    };
+    must_return(function)
+        || function.header().must_progress
+        || flow.latches(l).iter().all(is_marked)
 }
 
 /// Whether a write does not count as progress, since nothing outside the program sees it.

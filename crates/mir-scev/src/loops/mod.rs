@@ -31,6 +31,7 @@ use mir_ssa::Loop;
 use rustc_hash::FxHashMap;
 
 pub use counts::{ExitCount, LoopCounts};
+pub(crate) use effects::ends_if_idle;
 
 use crate::facts::{Guards, Interval, Linear};
 use crate::{Opaque, Point, Scev};

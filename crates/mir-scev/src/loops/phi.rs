@@ -73,6 +73,10 @@ impl Scev<'_> {
         let step = self.sub(back.expr, own.expr);
         if back.base == own.base && self.as_polynomial(&step, l).is_some() {
             let expr = self.recurrence(l, &[start.expr, step]);
+            // With a step of zero it is its start, whose wrapping in an outer loop is another matter.
+            if self.as_recurrence(expr, l).is_none() {
+                return Ok(Info { relies_on_flags, ..start });
+            }
             let steady = Sign::BOTH.iter().fold(Wraps::default(), |wraps, &sign| {
                 let stride = self.true_increment(phi, &inside, sign);
                 wraps.or(self.wraps_by_stride(stride, self.width(expr), sign, inside[0].1))

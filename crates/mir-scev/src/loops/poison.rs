@@ -132,7 +132,7 @@ impl Scev<'_> {
             rest = &rest[inner.map_or(1, |inner| flow.blocks(inner).len())..];
             if let Some(inner) = inner {
                 if self.has_abnormal_exit(inner)
-                    || !(self.loops[l].effects.must_end || self.nest_ends(inner))
+                    || !(self.loops[l].effects.all_must_end || self.nest_ends(inner))
                 {
                     break;
                 }

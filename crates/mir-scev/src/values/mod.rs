@@ -35,6 +35,7 @@ pub(crate) struct Info {
     /// Whether the expression is right only because of some poison flag.
     pub relies_on_flags: bool,
     /// The ways in which its recurrence has not wrapped if the value has never been poison so far.
+    /// That is about the trips of the recurrence's own loop.
     pub steady: Wraps,
     /// Whether it stays poison once it is, so that `steady` holds whenever it is not.
     pub remembers_poison: bool,

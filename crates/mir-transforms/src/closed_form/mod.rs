@@ -18,12 +18,11 @@ use mir_scev::{ClosedForm, Step};
 use mir_ssa::{Flow, Loop, LoopMap, remove_unreachable};
 use rustc_hash::FxHashMap;
 
+use crate::plan::Op;
 use crate::{Decision, PassContext, Refusal};
 
 /// The most instructions that replace one nest.
 const MAX_INSTRUCTIONS: usize = 600;
-/// What a division costs, in plain instructions.
-const DIVISION: usize = 4;
 
 pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     let flow = cx.flow(function);
@@ -87,7 +86,7 @@ fn plan(flow: &Flow, l: Loop) -> Result<(Block, ClosedForm, Decision), Refusal> 
 }
 
 fn weight(op: BinaryOp) -> usize {
-    if op.division_sign().is_some() { DIVISION } else { 1 }
+    Op::Binary(op).cost() as usize
 }
 
 fn replace(function: &mut Function, preheader: Block, header: Block, form: &ClosedForm) {

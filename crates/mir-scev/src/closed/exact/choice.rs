@@ -89,7 +89,9 @@ impl<'a> Test<'a> {
             return algebra.intern(Op::Choice(self.relation), vec![self.term, yes, no]);
         }
         let shared = algebra.sum(Linear::new(shared, Whole::ZERO));
-        shared + self.intern(yes - shared, no - shared)
+        let arms = [yes - shared, no - shared];
+        // Without fuel the arms do not shrink.
+        if algebra.is_exhausted() { yes } else { shared + self.intern(arms[0], arms[1]) }
     }
 }
 

@@ -205,7 +205,8 @@ impl<'a> Term<'a> {
             Op::Wrap(format) => (self.operands[0] - format.min(), self.int(format.modulus())),
             _ => return None,
         };
-        Some(Division { dividend, divisor, format: self.wrapping() })
+        let division = Division { dividend, divisor, format: self.wrapping() };
+        (!self.algebra.is_exhausted()).then_some(division)
     }
 
     /// The value, given the quotient and the remainder of its [`Term::division`].

@@ -170,13 +170,14 @@ impl<'a> Question<'_, 'a> {
             Some(1) if is_signed && !rising && bound.is(1) => {
                 Some(always(start.if_zero(0, leading(start))))
             }
-            _ if is_signed || !rising => None,
+            _ if !rising => None,
             // It grows like a whole number, unless a step can carry it past bound and range.
-            _ if self.facts.prove(-(bound - 1) * base.clone() + bits.max()) => {
+            _ if !is_signed && self.facts.prove(-(bound - 1) * base.clone() + bits.max()) => {
                 Some(growing(start, &base, bound))
             }
-            // A single bit that is shifted out leaves zero.
-            _ => shift.and(start.log2()).map(|_| self.only_at(growing(start, &base, bound).at)),
+            // A single positive bit grows until it becomes the sign or is shifted out.
+            _ => (shift.and(start.log2()).filter(|_| format.holds(start)))
+                .map(|_| self.only_at(growing(start, &base, bound).at)),
         }
     }
 }
