@@ -123,7 +123,8 @@ impl<'f> Scev<'f> {
     }
 
     /// A quicker analysis, for a pass that cares only for some of the loops' phis. The others are
-    /// leaves, and a loop without any that is `wanted` is not counted. Some ranges are wider.
+    /// leaves, and a loop without any that is `wanted` is not counted. Some ranges are wider,
+    /// and no count comes from the solver for closed forms.
     pub fn focused(flow: &'f Flow<'f>, arith_depth: u32, wanted: impl Fn(Value) -> bool) -> Self {
         Self::sweeping(flow, arith_depth, Some(&wanted))
     }

@@ -41,7 +41,7 @@ impl Scev<'_> {
         block: Block,
         must_leave: bool,
     ) -> Option<(Expr, Whole)> {
-        let phis = tested_phis(self.flow, l, block)?;
+        let phis = (!self.is_focused).then(|| tested_phis(self.flow, l, block))??;
         let mut flips = self.first_flips.borrow_mut();
         let flip = flips.entry((l, block)).or_insert_with(|| solve(self.flow, l, block, &phis));
         let flip = flip.as_ref().filter(|flip| flip.is_sure || must_leave)?;

@@ -181,6 +181,17 @@ mod tests {
     use super::NoClosedForm::TooHard;
     use super::*;
 
+    #[test]
+    fn a_choice_is_made_whatever_the_fuel() {
+        for fuel in 0..100 {
+            let algebra = Algebra::new(fuel);
+            let [a, b, c] = [8; 3].map(|width| algebra.variable(Format::unsigned(width)));
+            let (choice, apart) =
+                ((a - 5).if_non_negative(b + c, b), (a - 5).if_non_negative(c, 0));
+            assert!(choice == b + apart || algebra.is_exhausted());
+        }
+    }
+
     /// Once the fuel is gone the terms are nonsense, and the solver must still come back.
     #[test]
     fn fuel_may_run_out_at_any_point() {
