@@ -66,7 +66,9 @@ impl<'a> Job<'a> {
             }
             _ => work(item),
         };
-        mir_parser::parse_each(source.text(), self, verified, sink).map_err(|errors| {
+        // Woken from outside the pool, all its threads tend to start on one core and take turns.
+        let parse = || mir_parser::parse_each(source.text(), self, verified, sink);
+        self.threads.install(parse).map_err(|errors| {
             files::source_code_advice(source.name(), source.text())
                 .unwrap_or_else(|| self.refuse(source, errors))
         })
