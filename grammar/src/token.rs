@@ -190,3 +190,31 @@ impl Iterator for Tokens<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The automaton's states call each other, so a pattern may only repeat one class of bytes.
+    #[test]
+    fn a_long_token_needs_no_deep_stack() {
+        for (before, repeated, after, expected) in [
+            ("%", "a.1", "", Token::Local),
+            ("@\"", "é\\\n", "\"", Token::Global),
+            ("$", "a-", "", Token::Comdat),
+            ("", "1a$", ":", Token::Label),
+            ("!", "a\\1", "", Token::MetadataName),
+            ("#dbg_", "a_", "", Token::DebugRecord),
+            ("u0x", "9f", "", Token::Integer),
+            ("1.", "01", "e5", Token::Float),
+            ("c\"", "\\00", "\"", Token::Bytes),
+            ("", "a_1", "", Token::Word),
+            ("i", "12", "", Token::IntegerType),
+            ("addrspace(1)", " ", "*", Token::Star),
+        ] {
+            let text = format!("{before}{}{after}", repeated.repeat(200_000));
+            let span = Span { start: 0, end: text.len() as u32 };
+            assert_eq!(Vec::from_iter(Tokens::new(&text, span)), [(expected, span)]);
+        }
+    }
+}
