@@ -13,7 +13,9 @@ use crate::closed::exact::{Division, Facts, Format, Op, Relation, Symbols, Term,
 /// How many times a counter is followed round its range.
 const MAX_LAPS: u32 = 4;
 
-pub(super) struct Cut<'a> {
+pub(super) struct Cut<'s, 'a> {
+    /// What is known of all the pieces. Knowing more of one, it could order them otherwise.
+    facts: &'s Facts<'a>,
     terms: Vec<Term<'a>>,
     trip: Term<'a>,
     /// The part of the terms that it removes.
@@ -30,10 +32,10 @@ pub(super) enum Kind<'a> {
     Respelled,
 }
 
-impl<'a> Cut<'a> {
+impl<'s, 'a> Cut<'s, 'a> {
     /// The cuts at the parts of `terms` that depend on `trip` and not on `state`, the best first.
     pub fn all(
-        facts: &Facts<'a>,
+        facts: &'s Facts<'a>,
         terms: &[Term<'a>],
         trip: Term<'a>,
         state: Option<Symbols>,
@@ -69,6 +71,7 @@ impl<'a> Cut<'a> {
                         )
                     });
                     return Some(Cut {
+                        facts,
                         terms: select(lap.at_least(lap.range.max.clone()), &high, &low),
                         trip,
                         part,
@@ -91,7 +94,7 @@ impl<'a> Cut<'a> {
                     part.as_fields().filter(|_| !part.mentions(state.unwrap_or_default()))?;
                 terms = Term::substitute(&terms, &[part], &[fields]);
             }
-            Some(Cut { terms, trip, part, kind })
+            Some(Cut { facts, terms, trip, part, kind })
         };
         let mut cuts: Vec<_> =
             Term::parts(terms, trip.symbols).into_iter().filter_map(cut).collect();
@@ -103,8 +106,8 @@ impl<'a> Cut<'a> {
 
     /// The terms on the piece numbered `index`, and the start and the step of a line that is
     /// negative until the next piece starts.
-    pub fn piece(&self, facts: &Facts<'a>, index: u32) -> Option<(Vec<Term<'a>>, [Term<'a>; 2])> {
-        let for_ever = [self.trip.int(-1), self.trip.int(0)];
+    pub fn piece(&self, index: u32) -> Option<(Vec<Term<'a>>, [Term<'a>; 2])> {
+        let (facts, for_ever) = (self.facts, [self.trip.int(-1), self.trip.int(0)]);
         match self.kind {
             Kind::Respelled => Some((self.terms.clone(), for_ever)),
             Kind::Threshold(test, [start, step]) => {
@@ -123,8 +126,7 @@ impl<'a> Cut<'a> {
                 let direction = [1, -1].into_iter().find(|&sign| facts.prove(step * sign))?;
                 let laps = start.int(index) * direction;
                 let offset = facts.simplify(division.remainder_of(start)) - laps * divisor;
-                let terms =
-                    self.divided(facts, start.quotient(divisor) + laps, offset + step * self.trip);
+                let terms = self.divided(start.quotient(divisor) + laps, offset + step * self.trip);
                 let end =
                     if direction == 1 { [offset - divisor, step] } else { [-offset - 1, -step] };
                 (index < MAX_LAPS).then_some((terms, end))
@@ -133,12 +135,7 @@ impl<'a> Cut<'a> {
     }
 
     /// The terms, given the quotient and the remainder of the division that is cut at.
-    pub fn divided(
-        &self,
-        facts: &Facts<'a>,
-        quotient: Term<'a>,
-        remainder: Term<'a>,
-    ) -> Vec<Term<'a>> {
+    pub fn divided(&self, quotient: Term<'a>, remainder: Term<'a>) -> Vec<Term<'a>> {
         let Kind::Laps(Division { dividend, divisor, .. }, _) = self.kind else {
             return self.terms.clone();
         };
@@ -146,7 +143,7 @@ impl<'a> Cut<'a> {
             let same = |other: &Division<'a>| {
                 other.format == self.part.wrapping()
                     && other.dividend == dividend
-                    && facts.simplify(other.divisor) == divisor
+                    && self.facts.simplify(other.divisor) == divisor
             };
             part.division().filter(same).map(|_| part.given_division(quotient, remainder))
         })

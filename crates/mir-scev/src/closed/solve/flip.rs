@@ -170,11 +170,11 @@ impl<'a> Search<'_, 'a> {
     }
 
     /// Searches from the piece numbered `index`, which starts on the trip `from`.
-    fn search_pieces(self, cut: &Cut<'a>, index: u32, from: Term<'a>) -> Option<Flip<'a>> {
+    fn search_pieces(self, cut: &Cut<'_, 'a>, index: u32, from: Term<'a>) -> Option<Flip<'a>> {
         if cut.repeats_from(index) {
             return Some(Flip::at_once(from.int(0)));
         }
-        let (terms, line @ [start, step]) = cut.piece(self.facts, index)?;
+        let (terms, line @ [start, step]) = cut.piece(index)?;
         let end = Flip::of_line(self.facts, line);
         let mut condition = terms[0].at(self.trip, self.trip + from);
         if end.happens.is(1) && Cut::all(self.facts, &[condition], self.trip, None).len() > 1 {

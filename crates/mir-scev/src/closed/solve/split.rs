@@ -32,7 +32,7 @@ impl<'a> System<'a> {
         let during = run.facts.within(self.trip, run.count);
         let moved = run.facts.simplify(division.remainder_of(start)) + step * self.trip;
         if during.confine(moved, start.int(0), divisor) {
-            let next = cut.divided(run.facts, start.quotient(divisor), moved);
+            let next = cut.divided(start.quotient(divisor), moved);
             self.with(next).after(run.facts, run.start, run.count)
         } else if let Some(period) = period.filter(|&period| period <= SHORT_PERIOD) {
             self.by_residue(run, period)
@@ -51,7 +51,7 @@ impl<'a> System<'a> {
     fn stretched(
         &self,
         run: Run<'_, 'a>,
-        cut: &Cut<'a>,
+        cut: &Cut<'_, 'a>,
         size: Term<'a>,
         [start, step]: [Term<'a>; 2],
     ) -> Option<State<'a>> {
@@ -59,7 +59,7 @@ impl<'a> System<'a> {
         stride.as_int().filter(|&stride| *stride <= MAX_STRIDE.into())?;
         let trip = step.algebra.variable(Format::TRIPS);
         let dividend = start + way * trip;
-        let real = cut.divided(run.facts, dividend.quotient(size), dividend.remainder(size));
+        let real = cut.divided(dividend.quotient(size), dividend.remainder(size));
         let real = Term::substitute(&real, &[self.trip], &[trip.quotient(stride)]);
         let mut system = self.with(select(trip.remainder(stride).equals(0), &real, &self.state));
         system.trip = trip;
@@ -97,15 +97,14 @@ impl<'a> System<'a> {
     }
 
     /// The trips must not reach a third piece.
-    fn in_two(&self, run: Run<'_, 'a>, cut: &Cut<'a>) -> Option<State<'a>> {
-        let (early, end) = cut.piece(run.facts, 0)?;
+    fn in_two(&self, run: Run<'_, 'a>, cut: &Cut<'_, 'a>) -> Option<State<'a>> {
+        let (early, end) = cut.piece(0)?;
         let middle = run.facts.simplify(Flip::of_line(run.facts, end).capped(run.count));
         let state = self.with(early).after(run.facts, run.start, middle)?;
         if middle == run.count {
             return Some(state);
         }
-        let late =
-            Term::substitute(&cut.piece(run.facts, 1)?.0, &[self.trip], &[self.trip + middle]);
+        let late = Term::substitute(&cut.piece(1)?.0, &[self.trip], &[self.trip + middle]);
         self.with(late).after(run.facts, &state, run.count - middle)
     }
 
@@ -113,7 +112,7 @@ impl<'a> System<'a> {
     fn in_blocks(
         &self,
         run: Run<'_, 'a>,
-        cut: &Cut<'a>,
+        cut: &Cut<'_, 'a>,
         size: Term<'a>,
         [start, step]: [Term<'a>; 2],
     ) -> Option<State<'a>> {
@@ -121,7 +120,7 @@ impl<'a> System<'a> {
         let (quotient, remainder) = (start.quotient(size), facts.simplify(start.remainder(size)));
         let block = |from: Term<'a>, quotient, remainder: Term<'a>| {
             let number = trip.algebra.variable(Format::TRIPS);
-            let next = cut.divided(facts, quotient, remainder + step * number);
+            let next = cut.divided(quotient, remainder + step * number);
             self.with(Term::substitute(&next, &[trip, number], &[trip + from, trip]))
         };
         let edge = if step.is(1) { zero } else { size - 1 };
