@@ -5,7 +5,7 @@ use mir_scev::{ExitCount, Expr, Kind, NoCount};
 use mir_ssa::Loop;
 use serde::Serialize;
 
-use crate::notation::{MAX_NODES, natural_range};
+use crate::notation::MAX_NODES;
 use crate::note::{Note, Position, counted, kind_of};
 use crate::{Explainer, Narrator};
 
@@ -247,9 +247,7 @@ impl Narrator<'_> {
             Some(e) => notes.extend(self.expression_notes(value, e)),
         }
         if !self.function.ty(value).is_ptr() {
-            notes.extend(
-                range.as_ref().and_then(natural_range).map(|text| Note::new("range", text)),
-            );
+            notes.extend(self.range_note(value));
         }
         if let Some(l) = self.loop_of(value).filter(|_| self.is_recurrence(value)) {
             notes.extend(self.wrapping_notes(value));

@@ -14,6 +14,9 @@ use crate::note::{Note, kind_of};
 /// How many of the values behind an exit test are searched for a name.
 const MAX_CONE: usize = 32;
 
+/// Ends a fact that rests on one value's flags, and so says nothing of the value's twins.
+const OR_POISON: &str = ", or else it is poison";
+
 impl Narrator<'_> {
     /// The terminator of `block` and the values that feed it, the nearest first.
     pub(crate) fn cone(&self, block: Block) -> Vec<Value> {
@@ -105,7 +108,7 @@ impl Narrator<'_> {
         let promise = |(kind, flag, text): (NoWrap, &'static str, String)| {
             let always = self.scev.no_wrap(e, kind);
             let why = always.or_else(|| self.scev.value_no_wrap(value, kind))?;
-            let unless = if always.is_some() { "" } else { ", or else it is poison" };
+            let unless = if always.is_some() { "" } else { OR_POISON };
             Some(Note::new(flag, text + unless).with([self.why_no_wrap(why)]))
         };
         let [nuw, nsw, nusw] = [
@@ -153,6 +156,14 @@ impl Narrator<'_> {
             sides,
             Point::In(self.function.block_of(test)?),
         )?))
+    }
+
+    /// The range of `value`, which its own flags may make narrower than that of its expression.
+    pub(crate) fn range_note(&self, value: Value) -> Option<Note> {
+        let own = natural_range(&self.scev.value_range(value)?)?;
+        let always = natural_range(self.scev.range(self.scev.expr(value)?));
+        let unless = if always.as_ref() == Some(&own) { "" } else { OR_POISON };
+        Some(Note::new("range", own + unless))
     }
 
     /// The range of each operand of `value` that has one, where `value` stands.
