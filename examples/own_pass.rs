@@ -55,7 +55,8 @@ pub fn report() -> Result<String, Box<dyn Error>> {
         pipeline.run(&mut after, &Options::default(), &mut ())?;
         let verdict = checker.rewrite(&program.load(before), &program.load(&after));
         if let Some(failure) = verdict.failure {
-            return Err(format!("the pass is wrong on {}", failure.call).into());
+            let mir_check::Failure { call, expected, observed, .. } = *failure;
+            return Err(format!("{call} {expected}, but after the pass it {observed}").into());
         }
         report += &format!("{after}\n{}\n", verdict.tally);
     }

@@ -109,7 +109,7 @@ pub enum Breach {
     Result,
     #[error("the memory written differs")]
     Memory,
-    #[error("the calls made differ")]
+    #[error("the calls or volatile accesses differ")]
     Calls,
     #[error("undefined behaviour is introduced")]
     Undefined,
