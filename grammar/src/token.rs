@@ -59,6 +59,8 @@ pub enum Token {
     #[token(b"<{")] OpenPacked,
     #[token(b">")] CloseAngle,
 
+    /// Stands for no text, and tells the grammar that statements follow.
+    InBody,
     /// `; ...` or `/* ... */`, which [`Tokens`] leaves out.
     #[token(b";", rest_of_line)] #[token(b"/*", block_comment)] Comment,
     /// Text that is no token, such as a stray character or a comment that never ends.

@@ -1,39 +1,50 @@
-//! The syntax tree. It holds no text, only spans, and borrows all its parts from one `Bump`.
+//! The syntax tree. It holds no text, only runs of tokens, and borrows all its parts from a `Bump`.
 
 #![allow(missing_docs, reason = "each node is documented by the syntax that it stands for")]
 
-use crate::{Bump, Span};
+use crate::Bump;
+
+/// One or more tokens in a row, counted from the first of their [`Phrase`](crate::Phrase).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Run {
+    /// The first token.
+    pub start: u32,
+    /// The token after the last.
+    pub end: u32,
+}
 
 /// A top-level item.
 #[derive(Debug)]
 pub enum Item<'a> {
     /// `target triple = "..."`, `target datalayout = "..."`
-    Target { key: Span, value: Span },
+    Target { key: Run, value: Run },
     /// `%name = type { i32 }`, or `type opaque` with no body
-    Type { name: Span, body: Option<&'a Type<'a>> },
+    Type { name: Run, body: Option<&'a Type<'a>> },
     /// `$name = comdat any`
-    Comdat { name: Span, keyword: Span, selection: Span },
+    Comdat { name: Run, keyword: Run, selection: Run },
     /// `@name = internal constant i32 7, align 4`, and aliases
     Variable(Variable<'a>),
     /// `declare ...`, `define ... { ... }`
     Function(Function<'a>),
     /// `attributes #0 = { nounwind }`
-    AttributeGroup { name: Span, attributes: &'a [Attribute<'a>] },
+    AttributeGroup { name: Run, attributes: &'a [Attribute<'a>] },
     /// `!0 = !{...}`, `!name = !{...}`
-    Metadata { name: Span, node: &'a Metadata<'a> },
+    Metadata { name: Run, node: &'a Metadata<'a> },
     /// `source_filename = "..."`, `module asm "..."`, `^0 = ...`
     Text,
     /// `uselistorder ptr @g, { 1, 0 }`
     UseListOrder,
+    /// A part of a function's body, which is no item of a module.
+    Statements(&'a [Statement<'a>]),
 }
 
 /// A global variable, alias or ifunc.
 #[derive(Debug)]
 pub struct Variable<'a> {
-    pub name: Span,
+    pub name: Run,
     pub before: &'a [Attribute<'a>],
     /// `global`, `constant`, `alias` or `ifunc`
-    pub keyword: Span,
+    pub keyword: Run,
     pub ty: &'a Type<'a>,
     /// The initialiser, or what an alias stands for.
     pub value: Option<Typed<'a>>,
@@ -47,7 +58,7 @@ pub struct Function<'a> {
     pub attachments: &'a [Attachment<'a>],
     pub before: &'a [Attribute<'a>],
     pub returns: &'a Type<'a>,
-    pub name: Span,
+    pub name: Run,
     pub parameters: &'a List<'a, Parameter<'a>>,
     pub after: &'a [Suffix<'a>],
     pub body: Option<&'a [Statement<'a>]>,
@@ -57,7 +68,7 @@ pub struct Function<'a> {
 #[derive(Debug)]
 pub struct List<'a, T> {
     /// With the parentheses.
-    pub span: Span,
+    pub at: Run,
     pub items: &'a [T],
     pub variadic: bool,
 }
@@ -67,7 +78,7 @@ pub struct List<'a, T> {
 pub struct Parameter<'a> {
     pub ty: &'a Type<'a>,
     pub attributes: &'a [Attribute<'a>],
-    pub name: Option<Span>,
+    pub name: Option<Run>,
 }
 
 /// One of the things that end an instruction, a global or a function's header.
@@ -82,15 +93,15 @@ pub enum Suffix<'a> {
 /// A word that qualifies something: an attribute, flag, predicate, linkage or ordering.
 #[derive(Clone, Copy, Debug)]
 pub struct Attribute<'a> {
-    pub span: Span,
+    pub at: Run,
     /// A word, a quoted key or `#0`.
-    pub name: Span,
+    pub name: Run,
     pub argument: Argument<'a>,
 }
 
 impl Attribute<'_> {
-    pub(crate) fn bare(name: Span) -> Self {
-        Attribute { span: name, name, argument: Argument::None }
+    pub(crate) fn bare(name: Run) -> Self {
+        Attribute { at: name, name, argument: Argument::None }
     }
 }
 
@@ -101,22 +112,22 @@ pub enum Argument<'a> {
     /// `byval(%struct.S)`
     Type(&'a Type<'a>),
     /// `range(i8 0, 10)`
-    Range(&'a (&'a Type<'a>, Span, Span)),
+    Range(&'a (&'a Type<'a>, Run, Run)),
     /// The tokens of `align 8` or `memory(argmem: read)`, less commas and parentheses.
-    Atoms(&'a [Span]),
+    Atoms(&'a [Run]),
 }
 
 /// `!dbg !7`
 #[derive(Debug)]
 pub struct Attachment<'a> {
-    pub name: Span,
+    pub name: Run,
     pub node: &'a Metadata<'a>,
 }
 
 /// A type as written.
 #[derive(Debug)]
 pub struct Type<'a> {
-    pub span: Span,
+    pub at: Run,
     pub kind: TypeKind<'a>,
 }
 
@@ -124,17 +135,17 @@ pub struct Type<'a> {
 pub enum TypeKind<'a> {
     Integer,
     /// `ptr` or `i8*`, with the text that holds its address space.
-    Pointer(Option<Span>),
+    Pointer(Option<Run>),
     /// `void`, `float`, `token`, `metadata` and the like
     Keyword,
     Named,
     Array {
-        length: Span,
+        length: Run,
         element: &'a Type<'a>,
     },
     Vector {
         scalable: bool,
-        length: Span,
+        length: Run,
         element: &'a Type<'a>,
     },
     Struct {
@@ -159,7 +170,7 @@ pub struct Typed<'a> {
 /// A value as written, without its type.
 #[derive(Debug)]
 pub struct Value<'a> {
-    pub span: Span,
+    pub at: Run,
     pub kind: ValueKind<'a>,
 }
 
@@ -177,11 +188,11 @@ pub enum ValueKind<'a> {
     Aggregate(&'a [Typed<'a>]),
     /// `blockaddress(@f, %block)`
     BlockAddress {
-        function: Span,
-        block: Span,
+        function: Run,
+        block: Run,
     },
     /// `no_cfi @f`, `dso_local_equivalent @f`
-    Wrapped(Span),
+    Wrapped(Run),
     Expression(&'a Expression<'a>),
     /// `asm sideeffect "nop", ""`
     Assembly(&'a [Attribute<'a>]),
@@ -192,7 +203,7 @@ pub enum ValueKind<'a> {
 /// `getelementptr inbounds (i8, ptr @g, i64 4)`, `ptrtoint (ptr @g to i64)`, `splat (i8 1)`
 #[derive(Debug)]
 pub struct Expression<'a> {
-    pub opcode: Span,
+    pub opcode: Run,
     pub flags: &'a [Attribute<'a>],
     /// What a `getelementptr` steps over, or what a cast gives.
     pub ty: Option<&'a Type<'a>>,
@@ -202,7 +213,7 @@ pub struct Expression<'a> {
 /// Metadata, or a part of a specialised node.
 #[derive(Debug)]
 pub struct Metadata<'a> {
-    pub span: Span,
+    pub at: Run,
     pub kind: MetadataKind<'a>,
 }
 
@@ -215,9 +226,9 @@ pub enum MetadataKind<'a> {
     /// `!{...}`, or flags joined by `|`
     Tuple(&'a [&'a Metadata<'a>]),
     /// `!DILocation(...)`
-    Specialised { name: Span, fields: &'a [&'a Metadata<'a>] },
+    Specialised { name: Run, fields: &'a [&'a Metadata<'a>] },
     /// `line: 3`
-    Field { name: Span, value: &'a Metadata<'a> },
+    Field { name: Run, value: &'a Metadata<'a> },
     /// `DW_TAG_member`
     Word,
     /// A number, a quoted string, `null`, `true` or `false`.
@@ -230,7 +241,7 @@ pub enum MetadataKind<'a> {
 #[derive(Clone, Copy, Debug)]
 pub enum Statement<'a> {
     /// `entry:`
-    Label(Span),
+    Label(Run),
     Instruction(&'a Instruction<'a>),
     Record(&'a Record<'a>),
 }
@@ -238,18 +249,18 @@ pub enum Statement<'a> {
 /// `#dbg_value(i32 %x, !5, !DIExpression(), !6)`
 #[derive(Debug)]
 pub struct Record<'a> {
-    pub span: Span,
-    pub name: Span,
+    pub at: Run,
+    pub name: Run,
     pub operands: &'a [&'a Metadata<'a>],
 }
 
 /// `%x = load i32, ptr %p, align 4, !tbaa !1`
 #[derive(Debug)]
 pub struct Instruction<'a> {
-    pub result: Option<Span>,
+    pub result: Option<Run>,
     /// From the opcode up to the suffixes.
-    pub span: Span,
-    pub opcode: Span,
+    pub at: Run,
+    pub opcode: Run,
     /// The words that follow the opcode.
     pub flags: &'a [Attribute<'a>],
     pub shape: Shape<'a>,
@@ -260,11 +271,11 @@ pub struct Instruction<'a> {
 #[inline]
 pub(crate) fn operation<'a>(
     bump: &'a Bump,
-    opcode: Span,
+    opcode: Run,
     flags: &'a [Attribute<'a>],
     shape: Shape<'a>,
 ) -> &'a mut Instruction<'a> {
-    bump.alloc(Instruction { result: None, span: opcode, opcode, flags, shape, suffixes: &[] })
+    bump.alloc(Instruction { result: None, at: opcode, opcode, flags, shape, suffixes: &[] })
 }
 
 /// The operands of an instruction. Opcodes with one syntax share a shape, and blocks are `%name`s.
@@ -276,8 +287,8 @@ pub enum Shape<'a> {
     /// `select`, `freeze`, `fneg`, `resume`, `unreachable` and the vector instructions
     Plain(&'a [Typed<'a>]),
     /// `extractvalue` and `insertvalue`, with their indices
-    Member(&'a [Typed<'a>], &'a [Span]),
-    Phi(&'a Type<'a>, &'a [(&'a Value<'a>, Span)]),
+    Member(&'a [Typed<'a>], &'a [Run]),
+    Phi(&'a Type<'a>, &'a [(&'a Value<'a>, Run)]),
     GetElementPtr(&'a Type<'a>, &'a [Typed<'a>]),
     Alloca(&'a Type<'a>, Option<Typed<'a>>),
     Load {
@@ -293,25 +304,25 @@ pub enum Shape<'a> {
     VaArg(Typed<'a>, &'a Type<'a>),
     /// `call`, and `invoke` and `callbr` with their successors
     Call {
-        tail: Option<Span>,
+        tail: Option<Run>,
         call: &'a Call<'a>,
-        successors: &'a [Span],
+        successors: &'a [Run],
     },
     Return(Option<Typed<'a>>),
-    Jump(Span),
-    Branch(Typed<'a>, Span, Span),
+    Jump(Run),
+    Branch(Typed<'a>, Run, Run),
     Switch {
         value: Typed<'a>,
-        default: Span,
-        cases: &'a [(Typed<'a>, Span)],
+        default: Run,
+        cases: &'a [(Typed<'a>, Run)],
     },
-    IndirectBranch(Typed<'a>, &'a [Span]),
+    IndirectBranch(Typed<'a>, &'a [Run]),
     LandingPad(&'a Type<'a>, &'a [Typed<'a>]),
     /// `catchswitch`, `catchpad`, `cleanuppad`, `catchret` and `cleanupret`
     Funclet {
         pad: &'a Value<'a>,
         operands: &'a [Typed<'a>],
-        successors: &'a [Span],
+        successors: &'a [Run],
     },
 }
 
@@ -336,6 +347,6 @@ pub struct CallArgument<'a> {
 /// `[ "deopt"(i32 1), "funclet"(token %pad) ]`
 #[derive(Debug)]
 pub struct Bundles<'a> {
-    pub span: Span,
+    pub at: Run,
     pub operands: &'a [&'a [Typed<'a>]],
 }

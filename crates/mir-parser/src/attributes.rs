@@ -1,10 +1,9 @@
 //! Flags and attributes: checks each word, and decodes those that the optimiser acts on.
 
-use mir_grammar::Span;
-use mir_grammar::tree::{Argument, Attribute, TypeKind};
+use mir_grammar::tree::{Argument, Attribute, Run, TypeKind};
 use mir_ir::{Diagnostic, Effects, Flags, Promises, Type};
 
-use crate::lower::{Lower, Result, error, fail, suggest};
+use crate::lower::{Lower, Result, suggest};
 use crate::typing::Class;
 use crate::words::{self, Place, Takes};
 
@@ -48,22 +47,22 @@ impl Lower<'_> {
         allowed: &str,
     ) -> Result<Flags> {
         written.iter().try_fold(Flags::empty(), |flags, flag| {
-            let word = self.text(flag.span);
+            let word = self.text(flag.at);
             match words::contains(allowed, word) {
                 true => Ok(flags | Flags::from_keyword(word).unwrap_or_default()),
-                false => Err(self.not_among(flag.span, &format!("flag of `{opcode}`"), allowed)),
+                false => Err(self.not_among(flag.at, &format!("flag of `{opcode}`"), allowed)),
             }
         })
     }
 
     /// The error for a word that is not in the list `allowed`.
     #[cold]
-    pub(crate) fn not_among(&self, span: Span, noun: &str, allowed: &str) -> Box<Diagnostic> {
-        let mut error = error(span, format!("`{}` is no {noun}", self.text(span)));
+    pub(crate) fn not_among(&self, at: Run, noun: &str, allowed: &str) -> Box<Diagnostic> {
+        let mut error = self.error(at, format!("`{}` is no {noun}", self.text(at)));
         if !allowed.is_empty() {
             error = error.with_note(format!("the choices are: {allowed}"));
         }
-        suggest(error, "", self.text(span), allowed.split(' '))
+        suggest(error, "", self.text(at), allowed.split(' '))
     }
 
     pub(crate) fn find<'a>(
@@ -75,9 +74,9 @@ impl Lower<'_> {
     }
 
     #[inline]
-    pub(crate) fn check_word(&self, place: Place, span: Span, word: &str) -> Result<Takes> {
+    pub(crate) fn check_word(&self, place: Place, at: Run, word: &str) -> Result<Takes> {
         place.find(word).ok_or_else(|| {
-            let error = error(span, format!("`{word}` is no {}", place.noun()));
+            let error = self.error(at, format!("`{word}` is no {}", place.noun()));
             suggest(error, "", word, place.words().map(|(word, _)| word))
         })
     }
@@ -97,10 +96,10 @@ impl Lower<'_> {
         }
         match (self.check_word(place, attribute.name, word)?, attribute.argument) {
             (Takes::Argument, Argument::None) => {
-                fail(attribute.span, format!("`{word}` needs an argument"))
+                self.fail(attribute.at, format!("`{word}` needs an argument"))
             }
             (_, Argument::None) => Ok(()),
-            (Takes::Nothing, _) => fail(attribute.span, format!("`{word}` takes no argument")),
+            (Takes::Nothing, _) => self.fail(attribute.at, format!("`{word}` takes no argument")),
             (_, Argument::Type(ty)) if matches!(ty.kind, TypeKind::Function { .. }) => Ok(()),
             (_, Argument::Type(ty) | Argument::Range(&(ty, ..))) => self.ty(ty).map(drop),
             (_, Argument::Atoms(atoms)) => {
@@ -121,14 +120,16 @@ impl Lower<'_> {
     fn numeric_argument(&self, attribute: &Attribute) -> Result<u64> {
         match attribute.argument {
             Argument::Atoms(&[number]) => self.number(number),
-            _ => fail(attribute.span, format!("`{}` takes one number", self.text(attribute.name))),
+            _ => {
+                self.fail(attribute.at, format!("`{}` takes one number", self.text(attribute.name)))
+            }
         }
     }
 
     pub(crate) fn alignment(&self, attribute: &Attribute) -> Result<u64> {
         match self.numeric_argument(attribute)? {
             align if align.is_power_of_two() && align <= 1 << 32 => Ok(align),
-            _ => fail(attribute.span, "an alignment is a power of two, up to 2^32"),
+            _ => self.fail(attribute.at, "an alignment is a power of two, up to 2^32"),
         }
     }
 
@@ -164,8 +165,8 @@ impl Lower<'_> {
                 }
                 ("range", Argument::Range(&(stated, low, high))) => {
                     let stated_type = self.ty(stated)?;
-                    self.expect_class(stated.span, Class::Integer, stated_type)?;
-                    self.expect_type(stated.span, self.lanes(ty).0, stated_type)?;
+                    self.expect_class(stated.at, Class::Integer, stated_type)?;
+                    self.expect_type(stated.at, self.lanes(ty).0, stated_type)?;
                     if let Type::Int(width) = ty {
                         let range = (self.integer(width, low)?, self.integer(width, high)?);
                         // An empty range makes the value poison, which no list of intervals can say.
@@ -177,7 +178,7 @@ impl Lower<'_> {
                 }
                 _ => continue,
             }
-            self.expect_class(attribute.span, Class::Pointer, ty)?;
+            self.expect_class(attribute.at, Class::Pointer, ty)?;
         }
         Ok(())
     }

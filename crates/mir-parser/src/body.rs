@@ -2,8 +2,8 @@
 //! line, so that all names are known. The second fills the instructions in.
 
 use bumpalo::collections::{String as BumpString, Vec as BumpVec};
-use mir_grammar::Span;
-use mir_grammar::tree::{self, Shape, Statement, Suffix, Typed, ValueKind};
+use mir_grammar::tree::{self, Run, Shape, Statement, Suffix, Typed, ValueKind};
+use mir_grammar::{Definition, Phrase, Span};
 use mir_ir::{
     Block, BlockMap, CastOp, Constant, Diagnostic, Function, Inst, Operands, Promises, Text, Type,
     Value,
@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use crate::MAX_ERRORS;
 use crate::locals::{Local, Locals, Name};
 use crate::lower::{Edit, Lower, Result, error, fail, place};
+use crate::typing::mismatch;
 
 /// The state of lowering one function.
 pub(crate) struct Body<'r> {
@@ -35,11 +36,12 @@ pub(crate) struct Body<'r> {
 }
 
 pub(crate) fn lower<'r>(
-    lower: Lower<'r>,
-    written: &tree::Function,
+    mut lower: Lower<'r>,
+    definition: &Definition<'r>,
 ) -> std::result::Result<Function, Vec<Diagnostic>> {
-    let Some(statements) = written.body else {
-        let error = error(written.name, "this definition has no body");
+    let written = lower.enter(&definition.header);
+    let Some(statements) = definition.body else {
+        let error = lower.error(written.name, "this definition has no body");
         return Err(vec![error.with_help("a function without one is introduced by `declare`")]);
     };
     let function =
@@ -65,10 +67,10 @@ pub(crate) fn lower<'r>(
     body.header(written).map_err(|error| vec![*error])?;
     let values = body.lay_out(statements);
     body.mark_addressed_blocks();
-    let lines = statements.iter().filter(|statement| !matches!(statement, Statement::Label(_)));
+    let lines =
+        statements.iter().filter(|statement| !matches!(statement.tree, Statement::Label(_)));
     for (statement, value) in lines.zip(values) {
-        body.lower.edits.clear();
-        let outcome = match statement {
+        let outcome = match body.lower.enter(statement) {
             Statement::Instruction(instruction) => body.instruction(value, instruction),
             Statement::Record(record) => body.record(value, record),
             Statement::Label(_) => Ok(()),
@@ -98,9 +100,8 @@ impl<'r> Body<'r> {
     fn header(&mut self, written: &tree::Function) -> Result<()> {
         let bump = self.lower.bump;
         let mut runs = BumpVec::with_capacity_in(written.parameters.items.len() + 2, bump);
-        let spell = |lower: &mut Lower<'r>, run: Option<Span>| {
-            runs.push(run.map(|run| lower.spell(run).trim_start()))
-        };
+        let spell =
+            |lower: &mut Lower<'r>, run: Option<Run>| runs.push(run.map(|run| lower.spell(run)));
         let (signature, conduct) = self.lower.signature(written, spell)?;
         let mut runs = runs.into_iter();
         let mut spaced = |before: &str, after: &str| {
@@ -118,12 +119,14 @@ impl<'r> Body<'r> {
                 spaced(" ", ""),
                 (promises != Promises::default()).then_some(promises),
             );
-            self.function.set_span(value, place(parameter.name.unwrap_or(parameter.ty.span)));
-            self.name_value(value, parameter.name, parameter.ty.span);
+            let span = self.lower.span(parameter.name.unwrap_or(parameter.ty.at));
+            self.function.set_span(value, place(span));
+            self.name_value(value, parameter.name, span);
         }
         let after = self.function.add_text(spaced(" ", ""));
         let header = self.function.header_mut();
-        (header.before, header.after, header.span) = (before, after, place(written.name));
+        (header.before, header.after, header.span) =
+            (before, after, place(self.lower.span(written.name)));
         (header.returns, header.promises) = signature.result;
         (header.effects, header.variadic) = (signature.effects, signature.variadic);
         (header.must_progress, header.null_is_valid) =
@@ -132,9 +135,10 @@ impl<'r> Body<'r> {
         Ok(())
     }
 
-    fn name_value(&mut self, value: Value, written: Option<Span>, otherwise: Span) {
-        let name = written
-            .map_or(Name::Next, |span| Name::new(&self.lower.text(span)[1..], self.lower.bump));
+    fn name_value(&mut self, value: Value, written: Option<Run>, otherwise: Span) {
+        let (text, written) = (self.lower.tables.text, written.map(|at| self.lower.span(at)));
+        let name =
+            written.map_or(Name::Next, |span| Name::new(&span.of(text)[1..], self.lower.bump));
         if let Name::Word(_) = name {
             self.function.set_unique_name(value, name.bare());
         }
@@ -155,27 +159,26 @@ impl<'r> Body<'r> {
     }
 
     /// The first walk. Returns the value of each line that is not a label.
-    fn lay_out(&mut self, statements: &[Statement]) -> Vec<Value> {
+    fn lay_out(&mut self, statements: &[Phrase<'r, Statement>]) -> Vec<Value> {
         let mut values = Vec::with_capacity(statements.len());
         // The block that still lacks its terminator, and its last line so far.
         let mut open: Option<(Block, Span)> = None;
         for statement in statements {
-            let (span, instruction) = match *statement {
+            let (at, instruction) = match *self.lower.enter(statement) {
                 Statement::Label(label) => {
                     self.close(open);
-                    let label = Span { end: label.end - 1, ..label };
-                    open = Some((
-                        self.add_block(Name::new(self.lower.text(label), self.lower.bump), label),
-                        label,
-                    ));
+                    let mut label = self.lower.span(label);
+                    label.end -= 1;
+                    let name = Name::new(label.of(self.lower.tables.text), self.lower.bump);
+                    open = Some((self.add_block(name, label), label));
                     continue;
                 }
-                Statement::Record(record) => (record.span, None),
-                Statement::Instruction(line) => (
-                    Span { start: line.result.unwrap_or(line.span).start, ..line.span },
-                    Some(line),
-                ),
+                Statement::Record(record) => (record.at, None),
+                Statement::Instruction(line) => {
+                    (Run { start: line.result.unwrap_or(line.at).start, ..line.at }, Some(line))
+                }
             };
+            let span = self.lower.span(at);
             let block = open.map_or_else(|| self.add_block(Name::Next, span), |(block, _)| block);
             let value = self.function.create(Inst::Unreachable, Type::Void);
             self.function.append(block, value);
@@ -186,7 +189,7 @@ impl<'r> Body<'r> {
             match (self.has_result(instruction), instruction.result) {
                 (true, name) => self.name_value(value, name, span),
                 (false, Some(name)) => {
-                    self.note(fail(name, "this instruction has no result to name"))
+                    self.note(self.lower.fail(name, "this instruction has no result to name"))
                 }
                 (false, None) => {}
             }
@@ -209,7 +212,7 @@ impl<'r> Body<'r> {
         let opcode = || self.lower.text(instruction.opcode);
         match instruction.shape {
             Shape::Call { call, .. } => {
-                self.lower.text(crate::calls::result_type(call).span) != "void"
+                self.lower.text(crate::calls::result_type(call).at) != "void"
             }
             Shape::Return(_)
             | Shape::Jump(_)
@@ -245,7 +248,7 @@ impl<'r> Body<'r> {
         for &span in
             self.lower.tables.addressed_blocks.get(self.function.name()).into_iter().flatten()
         {
-            let written = self.lower.text(span);
+            let written = span.of(self.lower.tables.text);
             let outcome = self.locals.block(written, span, &self.function).and_then(|block| {
                 if block == self.function.entry() {
                     return fail(span, "the entry block has no address");
@@ -275,7 +278,7 @@ impl<'r> Body<'r> {
             let Suffix::Attachment(attachment) = suffix else { continue };
             self.lower.check_metadata(attachment.node)?;
             let (name, node) =
-                (self.lower.text(attachment.name), self.lower.spell(attachment.node.span));
+                (self.lower.text(attachment.name), self.lower.spell(attachment.node.at));
             if name == "!dbg" {
                 self.function.set_location(value, node);
                 continue;
@@ -298,7 +301,7 @@ impl<'r> Body<'r> {
             return Err(self.lower.not_among(record.name, "kind of debug record", KINDS));
         }
         let operands = self.metadata_operands(record.operands.iter().copied())?;
-        let spelling = self.spell(record.span);
+        let spelling = self.spell(record.at);
         self.function.redefine(value, Inst::Record(operands, spelling), Type::Void);
         Ok(())
     }
@@ -313,15 +316,16 @@ impl<'r> Body<'r> {
         self.typed_list(&locals).map(|(operands, _)| operands)
     }
 
-    pub(crate) fn spell(&mut self, span: Span) -> Text {
-        let spelling = self.lower.spell(span);
+    pub(crate) fn spell(&mut self, at: Run) -> Text {
+        let spelling = self.lower.spell(at);
         self.function.add_text(spelling)
     }
 
     /// An operand of type `ty`, which leaves a hole in the spelling.
     #[inline]
     pub(crate) fn operand(&mut self, ty: Type, written: &tree::Value) -> Result<Value> {
-        let (span, text) = (written.span, self.lower.text(written.span));
+        let span = self.lower.span(written.at);
+        let text = span.of(self.lower.tables.text);
         let value = if let ValueKind::Local = written.kind {
             let value = self.locals.value(text, span, &self.function)?;
             match self.function.ty(value) {
@@ -335,13 +339,13 @@ impl<'r> Body<'r> {
         } else {
             self.constant(ty, written)?
         };
-        self.lower.edits.push((span, Edit::Hole(Text::OPERAND)));
+        self.lower.edits.push((written.at, Edit::Hole(Text::OPERAND)));
         Ok(value)
     }
 
     fn constant(&mut self, ty: Type, written: &tree::Value) -> Result<Value> {
         let constant = self.lower.constant(ty, written)?;
-        let spelling = self.lower.spell(written.span);
+        let spelling = self.lower.spell(written.at);
         let value = match constant {
             Constant::Int(_) | Constant::Zero | Constant::Undef | Constant::Poison => {
                 self.function.constant(ty, constant)
@@ -351,7 +355,7 @@ impl<'r> Body<'r> {
             }
             _ => self.function.add_spelled_constant(ty, constant, spelling),
         };
-        self.constants.insert((ty, self.lower.text(written.span)), value);
+        self.constants.insert((ty, self.lower.text(written.at)), value);
         Ok(value)
     }
 
@@ -376,9 +380,9 @@ impl<'r> Body<'r> {
     }
 
     /// A block, which leaves a hole in the spelling.
-    pub(crate) fn block(&mut self, span: Span) -> Result<Block> {
-        self.lower.edits.push((span, Edit::Hole(Text::SUCCESSOR)));
-        self.locals.block(self.lower.text(span), span, &self.function)
+    pub(crate) fn block(&mut self, at: Run) -> Result<Block> {
+        self.lower.edits.push((at, Edit::Hole(Text::SUCCESSOR)));
+        self.locals.block(self.lower.text(at), self.lower.span(at), &self.function)
     }
 
     #[cold]
@@ -386,10 +390,12 @@ impl<'r> Body<'r> {
         let found = self.function.ty(value);
         let label = format!(
             "`{}` is defined here as `{}`",
-            self.lower.text(span),
+            span.of(self.lower.tables.text),
             self.lower.context.type_name(found)
         );
-        self.lower.mismatch(span, ty, found).with_related(self.function.span(value), label).into()
+        mismatch(self.lower.context, span, ty, found)
+            .with_related(self.function.span(value), label)
+            .into()
     }
 
     fn check_early_uses(&mut self) {

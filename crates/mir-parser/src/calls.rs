@@ -1,14 +1,13 @@
 //! Calls: which are pure intrinsics or debug records, and what the others promise and may do.
 
-use mir_grammar::Span;
-use mir_grammar::tree::{self, Instruction, TypeKind, ValueKind};
+use mir_grammar::tree::{self, Instruction, Run, TypeKind, ValueKind};
 use mir_ir::{Builtin, Call, Constant, Effects, Flags, GlobalKind, Inst, Intrinsic, Operands};
 use mir_ir::{Promises, Shape, Signature, Text, Type, Value};
 use smallvec::SmallVec;
 
 use crate::body::Body;
 use crate::instructions::Lowered;
-use crate::lower::{Edit, Result, error, fail};
+use crate::lower::{Edit, Result, place};
 use crate::words::{self, Place};
 
 /// Intrinsics on floats that only compute.
@@ -44,7 +43,7 @@ pub(crate) fn intrinsic_effects(callee: &str) -> Option<Effects> {
         Some(Builtin::MemSet) => writes,
         Some(Builtin::Trap) => writes | Effects::DIVERGES,
         Some(_) => Effects::all(),
-        // A copy would need scopes of its own, or they would span two trips of a loop.
+        // A copy would need scopes of its own, or they would at two trips of a loop.
         None if stem == "experimental.noalias.scope.decl" => {
             Effects::READS | Effects::WRITES | Effects::PINNED
         }
@@ -60,11 +59,11 @@ impl<'r> Body<'r> {
         &mut self,
         value: Value,
         written: &Instruction,
-        tail: Option<Span>,
+        tail: Option<Run>,
         call: &tree::Call,
-        successors: &[Span],
+        successors: &[Run],
     ) -> Lowered {
-        let (callee, arguments) = (self.lower.text(call.callee.span), call.arguments.items);
+        let (callee, arguments) = (self.lower.text(call.callee.at), call.arguments.items);
         let (stem, ty) = (stem(callee), self.lower.ty(result_type(call))?);
         let conduct = self.lower.conduct(Place::AfterCall, call.attributes)?;
         let is_plain = call.bundles.is_none() && successors.is_empty();
@@ -86,7 +85,7 @@ impl<'r> Body<'r> {
             self.check_intrinsic(intrinsic, call, &operands, &types, ty)?;
             if is_plain && arguments.iter().all(|argument| argument.attributes.is_empty()) {
                 self.promise_result(written, ty, None)?;
-                return Ok((Inst::Intrinsic(intrinsic, operands, self.spell(written.span)), ty));
+                return Ok((Inst::Intrinsic(intrinsic, operands, self.spell(written.at)), ty));
             }
         }
 
@@ -100,7 +99,9 @@ impl<'r> Body<'r> {
         if let Some(builtin) = builtin
             && !fits(builtin, &types, ty)
         {
-            return fail(call.callee.span, format!("`{callee}` does not take these types"));
+            return self
+                .lower
+                .fail(call.callee.at, format!("`{callee}` does not take these types"));
         }
         self.promise_result(written, ty, signature)?;
         let argument_promises = self.promise_arguments(call, &types, signature)?;
@@ -116,7 +117,7 @@ impl<'r> Body<'r> {
         let flags =
             written.flags.iter().filter_map(|flag| Flags::from_keyword(self.lower.text(flag.name)));
         self.function.set_flags(value, flags.collect());
-        let mut lowered = Call::new(self.spell(written.span), operands, argument_promises);
+        let mut lowered = Call::new(self.spell(written.at), operands, argument_promises);
         let known =
             signature.map(|signature| signature.effects).or_else(|| intrinsic_effects(callee));
         lowered.builtin = builtin;
@@ -136,10 +137,10 @@ impl<'r> Body<'r> {
                 ValueKind::Metadata(node) => operands.extend(self.metadata_operands([node])?),
                 // The offset that `dbg.value` once had stays in the spelling.
                 ValueKind::Integer => _ = self.lower.typed_constant(operand)?,
-                _ => return fail(operand.ty.span, "expected `metadata`"),
+                _ => return self.lower.fail(operand.ty.at, "expected `metadata`"),
             }
         }
-        Ok((Inst::Record(operands, self.spell(written.span)), Type::Void))
+        Ok((Inst::Record(operands, self.spell(written.at)), Type::Void))
     }
 
     fn promise_result(
@@ -176,7 +177,7 @@ impl<'r> Body<'r> {
     }
 
     /// What a call does by the way that it is made, whatever the attributes say.
-    fn site_effects(&self, call: &Call, tail: Option<Span>, written: &tree::Call) -> Effects {
+    fn site_effects(&self, call: &Call, tail: Option<Run>, written: &tree::Call) -> Effects {
         let mut effects = Effects::empty();
         let mut add =
             |when: bool, more: Effects| effects.insert(if when { more } else { Effects::empty() });
@@ -215,25 +216,24 @@ impl<'r> Body<'r> {
     ) -> Result<Value> {
         let ty = self.lower.pointer_type(written.flags, self.lower.code_space())?;
         // An intrinsic needs no declaration.
-        if stem.is_some() && self.lower.context.find_global(&self.lower.name(callee.span)).is_none()
-        {
-            return Ok(self.opaque(ty, callee.span));
+        if stem.is_some() && self.lower.context.find_global(&self.lower.name(callee.at)).is_none() {
+            return Ok(self.opaque(ty, callee.at));
         }
         self.operand(ty, callee)
     }
 
-    fn opaque(&mut self, ty: Type, span: Span) -> Value {
-        let spelling = self.lower.spell(span);
-        self.lower.edits.push((span, Edit::Hole(Text::OPERAND)));
+    fn opaque(&mut self, ty: Type, at: Run) -> Value {
+        let spelling = self.lower.spell(at);
+        self.lower.edits.push((at, Edit::Hole(Text::OPERAND)));
         self.function.add_spelled_constant(ty, Constant::Opaque, spelling)
     }
 
     fn argument(&mut self, written: &tree::Typed) -> Result<(Value, Type)> {
         let ValueKind::Metadata(node) = written.value.kind else { return self.typed(written) };
         match self.metadata_operands([node])?[..] {
-            [] => Ok((self.opaque(Type::Metadata, node.span), Type::Metadata)),
+            [] => Ok((self.opaque(Type::Metadata, node.at), Type::Metadata)),
             [wrapped] => Ok((wrapped, Type::Metadata)),
-            _ => fail(node.span, "only debug information may list several values"),
+            _ => self.lower.fail(node.at, "only debug information may list several values"),
         }
     }
 
@@ -252,19 +252,19 @@ impl<'r> Body<'r> {
         };
         let fixed = parameters.items.len();
         if types.len() < fixed || (types.len() > fixed && !parameters.variadic) {
-            let error = error(
-                call.arguments.span,
+            let error = self.lower.error(
+                call.arguments.at,
                 format!("the number of arguments is {}, not {fixed}", types.len()),
             );
             return Err(error
-                .with_related(crate::lower::place(parameters.span), "as stated here")
+                .with_related(place(self.lower.span(parameters.at)), "as stated here")
                 .into());
         }
         for ((parameter, argument), &found) in
             parameters.items.iter().zip(call.arguments.items).zip(types)
         {
             let expected = self.lower.ty(parameter.ty)?;
-            self.lower.expect_type(argument.operand.ty.span, expected, found)?;
+            self.lower.expect_type(argument.operand.ty.at, expected, found)?;
         }
         Ok((fixed, parameters.variadic))
     }
@@ -277,29 +277,31 @@ impl<'r> Body<'r> {
         types: &[Type],
         result: Type,
     ) -> Result<()> {
-        let (name, arguments) = (self.lower.text(call.callee.span), call.arguments.items);
+        let (name, arguments) = (self.lower.text(call.callee.at), call.arguments.items);
         let (Some(&ty @ Type::Int(width)), true) =
             (types.first(), types.len() == intrinsic.arity())
         else {
-            return fail(
-                call.arguments.span,
+            return self.lower.fail(
+                call.arguments.at,
                 format!("`{name}` takes {} integer arguments", intrinsic.arity()),
             );
         };
         for (index, argument) in arguments.iter().enumerate().skip(1) {
             let is_switch = intrinsic.has_poison_switch();
             self.lower.expect_type(
-                argument.operand.ty.span,
+                argument.operand.ty.at,
                 if is_switch { Type::BOOL } else { ty },
                 types[index],
             )?;
             if is_switch && self.function.as_int(operands[index]).is_none() {
-                return fail(argument.operand.value.span, "this must be `true` or `false`");
+                return self
+                    .lower
+                    .fail(argument.operand.value.at, "this must be `true` or `false`");
             }
         }
         let expected = match (intrinsic, result) {
             (Intrinsic::BSwap, _) if width % 16 != 0 => {
-                return fail(call.arguments.span, "`bswap` needs an even number of bytes");
+                return self.lower.fail(call.arguments.at, "`bswap` needs an even number of bytes");
             }
             (Intrinsic::SCmp | Intrinsic::UCmp, Type::Int(2..)) => result,
             (Intrinsic::SCmp | Intrinsic::UCmp, _) => Type::Int(2),
@@ -313,7 +315,7 @@ impl<'r> Body<'r> {
             }
             _ => ty,
         };
-        self.lower.expect_type(call.ty.span, expected, result)
+        self.lower.expect_type(call.ty.at, expected, result)
     }
 }
 

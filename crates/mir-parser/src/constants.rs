@@ -1,11 +1,10 @@
 //! Constants: checks each against its type, and finds its meaning where that is modelled.
 
-use mir_grammar::Span;
-use mir_grammar::tree::{Expression, Typed, Value, ValueKind};
+use mir_grammar::tree::{Expression, Run, Typed, Value, ValueKind};
 use mir_ir::{Constant, FloatKind, GlobalId, Int, Shape, Type, Whole};
 
 use crate::MAX_INT_WIDTH;
-use crate::lower::{Lower, Result, error, fail, suggest};
+use crate::lower::{Lower, Result, suggest};
 use crate::names::unescape;
 use crate::words::{self, Place};
 
@@ -19,9 +18,9 @@ impl Lower<'_> {
     }
 
     pub(crate) fn constant(&mut self, ty: Type, value: &Value) -> Result<Constant> {
-        let (span, text) = (value.span, self.text(value.span));
+        let (at, text) = (value.at, self.text(value.at));
         let constant = match (&value.kind, ty) {
-            (ValueKind::Integer, Type::Int(width)) => Some(self.integer(width, span)?.into()),
+            (ValueKind::Integer, Type::Int(width)) => Some(self.integer(width, at)?.into()),
             (ValueKind::Float, Type::Float(kind)) => float(kind, text),
             (ValueKind::Literal, _) => match (text, ty) {
                 ("true" | "false", Type::BOOL) => Some(Int::new(1, (text == "true").into()).into()),
@@ -33,19 +32,19 @@ impl Lower<'_> {
                 _ => None,
             },
             (ValueKind::Global, _) => {
-                let global = self.global(span)?;
-                self.expect_type(span, ty, self.context.global(global).ty)?;
+                let global = self.global(at)?;
+                self.expect_type(at, ty, self.context.global(global).ty)?;
                 Some(Constant::Address(global, 0))
             }
             (ValueKind::Bytes, _) => {
                 let bytes = unescape(&text[2..text.len() - 1]);
                 let shape = Shape::Array { len: bytes.len() as u64, element: Type::Int(8) };
                 if self.shape_of(ty) != Some(&shape) {
-                    return Err(self.mismatch(span, ty, self.context.compound_type(shape)).into());
+                    return Err(self.mismatch(at, ty, self.context.compound_type(shape)).into());
                 }
                 Some(Constant::Bytes(bytes.into()))
             }
-            (ValueKind::Aggregate(members), _) => self.aggregate(ty, span, members)?,
+            (ValueKind::Aggregate(members), _) => self.aggregate(ty, at, members)?,
             (
                 ValueKind::BlockAddress { function: global, .. } | ValueKind::Wrapped(global),
                 Type::Ptr(_),
@@ -57,13 +56,13 @@ impl Lower<'_> {
                 self.check_attributes(Place::Assembly, flags)?;
                 Some(Constant::Opaque)
             }
-            (ValueKind::Expression(expression), _) => Some(self.expression(ty, span, expression)?),
-            (ValueKind::Local, _) => return fail(span, format!("`{text}` is not a constant")),
+            (ValueKind::Expression(expression), _) => Some(self.expression(ty, at, expression)?),
+            (ValueKind::Local, _) => return self.fail(at, format!("`{text}` is not a constant")),
             _ => None,
         };
         constant.ok_or_else(|| {
-            let error = error(
-                span,
+            let error = self.error(
+                at,
                 format!("this is not a constant of type `{}`", self.context.type_name(ty)),
             );
             Box::new(match (&value.kind, ty) {
@@ -83,8 +82,8 @@ impl Lower<'_> {
 
     /// As in LLVM, a number that does not fit wraps.
     #[inline]
-    pub(crate) fn integer(&self, width: u32, span: Span) -> Result<Int> {
-        let text = self.text(span);
+    pub(crate) fn integer(&self, width: u32, at: Run) -> Result<Int> {
+        let text = self.text(at);
         if let Ok(small) = text.parse::<i64>() {
             return Ok(Int::new(width, small.into()));
         }
@@ -99,20 +98,21 @@ impl Lower<'_> {
             Some((_, digits)) => Whole::from_str_radix(digits, 16),
             None => text.parse().ok(),
         };
-        let too_long =
-            || fail(span, format!("this number is wider than the limit of {MAX_INT_WIDTH} bits"));
+        let too_long = || {
+            self.fail(at, format!("this number is wider than the limit of {MAX_INT_WIDTH} bits"))
+        };
         parsed.map_or_else(too_long, |number| Ok(Int::wrap(width, &number)))
     }
 
-    pub(crate) fn global(&self, span: Span) -> Result<GlobalId> {
-        let name = self.name(span);
+    pub(crate) fn global(&self, at: Run) -> Result<GlobalId> {
+        let name = self.name(at);
         self.context.find_global(&name).ok_or_else(|| {
-            let error = error(span, format!("there is no global or function `@{name}`"));
+            let error = self.error(at, format!("there is no global or function `@{name}`"));
             suggest(error, "@", &name, self.context.globals().map(|(_, global)| &*global.name))
         })
     }
 
-    fn aggregate(&mut self, ty: Type, span: Span, members: &[Typed]) -> Result<Option<Constant>> {
+    fn aggregate(&mut self, ty: Type, at: Run, members: &[Typed]) -> Result<Option<Constant>> {
         let (count, opening) = match self.shape_of(ty) {
             Some(Shape::Array { len, .. }) => (*len, "["),
             Some(Shape::Vector { len, scalable: false, .. }) => (*len, "<"),
@@ -121,26 +121,24 @@ impl Lower<'_> {
             }
             _ => return Ok(None),
         };
-        if !self.text(span).starts_with(opening) {
+        if !self.text(at).starts_with(opening) {
             return Ok(None);
         }
         if count != members.len() as u64 {
             let name = self.context.type_name(ty);
-            return fail(
-                span,
-                format!("`{name}` has {count} members, but this has {}", members.len()),
-            );
+            return self
+                .fail(at, format!("`{name}` has {count} members, but this has {}", members.len()));
         }
         let mut constants = Vec::with_capacity(members.len());
         for (index, member) in (0..).zip(members) {
             let (found, constant) = self.typed_constant(member)?;
-            self.expect_type(member.ty.span, self.member(ty, index, span)?, found)?;
+            self.expect_type(member.ty.at, self.member(ty, index, at)?, found)?;
             constants.push(constant);
         }
         Ok(Some(Constant::Aggregate(constants.into())))
     }
 
-    fn expression(&mut self, ty: Type, span: Span, expression: &Expression) -> Result<Constant> {
+    fn expression(&mut self, ty: Type, at: Run, expression: &Expression) -> Result<Constant> {
         let opcode = self.text(expression.opcode);
         self.flags(opcode, expression.flags, words::flags_of(opcode))?;
         let operands = expression.operands.iter().map(|operand| self.typed_constant(operand));
@@ -177,20 +175,20 @@ impl Lower<'_> {
                         .then(|| Constant::Aggregate(vec![first.clone(); len as usize].into()));
                     (self.with_lanes(*first_type, Some(lanes)), members)
                 }
-                _ => return fail(span, "`splat` makes a vector"),
+                _ => return self.fail(at, "`splat` makes a vector"),
             },
             ("add" | "sub" | "mul" | "xor" | "shl" | "and" | "or", None) if operands.len() == 2 => {
-                self.expect_type(expression.operands[1].ty.span, *first_type, operands[1].0)?;
+                self.expect_type(expression.operands[1].ty.at, *first_type, operands[1].0)?;
                 (*first_type, None)
             }
             ("extractelement" | "insertelement" | "shufflevector" | "ptrauth", None) => (ty, None),
             _ => {
                 let error =
-                    error(expression.opcode, format!("there is no such constant `{opcode}`"));
+                    self.error(expression.opcode, format!("there is no such constant `{opcode}`"));
                 return Err(error.with_help("compute it with an instruction").into());
             }
         };
-        self.expect_type(span, ty, found)?;
+        self.expect_type(at, ty, found)?;
         Ok(constant.unwrap_or(Constant::Opaque))
     }
 

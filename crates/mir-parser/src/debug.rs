@@ -1,7 +1,7 @@
 //! Debug information, decoded on demand: from an instruction's `!dbg !12` to `sum.c:4:9`.
 
 use mir_grammar::tree::{Item, MetadataKind};
-use mir_grammar::{Bump, Span};
+use mir_grammar::{Bump, Parser, Phrase, Span};
 use rustc_hash::FxHashMap;
 
 /// The metadata nodes of a module's text, by name.
@@ -36,13 +36,16 @@ impl<'t> DebugInfo<'t> {
     /// The text of some fields of the node `name`.
     fn fields<const N: usize>(&self, name: &str, keys: [&str; N]) -> [Option<&'t str>; N] {
         let bump = Bump::new();
-        let item = self.nodes.get(name).map(|&span| mir_grammar::parse(self.text, span, &bump));
-        let Some(Ok(Item::Metadata { node, .. })) = item else { return [None; N] };
+        let item =
+            self.nodes.get(name).map(|&span| Parser::new(self.text, &bump).item(span, &bump));
+        let Some(Ok(Phrase { tree: Item::Metadata { node, .. }, places })) = item else {
+            return [None; N];
+        };
         let MetadataKind::Specialised { fields, .. } = node.kind else { return [None; N] };
         keys.map(|key| {
             fields.iter().find_map(|field| match field.kind {
-                MetadataKind::Field { name, value } if name.of(self.text) == key => {
-                    Some(value.span.of(self.text))
+                MetadataKind::Field { name, value } if places.of(name).of(self.text) == key => {
+                    Some(places.of(value.at).of(self.text))
                 }
                 _ => None,
             })

@@ -1,12 +1,11 @@
 //! Global variables and function headers: what the rest of the module knows of each.
 
-use mir_grammar::Span;
-use mir_grammar::tree::{self, Argument, Attribute, Suffix};
+use mir_grammar::tree::{self, Argument, Attribute, Run, Suffix};
 use mir_ir::{Global, GlobalId, GlobalKind, Promises, Signature, Type, Variable};
 
 use crate::attributes::Conduct;
 use crate::calls::intrinsic_effects;
-use crate::lower::{Lower, Result, fail};
+use crate::lower::{Lower, Result};
 use crate::words::{self, Place};
 
 /// The linkages under which the linker may pick a definition that behaves differently.
@@ -59,7 +58,7 @@ impl Lower<'_> {
     ) -> Result<Type> {
         let stated =
             attributes.into_iter().find(|attribute| self.text(attribute.name) == "addrspace");
-        Ok(Type::Ptr(stated.map_or(Ok(default), |stated| self.address_space(stated.span))?))
+        Ok(Type::Ptr(stated.map_or(Ok(default), |stated| self.address_space(stated.at))?))
     }
 
     pub(crate) fn code_space(&self) -> u32 {
@@ -82,12 +81,12 @@ impl Lower<'_> {
         let (ty, initializer) = match (value, written.value) {
             (Some((ty, initializer)), _) if !is_external => (ty, Some(initializer)),
             (_, Some(value)) => {
-                return fail(value.value.span, "an external global has no initialiser");
+                return self.fail(value.value.at, "an external global has no initialiser");
             }
             _ if is_external => (self.ty(written.ty)?, None),
             _ => {
-                return fail(
-                    written.ty.span,
+                return self.fail(
+                    written.ty.at,
                     "a global needs an initialiser, or the linkage `external`",
                 );
             }
@@ -108,10 +107,10 @@ impl Lower<'_> {
     pub(crate) fn signature(
         &mut self,
         written: &tree::Function,
-        mut spelled: impl FnMut(&mut Self, Option<Span>),
+        mut spelled: impl FnMut(&mut Self, Option<Run>),
     ) -> Result<(Signature, Conduct)> {
         let run = |attributes: &[Attribute]| {
-            Some(Span { start: attributes.first()?.span.start, end: attributes.last()?.span.end })
+            Some(Run { start: attributes.first()?.at.start, end: attributes.last()?.at.end })
         };
         written
             .attachments
@@ -138,11 +137,11 @@ impl Lower<'_> {
         let conduct = self.conduct(Place::AfterFunction, attributes_in(written.after))?;
         self.check_suffixes(written.after)?;
         let end = written.after.last().map(|suffix| match suffix {
-            Suffix::Attribute(attribute) => attribute.span.end,
-            Suffix::Attachment(attachment) => attachment.node.span.end,
-            Suffix::Data(typed) => typed.value.span.end,
+            Suffix::Attribute(attribute) => attribute.at.end,
+            Suffix::Attachment(attachment) => attachment.node.at.end,
+            Suffix::Data(typed) => typed.value.at.end,
         });
-        spelled(self, end.map(|end| Span { start: written.parameters.span.end, end }));
+        spelled(self, end.map(|end| Run { start: written.parameters.at.end, end }));
         signature.effects = intrinsic_effects(self.text(written.name)).unwrap_or(conduct.effects());
         Ok((signature, conduct))
     }
@@ -156,7 +155,7 @@ impl Lower<'_> {
                 if self.text(name).starts_with('$')
                     && !self.tables.comdats.contains(&self.name(name)) =>
             {
-                fail(name, format!("there is no comdat `{}`", self.text(name)))
+                self.fail(name, format!("there is no comdat `{}`", self.text(name)))
             }
             Suffix::Attribute(_) => Ok(()),
         })

@@ -1,15 +1,14 @@
 //! One instruction: models it if it belongs to the integer core, and else carries it with a safe
 //! guess at its effects.
 
-use mir_grammar::Span;
-use mir_grammar::tree::{self, Instruction, Shape, Typed};
+use mir_grammar::tree::{self, Instruction, Run, Shape, Typed};
 use mir_ir::{BinaryOp, Carried, CastOp, Effects, Inst, Opcode, Operands, Phi, Predicate};
 use mir_ir::{Switch, Type, Value};
 use rustc_hash::FxHashSet;
 
 use crate::body::Body;
 use crate::globals::attributes_in;
-use crate::lower::{Result, fail};
+use crate::lower::Result;
 use crate::memory::SYNCHRONISES;
 use crate::typing::Class;
 use crate::words;
@@ -53,7 +52,7 @@ impl Body<'_> {
             Shape::Jump(target) => Ok((Inst::Jump(self.block(target)?), Type::Void)),
             Shape::Branch(test, yes, no) => {
                 let (condition, ty) = self.typed(&test)?;
-                self.lower.expect_type(test.ty.span, Type::BOOL, ty)?;
+                self.lower.expect_type(test.ty.at, Type::BOOL, ty)?;
                 Ok((Inst::Branch(condition, [self.block(yes)?, self.block(no)?]), Type::Void))
             }
             Shape::Switch { value, default, cases } => self.switch(&value, default, cases),
@@ -91,9 +90,8 @@ impl Body<'_> {
         effects: Effects,
         ty: Type,
     ) -> Carried {
-        let end =
-            attributes_in(written.suffixes).last().map_or(written.span.end, |last| last.span.end);
-        let spelling = self.spell(Span { end, ..written.span });
+        let end = attributes_in(written.suffixes).last().map_or(written.at.end, |last| last.at.end);
+        let spelling = self.spell(Run { end, ..written.at });
         let is_vector = matches!(
             written.shape,
             Shape::Binary(..) | Shape::Compare(..) | Shape::Cast(..) | Shape::Plain(_)
@@ -117,10 +115,10 @@ impl Body<'_> {
         &mut self,
         written: &Instruction,
         operands: Operands,
-        successors: &[Span],
+        successors: &[Run],
         ty: Type,
     ) -> Lowered {
-        let successors = successors.iter().map(|&span| self.block(span)).collect::<Result<_>>()?;
+        let successors = successors.iter().map(|&at| self.block(at)).collect::<Result<_>>()?;
         let mut carried = self.carried(written, operands, Effects::all(), ty);
         carried.successors = successors;
         Ok((Inst::Carried(carried.into()), ty))
@@ -133,7 +131,7 @@ impl Body<'_> {
         [a, b]: [&tree::Value; 2],
     ) -> Result<(Type, [Value; 2])> {
         let ty = self.lower.ty(written)?;
-        self.lower.expect_class(written.span, class, ty)?;
+        self.lower.expect_class(written.at, class, ty)?;
         Ok((ty, [self.operand(ty, a)?, self.operand(ty, b)?]))
     }
 
@@ -160,12 +158,12 @@ impl Body<'_> {
         ty: &tree::Type,
         operands: [&tree::Value; 2],
     ) -> Lowered {
-        let span = written.flags[written.flags.len() - 1].span;
-        let word = self.lower.text(span);
+        let at = written.flags[written.flags.len() - 1].at;
+        let word = self.lower.text(at);
         let (class, predicate, outcomes) = if self.lower.text(written.opcode) == "icmp" {
             let unknown = || {
                 self.lower.not_among(
-                    span,
+                    at,
                     "predicate of `icmp`",
                     "eq ne sge sgt sle slt uge ugt ule ult",
                 )
@@ -177,7 +175,7 @@ impl Body<'_> {
             )
         } else {
             let unknown =
-                || self.lower.not_among(span, "predicate of `fcmp`", words::FLOAT_PREDICATES);
+                || self.lower.not_among(at, "predicate of `fcmp`", words::FLOAT_PREDICATES);
             let outcomes = words::FLOAT_PREDICATES
                 .split(' ')
                 .position(|known| known == word)
@@ -212,9 +210,9 @@ impl Body<'_> {
         let (operands, types) = self.typed_list(list)?;
         let (lower, opcode) = (&self.lower, self.lower.text(written.opcode));
         let same =
-            |index: usize, expected| lower.expect_type(list[index].ty.span, expected, types[index]);
+            |index: usize, expected| lower.expect_type(list[index].ty.at, expected, types[index]);
         let vector = |index: usize| match lower.lanes(types[index]) {
-            (_, None) => fail(list[index].ty.span, "expected a vector type"),
+            (_, None) => self.lower.fail(list[index].ty.at, "expected a vector type"),
             parts => Ok(parts),
         };
         let integer = |index: usize| {
@@ -231,7 +229,7 @@ impl Body<'_> {
                 }
                 same(0, lower.with_lanes(Type::BOOL, lower.lanes(ty).1)).map(|()| ty)?
             }
-            ("fneg", &[ty]) => lower.expect_class(list[0].ty.span, Class::Float, ty).map(|_| ty)?,
+            ("fneg", &[ty]) => lower.expect_class(list[0].ty.at, Class::Float, ty).map(|_| ty)?,
             ("extractelement", [_, _]) => integer(1).and(vector(0))?.0,
             ("insertelement", &[ty, _, _]) => same(1, vector(0)?.0).and(integer(2)).map(|()| ty)?,
             ("shufflevector", &[ty, _, _]) => {
@@ -247,25 +245,28 @@ impl Body<'_> {
     pub(crate) fn wrong_count(&self, written: &Instruction, list: &[Typed]) -> Lowered {
         let how_many =
             if list.len() == 1 { "one operand".into() } else { format!("{} operands", list.len()) };
-        fail(written.span, format!("`{}` cannot have {how_many}", self.lower.text(written.opcode)))
+        self.lower.fail(
+            written.at,
+            format!("`{}` cannot have {how_many}", self.lower.text(written.opcode)),
+        )
     }
 
-    fn member(&mut self, written: &Instruction, list: &[Typed], spans: &[Span]) -> Lowered {
+    fn member(&mut self, written: &Instruction, list: &[Typed], runs: &[Run]) -> Lowered {
         let (operands, types) = self.typed_list(list)?;
         let (mut member, mut indices) = (types[0], smallvec::SmallVec::new());
-        for &span in spans {
-            let index: u32 = self.lower.number(span)?;
+        for &at in runs {
+            let index: u32 = self.lower.number(at)?;
             let outer = match self.lower.shape_of(member) {
                 Some(mir_ir::Shape::Array { len, .. }) if u64::from(index) < *len => member,
                 Some(mir_ir::Shape::Struct { .. }) => member,
                 _ => {
-                    return fail(
-                        span,
+                    return self.lower.fail(
+                        at,
                         format!("`{}` has no such member", self.lower.context.type_name(member)),
                     );
                 }
             };
-            member = self.lower.member(outer, index.into(), span)?;
+            member = self.lower.member(outer, index.into(), at)?;
             indices.push(index);
         }
         let ty = match (self.lower.text(written.opcode), &types[..], &indices[..]) {
@@ -274,7 +275,7 @@ impl Body<'_> {
             }
             ("extractvalue", [_], _) => member,
             ("insertvalue", &[ty, new], _) => {
-                self.lower.expect_type(list[1].ty.span, member, new).map(|()| ty)?
+                self.lower.expect_type(list[1].ty.at, member, new).map(|()| ty)?
             }
             _ => return self.wrong_count(written, list),
         };
@@ -283,7 +284,7 @@ impl Body<'_> {
         Ok((Inst::Carried(carried.into()), ty))
     }
 
-    fn phi(&mut self, phi: Value, ty: &tree::Type, entries: &[(&tree::Value, Span)]) -> Lowered {
+    fn phi(&mut self, phi: Value, ty: &tree::Type, entries: &[(&tree::Value, Run)]) -> Lowered {
         let (ty, mut distinct) = (self.lower.ty(ty)?, Box::<Phi>::default());
         for &(written, label) in entries {
             let (value, from) = (self.operand(ty, written)?, self.block(label)?);
@@ -292,8 +293,8 @@ impl Body<'_> {
                     *self.repeated_entries.entry((phi, from)).or_default() += 1
                 }
                 Some((owner, _)) if owner == phi => {
-                    return fail(
-                        written.span,
+                    return self.lower.fail(
+                        written.at,
                         format!(
                             "the phi has another value for `{}` already",
                             self.lower.text(label)
@@ -312,8 +313,8 @@ impl Body<'_> {
 
     fn ret(&mut self, written: &Instruction, result: Option<Typed>) -> Lowered {
         let operand = result.map(|result| self.typed(&result)).transpose()?;
-        let (span, found) = (
-            result.map_or(written.span, |result| result.ty.span),
+        let (at, found) = (
+            result.map_or(written.at, |result| result.ty.at),
             operand.map_or(Type::Void, |(_, ty)| ty),
         );
         let header = self.function.header();
@@ -322,28 +323,30 @@ impl Body<'_> {
                 format!("this function returns `{}`", self.lower.context.type_name(header.returns));
             return Err(self
                 .lower
-                .mismatch(span, header.returns, found)
+                .mismatch(at, header.returns, found)
                 .with_related(header.span, label)
                 .into());
         }
         Ok((Inst::Return(operand.map(|(operand, _)| operand)), Type::Void))
     }
 
-    fn switch(&mut self, tested: &Typed, default: Span, cases: &[(Typed, Span)]) -> Lowered {
+    fn switch(&mut self, tested: &Typed, default: Run, cases: &[(Typed, Run)]) -> Lowered {
         let ((value, ty), default) = (self.typed(tested)?, self.block(default)?);
         let (mut seen, mut targets) = (FxHashSet::default(), Vec::with_capacity(cases.len()));
         if ty.int_width().is_none() {
-            return fail(tested.ty.span, "a `switch` tests an integer");
+            return self.lower.fail(tested.ty.at, "a `switch` tests an integer");
         }
         for (case, target) in cases {
             let (found, constant) = self.lower.typed_constant(case)?;
-            self.lower.expect_type(case.ty.span, ty, found)?;
+            self.lower.expect_type(case.ty.at, ty, found)?;
             match constant.as_int() {
                 Some(int) if seen.insert(int.clone()) => {
                     targets.push((int.clone(), self.block(*target)?))
                 }
-                Some(_) => return fail(case.value.span, "the `switch` has this case already"),
-                None => return fail(case.value.span, "a case is a number"),
+                Some(_) => {
+                    return self.lower.fail(case.value.at, "the `switch` has this case already");
+                }
+                None => return self.lower.fail(case.value.at, "a case is a number"),
             }
         }
         Ok((Inst::Switch(Switch::new(value, default, targets).into()), Type::Void))

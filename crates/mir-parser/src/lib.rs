@@ -41,6 +41,7 @@ mod words;
 use std::sync::Arc;
 
 pub use debug::DebugInfo;
+use mir_grammar::Parser;
 use mir_ir::{Context, Diagnostic, Item, Module, Span};
 #[doc(hidden)]
 pub use names::closest;
@@ -93,8 +94,16 @@ pub fn parse_each<T: Send>(
     tables.read_foundations(&pieces).map_err(|error| vec![*error])?;
     let mut errors = tables.read_declarations(&pieces, threads);
     let reader = Reader { tables: &tables, pieces: &pieces };
-    let read = |part: &_, bump: &_| reader.read(part, bump).and_then(&work);
-    threads::for_each(threads, &reader.parts(), |part| reader.size(part), read, sink, &mut errors);
+    let read =
+        |part: &_, parser: &mut Parser, bump: &_| reader.read(part, parser, bump).and_then(&work);
+    threads::for_each(
+        threads,
+        (text, &reader.parts()),
+        |part| reader.size(part),
+        read,
+        sink,
+        &mut errors,
+    );
 
     // A header is read in both passes, so its errors come twice.
     errors.sort_by(|a, b| (a.span, &a.message).cmp(&(b.span, &b.message)));

@@ -13,10 +13,12 @@ use std::iter::once;
 use std::str::FromStr;
 
 use bumpalo::collections::String as BumpString;
-use mir_grammar::{Bump, Span, Tokens};
+use mir_grammar::tree::{Item, Run};
+use mir_grammar::{Bump, Parser, Phrase, Places, Span, Tokens};
 use mir_ir::{Context, Diagnostic, Text, Type};
 
 use crate::names::{canonical, closest};
+use crate::syntax::refusal;
 use crate::tables::Tables;
 
 /// Errors are boxed because they are rare and large.
@@ -69,40 +71,86 @@ pub(crate) struct Lower<'r> {
     pub tables: &'r Tables<'r>,
     pub context: &'r Context,
     pub bump: &'r Bump,
-    pub edits: Vec<(Span, Edit)>,
+    /// Where the tokens of the current phrase are.
+    pub places: Places<'r>,
+    pub edits: Vec<(Run, Edit)>,
 }
 
 impl<'r> Lower<'r> {
     pub(crate) fn new(tables: &'r Tables<'r>, bump: &'r Bump) -> Self {
-        Self { tables, context: &tables.context, bump, edits: Vec::new() }
+        Self {
+            tables,
+            context: &tables.context,
+            bump,
+            places: Places::default(),
+            edits: Vec::new(),
+        }
+    }
+
+    /// Goes on to the top-level item at `span`.
+    pub(crate) fn parse<'p: 'r>(
+        &mut self,
+        parser: &mut Parser<'p>,
+        span: Span,
+    ) -> Result<&'r Item<'r>> {
+        let phrase = parser.item(span, self.bump);
+        Ok(self.enter(&phrase.map_err(|fault| refusal(self.tables.text, span, fault))?))
+    }
+
+    /// Goes on to another phrase.
+    #[inline]
+    pub(crate) fn enter<T>(&mut self, phrase: &Phrase<'r, T>) -> &'r T {
+        self.places = phrase.places;
+        self.edits.clear();
+        phrase.tree
     }
 
     #[inline]
-    pub(crate) fn text(&self, span: Span) -> &'r str {
-        span.of(self.tables.text)
+    pub(crate) fn span(&self, at: Run) -> Span {
+        self.places.of(at)
+    }
+
+    #[cold]
+    pub(crate) fn error(&self, at: Run, message: impl Into<String>) -> Diagnostic {
+        error(self.span(at), message)
+    }
+
+    #[cold]
+    pub(crate) fn fail<T>(&self, at: Run, message: impl Into<String>) -> Result<T> {
+        fail(self.span(at), message)
+    }
+
+    #[inline]
+    pub(crate) fn text(&self, at: Run) -> &'r str {
+        self.span(at).of(self.tables.text)
     }
 
     /// The name after a sigil.
     #[inline]
-    pub(crate) fn name(&self, span: Span) -> Cow<'r, str> {
-        canonical(&self.text(span)[1..])
+    pub(crate) fn name(&self, at: Run) -> Cow<'r, str> {
+        canonical(&self.text(at)[1..])
     }
 
     /// A size, index or other number that is not a value.
-    pub(crate) fn number<T: FromStr>(&self, span: Span) -> Result<T> {
-        self.text(span).parse().or_else(|_| fail(span, "this number is out of range"))
+    pub(crate) fn number<T: FromStr>(&self, at: Run) -> Result<T> {
+        self.text(at).parse().or_else(|_| self.fail(at, "this number is out of range"))
     }
 
     /// An entry for [`Tables::respelled`], if the item at `span` needs one.
     pub(crate) fn respelling(&mut self, span: Span) -> Option<(u32, String)> {
-        (!self.edits.is_empty()).then(|| (span.start, self.spell(span).into()))
+        (!self.edits.is_empty()).then(|| (span.start, self.spell_from(0, span).into()))
     }
 
-    /// The text of `span` with the edits in it made. Those must be the latest, and are used up.
-    pub(crate) fn spell(&mut self, span: Span) -> &'r str {
-        let outside = |(edit, _): &(Span, Edit)| edit.start < span.start || edit.end > span.end;
+    /// The text of a run with the edits in it made. Those must be the latest, and are used up.
+    pub(crate) fn spell(&mut self, at: Run) -> &'r str {
+        let outside = |(edit, _): &(Run, Edit)| edit.start < at.start || edit.end > at.end;
         let first = self.edits.iter().rposition(outside).map_or(0, |last| last + 1);
-        let (text, source) = (self.tables.text, self.text(span));
+        self.spell_from(first, self.span(at))
+    }
+
+    /// The text of `span`, with the edits from the `first` on.
+    pub(crate) fn spell_from(&mut self, first: usize, span: Span) -> &'r str {
+        let (text, source) = (self.tables.text, span.of(self.tables.text));
         // Without an early exit, these loops are vectorised.
         let is_tidy = source.bytes().fold(true, |tidy, byte| tidy & (byte >= b' '))
             || source
@@ -119,6 +167,7 @@ impl<'r> Lower<'r> {
         };
         self.edits[first..].sort_unstable_by_key(|(edit, _)| edit.start);
         for (replaced, edit) in self.edits.drain(first..) {
+            let replaced = self.places.of(replaced);
             copy(Span { start, end: replaced.start }, &mut spelling);
             match edit {
                 Edit::Type(ty) => spelling.push_str(&self.context.type_name(ty)),

@@ -6,7 +6,7 @@ use mir_ir::{Access, Effects, Inst, Operands, Type, Value};
 use crate::body::Body;
 use crate::globals::attributes_in;
 use crate::instructions::Lowered;
-use crate::lower::{Result, error, fail};
+use crate::lower::Result;
 use crate::words::{self, Place};
 
 /// Other threads may see it or be seen through it, so it stays where it is.
@@ -26,15 +26,15 @@ impl Body<'_> {
             };
             match (self.lower.text(attribute.name), &written.shape) {
                 _ if has_metadata => {
-                    return fail(attribute.span, "this must come before the metadata");
+                    return self.lower.fail(attribute.at, "this must come before the metadata");
                 }
                 ("align", Shape::Alloca(..) | Shape::Load { .. } | Shape::Write { .. }) => {
                     access.align = self.lower.alignment(attribute)?
                 }
                 ("addrspace", Shape::Alloca(..)) => {}
                 (word, _) => {
-                    return fail(
-                        attribute.span,
+                    return self.lower.fail(
+                        attribute.at,
                         format!("`{}` takes no `{word}`", self.lower.text(written.opcode)),
                     );
                 }
@@ -47,7 +47,7 @@ impl Body<'_> {
     pub(crate) fn pointer(&mut self, written: &Typed) -> Result<Value> {
         let (pointer, ty) = self.typed(written)?;
         if !ty.is_ptr() {
-            self.lower.expect_type(written.ty.span, Type::PTR, ty)?;
+            self.lower.expect_type(written.ty.at, Type::PTR, ty)?;
         }
         Ok(pointer)
     }
@@ -81,7 +81,7 @@ impl Body<'_> {
         if let Some(count) = count
             && types[0].int_width().is_none()
         {
-            return fail(count.ty.span, "the number of elements is an integer");
+            return self.lower.fail(count.ty.at, "the number of elements is an integer");
         }
         let ty = self.lower.pointer_type(attributes_in(written.suffixes), 0)?;
         match written.flags {
@@ -105,7 +105,8 @@ impl Body<'_> {
             && self.lower.find(written.flags, "atomic").is_none()
             && matches!(self.lower.text(written.opcode), "load" | "store")
         {
-            let error = error(stray.span, format!("unexpected `{}`", self.lower.text(stray.span)));
+            let error =
+                self.lower.error(stray.at, format!("unexpected `{}`", self.lower.text(stray.at)));
             return Err(error
                 .with_help("`align` needs a comma before it, and an ordering needs `atomic`")
                 .into());
@@ -113,7 +114,7 @@ impl Body<'_> {
         self.lower.check_attributes(Place::Ordering, ordering)?;
         match (ordering, self.lower.find(written.flags, "atomic")) {
             ([], Some(atomic)) => {
-                fail(atomic.span, "an atomic access needs an ordering, such as `seq_cst`")
+                self.lower.fail(atomic.at, "an atomic access needs an ordering, such as `seq_cst`")
             }
             ([], None) => Ok(None),
             _ => Ok(Some(if access.volatile {
@@ -159,12 +160,12 @@ impl Body<'_> {
             ("cmpxchg", [pointer, old, new]) => {
                 let (pointer, (old, ty), (replacement, found)) =
                     (self.pointer(pointer)?, self.typed(old)?, self.typed(new)?);
-                self.lower.expect_type(new.ty.span, ty, found)?;
+                self.lower.expect_type(new.ty.at, ty, found)?;
                 let pair = mir_ir::Shape::Struct { fields: [ty, Type::BOOL].into(), packed: false };
                 ([pointer, old, replacement][..].into(), self.lower.context.compound_type(pair))
             }
             ("atomicrmw", [pointer, value]) => {
-                let update = written.flags[written.flags.len() - 1].span;
+                let update = written.flags[written.flags.len() - 1].at;
                 if !words::contains(words::UPDATES, self.lower.text(update)) {
                     return Err(self.lower.not_among(
                         update,
@@ -180,7 +181,9 @@ impl Body<'_> {
         };
         match effects {
             Some(effects) => self.carry(written, operands, effects, ty),
-            None => fail(written.span, "an atomic access needs an ordering, such as `seq_cst`"),
+            None => {
+                self.lower.fail(written.at, "an atomic access needs an ordering, such as `seq_cst`")
+            }
         }
     }
 }

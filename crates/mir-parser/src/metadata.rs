@@ -1,10 +1,10 @@
 //! Metadata: checks its words and references, and decodes the few attachments that make promises.
 
-use mir_grammar::Span;
-use mir_grammar::tree::{Attachment, Item, Metadata, MetadataKind, Typed, ValueKind};
+use mir_grammar::tree::{Attachment, Item, Metadata, MetadataKind, Run, Typed, ValueKind};
+use mir_grammar::{Parser, Phrase, Span};
 use mir_ir::{Int, Promises, Type};
 
-use crate::lower::{Lower, Result, fail};
+use crate::lower::{Lower, Result};
 use crate::words::{self, Place};
 
 /// A node is parsed again for each instruction that needs it, so a longer one goes unread.
@@ -25,12 +25,12 @@ impl<'r> Lower<'r> {
         locals: &mut impl Extend<Typed<'a>>,
     ) -> Result<()> {
         let members = match node.kind {
-            MetadataKind::Reference => return self.definition_of(node.span).map(drop),
+            MetadataKind::Reference => return self.definition_of(node.at).map(drop),
             MetadataKind::String | MetadataKind::Scalar => return Ok(()),
-            MetadataKind::Word if words::is_debug_constant(self.text(node.span)) => return Ok(()),
+            MetadataKind::Word if words::is_debug_constant(self.text(node.at)) => return Ok(()),
             MetadataKind::Word => {
                 return Err(self.not_among(
-                    node.span,
+                    node.at,
                     "constant of debug information",
                     words::DEBUG_CONSTANTS,
                 ));
@@ -54,43 +54,56 @@ impl<'r> Lower<'r> {
     }
 
     /// The item that defines a node like `!7`.
-    fn definition_of(&self, reference: Span) -> Result<Span> {
+    fn definition_of(&self, reference: Run) -> Result<Span> {
         let text = self.text(reference);
         let found = text[1..].parse().ok().and_then(|number| self.tables.nodes.get(number));
-        found.map_or_else(|| fail(reference, format!("there is no metadata `{text}`")), Ok)
+        found.map_or_else(|| self.fail(reference, format!("there is no metadata `{text}`")), Ok)
     }
 
-    /// The members of a tuple, or of the one that `node` refers to.
-    fn members<'a>(&self, node: &'a Metadata<'a>) -> &'a [&'a Metadata<'a>]
+    /// The members of a tuple, or of the one that `node` refers to, and what to read them with.
+    fn members<'a>(&self, node: &'a Metadata<'a>) -> (Lower<'r>, &'a [&'a Metadata<'a>])
     where
         'r: 'a,
     {
-        match node.kind {
-            MetadataKind::Tuple(members) => members,
+        let (places, members) = match node.kind {
+            MetadataKind::Tuple(members) => (self.places, members),
             MetadataKind::Reference
-                if let Ok(item) = self.definition_of(node.span)
+                if let Ok(item) = self.definition_of(node.at)
                     && item.end - item.start <= LONGEST_DECODED_NODE
-                    && let Ok(Item::Metadata { node, .. }) =
-                        mir_grammar::parse(self.tables.text, item, self.bump)
+                    && let Ok(Phrase { tree: Item::Metadata { node, .. }, places }) =
+                        Parser::new(self.tables.text, self.bump).item(item, self.bump)
                     && let MetadataKind::Tuple(members) = node.kind =>
             {
-                members
+                (places, members)
             }
-            _ => &[],
-        }
+            _ => (self.places, &[][..]),
+        };
+        (Lower { places, ..Lower::new(self.tables, self.bump) }, members)
     }
 
     /// The members of a tuple that holds only integers of this width.
     fn integers(&self, node: &Metadata, width: u32) -> Option<Vec<Int>> {
+        let (mut lower, members) = self.members(node);
         let integer = |member: &&Metadata| match member.kind {
             MetadataKind::Value(typed) => {
-                let (ty, constant) =
-                    Lower::new(self.tables, self.bump).typed_constant(&typed).ok()?;
+                let (ty, constant) = lower.typed_constant(&typed).ok()?;
                 constant.as_int().filter(|_| ty == Type::Int(width)).cloned()
             }
             _ => None,
         };
-        self.members(node).iter().map(integer).collect()
+        members.iter().map(integer).collect()
+    }
+
+    /// Whether the options of a loop include `mustprogress`.
+    fn demands_progress(&self, node: &Metadata) -> bool {
+        let (lower, options) = self.members(node);
+        options.iter().skip(1).any(|option| match lower.members(option) {
+            (lower, [name]) => {
+                matches!(name.kind, MetadataKind::String)
+                    && lower.text(name.at) == "!\"llvm.loop.mustprogress\""
+            }
+            _ => false,
+        })
     }
 
     /// Adds what an attachment says of an instruction whose result has type `ty`.
@@ -122,12 +135,8 @@ impl<'r> Lower<'r> {
             ("!align" | "!dereferenceable_or_null" | "!fpmath" | "!range", _) => {
                 promises.get_or_insert_default().has_unmodelled = true
             }
-            ("!llvm.loop", _) => {
-                let mut options =
-                    self.members(attachment.node).iter().skip(1).map(|option| self.members(option));
-                if options.any(|option| matches!(option, [name] if self.text(name.span) == "!\"llvm.loop.mustprogress\"")) {
-                    promises.get_or_insert_default().must_progress = true;
-                }
+            ("!llvm.loop", _) if self.demands_progress(attachment.node) => {
+                promises.get_or_insert_default().must_progress = true
             }
             _ => {}
         }

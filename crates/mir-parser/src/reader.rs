@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use mir_grammar::{Bump, Piece, Token, tree};
+use mir_grammar::{Bump, Parser, Piece, Token, tree};
 use mir_ir::{Diagnostic, Item};
 
-use crate::lower::{Lower, Result, fail};
+use crate::lower::{Lower, Result};
 use crate::tables::Tables;
 use crate::{MAX_ERRORS, body, syntax, words};
 
@@ -48,25 +48,21 @@ impl Reader<'_> {
     pub(crate) fn read(
         &self,
         part: &Part,
+        parser: &mut Parser,
         bump: &Bump,
     ) -> std::result::Result<Item, Vec<Diagnostic>> {
         let pieces = &self.pieces[part.0.clone()];
         let mut lower = Lower::new(self.tables, bump);
-        if let [Piece { first: Token::Define, span, .. }] = *pieces {
-            return match syntax::parse(self.tables.text, span, bump)
-                .map_err(|error| vec![*error])?
-            {
-                tree::Item::Function(function) => {
-                    Ok(Item::Function(body::lower(lower, function)?.into()))
-                }
-                _ => unreachable!("`define` starts a function"),
-            };
+        if let [piece @ Piece { first: Token::Define, .. }] = pieces {
+            let refusal = |fault| vec![*syntax::refusal(self.tables.text, piece.span, fault)];
+            let definition = parser.definition(piece, bump).map_err(refusal)?;
+            return Ok(Item::Function(body::lower(lower, &definition)?.into()));
         }
         let (mut text, mut errors) =
             (String::with_capacity(self.size(part) as usize + 2 * pieces.len()), Vec::new());
         for index in part.0.clone() {
             self.separate(index, &mut text);
-            match self.copy(&self.pieces[index], &mut lower, &mut text) {
+            match self.copy(&self.pieces[index], parser, &mut lower, &mut text) {
                 Err(_) if errors.len() == MAX_ERRORS => break,
                 outcome => errors.extend(outcome.err().map(|error| *error)),
             }
@@ -91,14 +87,20 @@ impl Reader<'_> {
     }
 
     /// Checks an item unless the first pass has, and appends its text.
-    fn copy(&self, piece: &Piece, lower: &mut Lower, out: &mut String) -> Result<()> {
+    fn copy<'r, 'p: 'r>(
+        &self,
+        piece: &Piece,
+        parser: &mut Parser<'p>,
+        lower: &mut Lower<'r>,
+        out: &mut String,
+    ) -> Result<()> {
         use Token::{Attributes, Declare, Global, Local, Target};
+        lower.edits.clear();
         if !matches!(piece.first, Attributes | Declare | Global | Local | Target) {
-            lower.edits.clear();
-            match *syntax::parse(self.tables.text, piece.span, lower.bump)? {
+            match *lower.parse(parser, piece.span)? {
                 tree::Item::Metadata { node, .. } => lower.check_metadata(node)?,
                 tree::Item::Comdat { keyword, .. } if lower.text(keyword) != "comdat" => {
-                    return fail(keyword, "expected `comdat`");
+                    return lower.fail(keyword, "expected `comdat`");
                 }
                 tree::Item::Comdat { selection, .. }
                     if !words::contains(SELECTIONS, lower.text(selection)) =>
@@ -112,7 +114,7 @@ impl Reader<'_> {
         }
         match self.tables.respelled.get(&piece.span.start) {
             Some(spelling) => out.push_str(spelling),
-            None => out.push_str(lower.spell(piece.span)),
+            None => out.push_str(lower.spell_from(0, piece.span)),
         }
         out.push('\n');
         Ok(())

@@ -1,14 +1,14 @@
 //! Puts the grammar's refusals into words.
 
-use mir_grammar::{Bump, MAX_NESTING, Span, SyntaxError, Token, Tokens, tree::Item};
+use mir_grammar::{MAX_NESTING, Span, SyntaxError, Token, Tokens};
 use mir_ir::Diagnostic;
 
-use crate::lower::{Result, error, place, suggest};
+use crate::lower::{error, place, suggest};
 use crate::words::OPCODES;
 
-/// Parses the top-level item at `span`.
-pub(crate) fn parse<'a>(text: &str, span: Span, bump: &'a Bump) -> Result<&'a Item<'a>> {
-    mir_grammar::parse(text, span, bump).map_err(|fault| match fault {
+/// The error for a `fault` in the top-level item at `span`.
+pub(crate) fn refusal(text: &str, span: Span, fault: SyntaxError) -> Box<Diagnostic> {
+    match fault {
         SyntaxError::TooDeep(bracket) => too_deep(bracket),
         SyntaxError::Unexpected { found, span: at, expected } => {
             let mut earlier = Tokens::new(text, Span { start: span.start, end: at.start });
@@ -22,7 +22,7 @@ pub(crate) fn parse<'a>(text: &str, span: Span, bump: &'a Bump) -> Result<&'a It
                 None => error,
             }
         }
-    })
+    }
 }
 
 pub(crate) fn too_deep(span: Span) -> Box<Diagnostic> {

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use mir_grammar::tree::{self, Item, TypeKind};
-use mir_grammar::{Bump, Piece, Span, Token, Tokens};
+use mir_grammar::{Bump, Parser, Phrase, Piece, Places, Span, Token, Tokens};
 use mir_ir::{Context, Diagnostic, GlobalKind, Id, Shape, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -69,13 +69,17 @@ impl<'t> Tables<'t> {
         let mut definitions = Vec::new();
         let is_wanted =
             |piece: &&Piece| piece.unclosed || matches!(piece.first, Token::Target | Token::Local);
+        let mut parser = Parser::new(self.text, &bump);
         for piece in pieces.iter().filter(is_wanted) {
-            match *syntax::parse(self.text, piece.span, &bump)? {
-                Item::Target { key, value } => match key.of(self.text) {
-                    "datalayout" => layout = Some(value),
-                    "triple" => triple = value.of(self.text).trim_matches('"'),
+            let refusal = |fault| syntax::refusal(self.text, piece.span, fault);
+            let Phrase { tree, places } = parser.item(piece.span, &bump).map_err(refusal)?;
+            match *tree {
+                Item::Target { key, value } => match places.of(key).of(self.text) {
+                    "datalayout" => layout = Some(places.of(value)),
+                    "triple" => triple = places.of(value).of(self.text).trim_matches('"'),
                     _ => {
-                        return Err(Lower::new(self, &bump).not_among(
+                        let lower = Lower { places, ..Lower::new(self, &bump) };
+                        return Err(lower.not_among(
                             key,
                             "property of a target",
                             "datalayout triple",
@@ -83,7 +87,7 @@ impl<'t> Tables<'t> {
                     }
                 },
                 Item::Type { name, body } => {
-                    definitions.push(TypeDefinition { span: piece.span, name, body })
+                    definitions.push(TypeDefinition { span: piece.span, places, name, body })
                 }
                 _ => {}
             }
@@ -100,17 +104,17 @@ impl<'t> Tables<'t> {
     fn define_types(&mut self, definitions: &[TypeDefinition], bump: &Bump) -> Result<()> {
         let mut by_name = FxHashMap::default();
         for definition in definitions {
-            if let Some(first) = by_name.insert(self.name(definition.name), definition) {
-                return Err(defined_twice(
-                    definition.name.of(self.text),
-                    definition.name,
-                    place(first.name),
-                ));
+            let name = definition.name_span();
+            if let Some(first) = by_name.insert(self.name(name), definition) {
+                return Err(defined_twice(name.of(self.text), name, place(first.name_span())));
             }
         }
         let mut entered = FxHashSet::default();
-        let mut stack: Vec<_> =
-            definitions.iter().rev().map(|definition| (definition.name, Visit::Enter)).collect();
+        let mut stack: Vec<_> = definitions
+            .iter()
+            .rev()
+            .map(|definition| (definition.name_span(), Visit::Enter))
+            .collect();
         while let Some((span, visit)) = stack.pop() {
             let name = self.name(span);
             let Some(definition) = by_name.get(&name).filter(|_| !self.types.contains_key(&name))
@@ -125,10 +129,11 @@ impl<'t> Tables<'t> {
                     let mut members = Vec::new();
                     definition.body.inspect(|body| types::named_members(body, &mut members));
                     stack.push((span, Visit::Leave));
-                    stack.extend(members.into_iter().map(|member| (member, Visit::Enter)));
+                    stack
+                        .extend(members.iter().map(|&it| (definition.places.of(it), Visit::Enter)));
                 }
                 Visit::Leave => {
-                    let mut lower = Lower::new(self, bump);
+                    let mut lower = Lower { places: definition.places, ..Lower::new(self, bump) };
                     let (ty, respelling) =
                         (definition.lower(&mut lower)?, lower.respelling(definition.span));
                     self.respelled.extend(respelling);
@@ -150,24 +155,24 @@ impl<'t> Tables<'t> {
             errors.extend(result.err().map(|error| *error));
             errors.len() < MAX_ERRORS
         };
+        let mut parser = Parser::new(self.text, &bump);
         pieces.iter().all(|piece| note(self.declare(piece, &mut names, &bump)));
         note(self.sort_nodes());
         let mut groups = pieces.iter().filter(|piece| piece.first == Token::Attributes);
-        groups.all(|piece| note(self.define_group(piece.span, &bump)));
+        groups.all(|piece| note(self.define_group(piece.span, &mut parser, &bump)));
         self.find_block_addresses(pieces);
 
         let headers = Vec::from_iter(pieces.iter().filter(|piece| is_global(piece)).map(header));
-        let decode = |&span: &Span, bump: &Bump| {
+        let decode = |&span: &Span, parser: &mut Parser, bump: &Bump| {
             let mut lower = Lower::new(self, bump);
-            let global =
-                syntax::parse(self.text, span, bump).and_then(|item| lower.global_item(item));
+            let global = lower.parse(parser, span).and_then(|item| lower.global_item(item));
             Ok((global.map_err(|error| vec![*error])?, lower.respelling(span)))
         };
         let size = |span: &Span| span.end - span.start;
         let mut decoded = Vec::with_capacity(headers.len());
         threads::for_each(
             threads,
-            &headers,
+            (self.text, &headers),
             size,
             decode,
             |global| decoded.push(global),
@@ -180,9 +185,10 @@ impl<'t> Tables<'t> {
         errors
     }
 
-    fn define_group(&mut self, span: Span, bump: &Bump) -> Result<()> {
-        if let Item::AttributeGroup { name, attributes } = *syntax::parse(self.text, span, bump)? {
-            let conduct = Lower::new(self, bump).conduct(Place::AfterCall, attributes)?;
+    fn define_group(&mut self, span: Span, parser: &mut Parser, bump: &Bump) -> Result<()> {
+        let mut lower = Lower::new(self, bump);
+        if let Item::AttributeGroup { name, attributes } = *lower.parse(parser, span)? {
+            let (name, conduct) = (lower.span(name), lower.conduct(Place::AfterCall, attributes)?);
             self.groups.insert(name.of(self.text), conduct);
         }
         Ok(())
@@ -222,9 +228,9 @@ impl<'t> Tables<'t> {
         if !header(piece).of(self.text).contains("addrspace") {
             return Ok(Type::Ptr(default));
         }
-        match syntax::parse(self.text, header(piece), bump)? {
+        match lower.parse(&mut Parser::new(self.text, bump), header(piece))? {
             Item::Variable(tree::Variable { keyword, value: Some(aliasee), .. })
-                if keyword.of(self.text) == "alias" =>
+                if lower.text(*keyword) == "alias" =>
             {
                 lower.ty(aliasee.ty)
             }
@@ -280,11 +286,16 @@ enum Visit {
 
 struct TypeDefinition<'a> {
     span: Span,
-    name: Span,
+    places: Places<'a>,
+    name: tree::Run,
     body: Option<&'a tree::Type<'a>>,
 }
 
 impl TypeDefinition<'_> {
+    fn name_span(&self) -> Span {
+        self.places.of(self.name)
+    }
+
     /// A named struct is a type of its own. Any other name is short for its body.
     fn lower(&self, lower: &mut Lower) -> Result<Type> {
         let shape = match self.body {
@@ -292,7 +303,7 @@ impl TypeDefinition<'_> {
             Some(body) => {
                 let ty = lower.ty(body)?;
                 if lower.context.type_name(ty).len() > LONGEST_ALIAS {
-                    return fail(
+                    return lower.fail(
                         self.name,
                         format!(
                             "spelled out, this is longer than the limit of {LONGEST_ALIAS} bytes"

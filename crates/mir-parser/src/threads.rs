@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, mpsc};
 
-use mir_grammar::Bump;
+use mir_grammar::{Bump, Parser};
 use mir_ir::Diagnostic;
 
 use crate::MAX_ERRORS;
@@ -25,13 +25,13 @@ impl Threads for () {
     }
 }
 
-/// Does `work` for each task, with an empty arena. In the order of the tasks, each result goes to
-/// `sink` and each error to `errors`, until there are [`MAX_ERRORS`].
+/// Does `work` for each task, with a parser for `text` and an empty arena. In the order of the
+/// tasks, each result goes to `sink` and each error to `errors`, until there are [`MAX_ERRORS`].
 pub(crate) fn for_each<Task: Sync, T: Send>(
     threads: &impl Threads,
-    tasks: &[Task],
+    (text, tasks): (&str, &[Task]),
     size: impl Fn(&Task) -> u32,
-    work: impl Fn(&Task, &Bump) -> Result<T, Vec<Diagnostic>> + Sync,
+    work: impl Fn(&Task, &mut Parser, &Bump) -> Result<T, Vec<Diagnostic>> + Sync,
     mut sink: impl FnMut(T) + Send,
     errors: &mut Vec<Diagnostic>,
 ) {
@@ -42,10 +42,11 @@ pub(crate) fn for_each<Task: Sync, T: Send>(
     queue.sort_by_cached_key(|&index| Reverse(size(&tasks[index]).max(small)));
 
     let (taken, faults) = (AtomicUsize::new(0), AtomicUsize::new(errors.len()));
+    let (done, arrivals) = mpsc::channel::<(usize, Result<T, Vec<Diagnostic>>)>();
     let (mut waiting, mut turn) = (BTreeMap::new(), 0);
     // Returns the task whose result is due next, unless there are enough errors.
-    let hand_in = Mutex::new(|done: Option<(usize, Result<T, Vec<Diagnostic>>)>| {
-        waiting.extend(done);
+    let hand_in = Mutex::new(move || {
+        waiting.extend(arrivals.try_iter());
         while errors.len() < MAX_ERRORS {
             match waiting.remove(&turn) {
                 Some(Ok(result)) => sink(result),
@@ -56,24 +57,25 @@ pub(crate) fn for_each<Task: Sync, T: Send>(
         }
         None
     });
-    let hand_in = |done| hand_in.lock().unwrap_or_else(PoisonError::into_inner)(done);
 
     threads.broadcast(|| {
-        let mut bump = Bump::new();
+        let (trees, mut bump) = (Bump::new(), Bump::new());
+        let mut parser = Parser::new(text, &trees);
         while faults.load(Relaxed) < MAX_ERRORS
             && let Some(&index) = queue.get(taken.fetch_add(1, Relaxed))
         {
             bump.reset();
-            let outcome = work(&tasks[index], &bump);
-            hand_in(Some((
-                index,
-                outcome.inspect_err(|found| _ = faults.fetch_add(found.len(), Relaxed)),
-            )));
+            let outcome = work(&tasks[index], &mut parser, &bump);
+            faults.fetch_add(outcome.as_ref().err().map_or(0, Vec::len), Relaxed);
+            _ = done.send((index, outcome));
+            // No thread waits for the sink. What it leaves, the next to get there hands in.
+            _ = hand_in.try_lock().map(|mut hand_in| hand_in());
         }
     });
     // The threads give up on meeting enough errors, but those may not be the first.
-    let mut due = hand_in(None);
-    while let Some(index) = due {
-        due = hand_in(Some((index, work(&tasks[index], &Bump::new()))));
+    let mut hand_in = hand_in.into_inner().unwrap_or_else(PoisonError::into_inner);
+    while let Some(index) = hand_in() {
+        let bump = Bump::new();
+        _ = done.send((index, work(&tasks[index], &mut Parser::new(text, &bump), &bump)));
     }
 }

@@ -1,40 +1,43 @@
 //! Types as written, to types of the IR.
 
-use mir_grammar::Span;
-use mir_grammar::tree::{self, TypeKind};
+use mir_grammar::tree::{self, Run, TypeKind};
 use mir_ir::{FloatKind, Shape, Type};
 
-use crate::lower::{Edit, Lower, Result, error, fail, suggest};
+use crate::lower::{Edit, Lower, Result, suggest};
 use crate::{MAX_INT_WIDTH, MAX_NESTING, syntax};
 
 impl Lower<'_> {
     #[inline]
     pub(crate) fn ty(&mut self, ty: &tree::Type) -> Result<Type> {
-        match (&ty.kind, &self.tables.text.as_bytes()[ty.span.start as usize..ty.span.end as usize])
-        {
-            (TypeKind::Pointer(None), _) => Ok(Type::PTR),
-            (_, b"i32") => Ok(Type::Int(32)),
-            (_, b"i64") => Ok(Type::Int(64)),
+        match ty.kind {
+            TypeKind::Pointer(None) => Ok(Type::PTR),
+            TypeKind::Integer => match self.text(ty.at) {
+                "i32" => Ok(Type::Int(32)),
+                "i64" => Ok(Type::Int(64)),
+                "i8" => Ok(Type::Int(8)),
+                "i1" => Ok(Type::BOOL),
+                _ => self.any_type(ty),
+            },
             _ => self.any_type(ty),
         }
     }
 
     fn any_type(&mut self, ty: &tree::Type) -> Result<Type> {
-        let text = self.text(ty.span);
+        let text = self.text(ty.at);
         Ok(match ty.kind {
             TypeKind::Integer => match text[1..].parse() {
-                Ok(0) => return fail(ty.span, "an integer has at least one bit"),
+                Ok(0) => return self.fail(ty.at, "an integer has at least one bit"),
                 Ok(width @ ..=MAX_INT_WIDTH) => Type::Int(width),
                 _ => {
-                    return fail(
-                        ty.span,
+                    return self.fail(
+                        ty.at,
                         format!("this is wider than the limit of {MAX_INT_WIDTH} bits"),
                     );
                 }
             },
             TypeKind::Pointer(space) => {
                 let pointer = Type::Ptr(space.map_or(Ok(0), |space| self.address_space(space))?);
-                self.edits.push((ty.span, Edit::Type(pointer)));
+                self.edits.push((ty.at, Edit::Type(pointer)));
                 pointer
             }
             TypeKind::Keyword | TypeKind::Target => match text {
@@ -42,22 +45,22 @@ impl Lower<'_> {
                 "token" => Type::Token,
                 "metadata" => Type::Metadata,
                 _ if let Some(kind) = FloatKind::from_keyword(text) => Type::Float(kind),
-                _ => self.context.named_type(self.spell(ty.span), Shape::Opaque),
+                _ => self.context.named_type(self.spell(ty.at), Shape::Opaque),
             },
             TypeKind::Named => {
-                let (name, types) = (self.name(ty.span), &self.tables.types);
+                let (name, types) = (self.name(ty.at), &self.tables.types);
                 *types.get(&name).ok_or_else(|| {
-                    let error = error(ty.span, format!("there is no type `{text}`"));
+                    let error = self.error(ty.at, format!("there is no type `{text}`"));
                     let error = error.with_help("a value needs its type before it, as in `i32 %x`");
                     suggest(error, "%", &name, types.keys().map(AsRef::as_ref))
                 })?
             }
             TypeKind::Function { .. } => {
-                return fail(ty.span, "a function's type cannot stand here; use `ptr`");
+                return self.fail(ty.at, "a function's type cannot stand here; use `ptr`");
             }
             TypeKind::Array { .. } | TypeKind::Vector { .. } | TypeKind::Struct { .. } => {
                 let shape = self.shape(ty)?;
-                self.within_nesting_limit(self.context.compound_type(shape), ty.span)?
+                self.within_nesting_limit(self.context.compound_type(shape), ty.at)?
             }
         })
     }
@@ -71,10 +74,8 @@ impl Lower<'_> {
             TypeKind::Vector { scalable, length, element: written } => {
                 let (len, element) = (self.number::<u32>(length)?.into(), self.ty(written)?);
                 if len == 0 || self.context.scalar_width(element).is_none() {
-                    return fail(
-                        ty.span,
-                        "a vector holds one or more integers, floats or pointers",
-                    );
+                    return self
+                        .fail(ty.at, "a vector holds one or more integers, floats or pointers");
                 }
                 Shape::Vector { len, element, scalable }
             }
@@ -87,8 +88,12 @@ impl Lower<'_> {
     }
 
     /// Named types nest without brackets, so the grammar's limit does not cover them.
-    pub(crate) fn within_nesting_limit(&self, ty: Type, span: Span) -> Result<Type> {
-        if self.context.nesting_of(ty) > MAX_NESTING { Err(syntax::too_deep(span)) } else { Ok(ty) }
+    pub(crate) fn within_nesting_limit(&self, ty: Type, at: Run) -> Result<Type> {
+        if self.context.nesting_of(ty) > MAX_NESTING {
+            Err(syntax::too_deep(self.span(at)))
+        } else {
+            Ok(ty)
+        }
     }
 
     /// A type that memory can hold.
@@ -97,29 +102,29 @@ impl Lower<'_> {
         let is_opaque =
             matches!(written.kind, TypeKind::Named) && self.shape_of(ty) == Some(&Shape::Opaque);
         if is_opaque || ty == Type::Token {
-            return fail(written.span, format!("`{}` has no size", self.text(written.span)));
+            return self.fail(written.at, format!("`{}` has no size", self.text(written.at)));
         }
         Ok(ty)
     }
 
     /// The number in `addrspace(1)`, `("A")` or a part of either; zero for a plain `*`.
-    pub(crate) fn address_space(&self, span: Span) -> Result<u32> {
+    pub(crate) fn address_space(&self, at: Run) -> Result<u32> {
         let inside = self
-            .text(span)
+            .text(at)
             .trim_start_matches("addrspace")
             .trim_matches(|c: char| !c.is_alphanumeric() && c != '-');
         let space = if inside.is_empty() { Some(0) } else { inside.parse().ok() };
         let space = space.or_else(|| self.context.layout().named_space(inside));
         space
             .filter(|&space| space < 1 << 24)
-            .map_or_else(|| fail(span, "there is no such address space"), Ok)
+            .map_or_else(|| self.fail(at, "there is no such address space"), Ok)
     }
 }
 
 /// Adds the named types that `ty` holds, other than through pointers.
-pub(crate) fn named_members(ty: &tree::Type, found: &mut Vec<Span>) {
+pub(crate) fn named_members(ty: &tree::Type, found: &mut Vec<Run>) {
     match ty.kind {
-        TypeKind::Named => found.push(ty.span),
+        TypeKind::Named => found.push(ty.at),
         TypeKind::Array { element, .. } | TypeKind::Vector { element, .. } => {
             named_members(element, found)
         }

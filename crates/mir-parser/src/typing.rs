@@ -1,10 +1,10 @@
 //! The typing rules that instructions share with constant expressions, on scalars and vectors alike.
 
 use mir_grammar::Span;
-use mir_grammar::tree::Typed;
-use mir_ir::{Constant, Diagnostic, Shape, Type};
+use mir_grammar::tree::{Run, Typed};
+use mir_ir::{Constant, Context, Diagnostic, Shape, Type};
 
-use crate::lower::{Lower, Result, error, fail};
+use crate::lower::{Lower, Result, error};
 
 /// The length of a vector, and whether it is scalable. A scalar has none.
 pub(crate) type Lanes = Option<(u64, bool)>;
@@ -16,6 +16,12 @@ pub(crate) enum Class {
     Float,
     Pointer,
     IntegerOrPointer,
+}
+
+#[cold]
+pub(crate) fn mismatch(context: &Context, span: Span, expected: Type, found: Type) -> Diagnostic {
+    let [expected, found] = [expected, found].map(|ty| context.type_name(ty));
+    error(span, format!("expected `{expected}`, found `{found}`"))
 }
 
 impl<'r> Lower<'r> {
@@ -40,19 +46,18 @@ impl<'r> Lower<'r> {
     }
 
     #[cold]
-    pub(crate) fn mismatch(&self, span: Span, expected: Type, found: Type) -> Diagnostic {
-        let [expected, found] = [expected, found].map(|ty| self.context.type_name(ty));
-        error(span, format!("expected `{expected}`, found `{found}`"))
+    pub(crate) fn mismatch(&self, at: Run, expected: Type, found: Type) -> Diagnostic {
+        mismatch(self.context, self.span(at), expected, found)
     }
 
     #[inline]
-    pub(crate) fn expect_type(&self, span: Span, expected: Type, found: Type) -> Result<()> {
-        if expected == found { Ok(()) } else { Err(self.mismatch(span, expected, found).into()) }
+    pub(crate) fn expect_type(&self, at: Run, expected: Type, found: Type) -> Result<()> {
+        if expected == found { Ok(()) } else { Err(self.mismatch(at, expected, found).into()) }
     }
 
     /// Requires a scalar of this class, or a vector of them.
     #[inline]
-    pub(crate) fn expect_class(&self, span: Span, class: Class, ty: Type) -> Result<Lanes> {
+    pub(crate) fn expect_class(&self, at: Run, class: Class, ty: Type) -> Result<Lanes> {
         let (element, lanes) = self.lanes(ty);
         let noun = match (class, element) {
             (Class::Integer | Class::IntegerOrPointer, Type::Int(_))
@@ -63,10 +68,10 @@ impl<'r> Lower<'r> {
             (Class::Pointer, _) => "a pointer",
             (Class::IntegerOrPointer, _) => "an integer or pointer",
         };
-        fail(span, format!("expected {noun} type, found `{}`", self.context.type_name(ty)))
+        self.fail(at, format!("expected {noun} type, found `{}`", self.context.type_name(ty)))
     }
 
-    pub(crate) fn check_cast(&self, opcode: Span, from: Type, to: Type) -> Result<()> {
+    pub(crate) fn check_cast(&self, opcode: Run, from: Type, to: Type) -> Result<()> {
         use Type::{Float, Int, Ptr};
         let ((source, source_lanes), (target, target_lanes)) = (self.lanes(from), self.lanes(to));
         let bits = |scalar, lanes: Lanes| {
@@ -102,7 +107,7 @@ impl<'r> Lower<'r> {
             return Ok(());
         }
         let [from, to] = [from, to].map(|ty| self.context.type_name(ty));
-        let error = error(opcode, format!("`{name}` cannot turn `{from}` into `{to}`"));
+        let error = self.error(opcode, format!("`{name}` cannot turn `{from}` into `{to}`"));
         Err(error.with_note(format!("it needs {needs}")).into())
     }
 
@@ -116,9 +121,9 @@ impl<'r> Lower<'r> {
         let (mut pointer, mut lanes) = (Type::PTR, None);
         for (position, (written, ty, constant)) in operands.enumerate() {
             let class = if position == 0 { Class::Pointer } else { Class::Integer };
-            let own = self.expect_class(written.ty.span, class, ty)?;
+            let own = self.expect_class(written.ty.at, class, ty)?;
             if own.is_some() && *lanes.get_or_insert(own) != own {
-                return fail(written.ty.span, "the vectors of one address have one length");
+                return self.fail(written.ty.at, "the vectors of one address have one length");
             }
             match (position, self.shape_of(element)) {
                 (0, _) => pointer = self.lanes(ty).0,
@@ -132,21 +137,22 @@ impl<'r> Lower<'r> {
                         _ => constant.and_then(|constant| constant.as_int()?.to_u64()),
                     };
                     let Some(field) = field.filter(|_| self.lanes(ty).0 == Type::Int(32)) else {
-                        return fail(
-                            written.value.span,
+                        return self.fail(
+                            written.value.at,
                             "a struct's field is picked by an `i32` constant",
                         );
                     };
-                    element = self.member(element, field, written.value.span)?;
+                    element = self.member(element, field, written.value.at)?;
                 }
-                _ => element = self.member(element, 0, written.value.span)?,
+                _ => element = self.member(element, 0, written.value.at)?,
             }
         }
         Ok(self.with_lanes(pointer, lanes.flatten()))
     }
 
-    pub(crate) fn member(&self, ty: Type, index: u64, span: Span) -> Result<Type> {
-        let missing = || fail(span, format!("`{}` has no such member", self.context.type_name(ty)));
+    pub(crate) fn member(&self, ty: Type, index: u64, at: Run) -> Result<Type> {
+        let missing =
+            || self.fail(at, format!("`{}` has no such member", self.context.type_name(ty)));
         self.context.member_type(ty, index).map_or_else(missing, Ok)
     }
 }
