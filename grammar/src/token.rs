@@ -183,11 +183,14 @@ impl Iterator for Tokens<'_> {
     fn next(&mut self) -> Option<(Token, Span)> {
         loop {
             // Blanks are cheaper to cross here than by restarting the automaton.
-            self.0.bump(self.0.remainder().iter().position(|byte| !byte.is_ascii_whitespace())?);
+            let (text, mut start) = (self.0.source(), self.0.span().end);
+            while text.get(start)?.is_ascii_whitespace() {
+                start += 1;
+            }
+            self.0.bump(start - self.0.span().end);
             let token = self.0.next()?.unwrap_or(Token::Invalid);
             if token != Token::Comment {
-                let range = self.0.span();
-                return Some((token, Span { start: range.start as u32, end: range.end as u32 }));
+                return Some((token, Span { start: start as u32, end: self.0.span().end as u32 }));
             }
         }
     }

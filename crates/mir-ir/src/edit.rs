@@ -7,11 +7,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use rustc_hash::{FxBuildHasher, FxHashSet};
-
-use crate::function::{BlockData, Links, ValueData};
+use crate::function::{BlockData, Details, Links, ValueData};
 use crate::{Block, Constant, Context, Definition, Effects, Flags, Function, Header, Inst, Int};
-use crate::{Phi, Promises, Span, Text, Type, Value};
+use crate::{Phi, Promises, Span, Text, Type, Value, ValueMap};
 
 /// Where an instruction goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -43,8 +41,8 @@ impl Function {
             after: Text::default(),
             span: Span::default(),
         };
-        let (parameters, values, blocks, order, constants, pool) = Default::default();
-        Function { context, header, parameters, values, blocks, order, constants, pool }
+        let (parameters, values, details, blocks, order, constants, pool) = Default::default();
+        Function { context, header, parameters, values, details, blocks, order, constants, pool }
     }
 
     /// Makes room for `values` values in a function that has none yet.
@@ -52,6 +50,7 @@ impl Function {
     pub fn with_capacity(mut self, values: usize) -> Function {
         if self.values.len() == 0 {
             self.values = id_arena::Arena::with_capacity(values);
+            self.details = ValueMap::with_capacity(values);
             self.constants.reserve(values / 16);
             self.pool.reserve(values * 24);
         }
@@ -71,20 +70,9 @@ impl Function {
 
     #[inline]
     fn add_value(&mut self, definition: Definition, ty: Type) -> Value {
-        let (flags, block, links, name, annotations, location, promises, span) = Default::default();
-        let data = ValueData {
-            definition,
-            ty,
-            flags,
-            block,
-            links,
-            name,
-            annotations,
-            location,
-            promises,
-            span,
-        };
-        self.values.alloc(data)
+        let (flags, block, links) = Default::default();
+        self.details.push(Details::default());
+        self.values.alloc(ValueData { definition, ty, flags, block, links })
     }
 
     /// Adds a last parameter. As everywhere, an empty name leaves it numbered.
@@ -118,7 +106,7 @@ impl Function {
     #[doc(hidden)]
     pub fn add_spelled_constant(&mut self, ty: Type, constant: Constant, spelling: &str) -> Value {
         let value = self.add_value(Definition::Constant(constant), ty);
-        self.values[value].name = self.add_text(spelling);
+        self.details[value].name = self.add_text(spelling);
         value
     }
 
@@ -146,8 +134,10 @@ impl Function {
 
     /// Makes an unnamed, unplaced copy of an instruction, with its flags, promises and metadata.
     pub fn duplicate(&mut self, value: Value) -> Value {
-        let (block, links, name) = Default::default();
-        self.values.alloc(ValueData { block, links, name, ..self.values[value].clone() })
+        let copy = self.add_value(self.definition(value).clone(), self.ty(value));
+        self.set_flags(copy, self.flags(value));
+        self.details[copy] = Details { name: Text::default(), ..self.details[value].clone() };
+        copy
     }
 
     /// Puts an instruction at `place`, taking it from where it was.
@@ -205,7 +195,7 @@ impl Function {
     pub fn remove(&mut self, value: Value) {
         if self.block_of(value).is_some() {
             self.unlink(value);
-            self.pool.release_name(self.values[value].name);
+            self.pool.release_name(self.details[value].name);
         }
     }
 
@@ -248,14 +238,14 @@ impl Function {
     /// Sets where `value` is in the source.
     #[inline]
     pub fn set_span(&mut self, value: Value, span: Span) {
-        self.values[value].span = span;
+        self.details[value].span = span;
     }
 
     /// Sets the `!dbg` node of an instruction.
     #[inline]
     #[doc(hidden)]
     pub fn set_location(&mut self, value: Value, node: &str) {
-        self.values[value].location = self.add_text(node);
+        self.details[value].location = self.add_text(node);
     }
 
     /// Sets the attributes of a parameter (` noundef align 4`) or the metadata of an instruction
@@ -263,29 +253,29 @@ impl Function {
     #[inline]
     #[doc(hidden)]
     pub fn annotate(&mut self, value: Value, text: &str, promises: Option<Promises>) {
-        self.values[value].annotations = self.add_text(text);
-        self.values[value].promises = promises.map(Box::new);
+        self.details[value].annotations = self.add_text(text);
+        self.details[value].promises = promises.map(Box::new);
     }
 
     /// The `, !llvm.loop !N` among the metadata of a branch; empty if there is none.
     #[doc(hidden)]
     pub fn loop_annotation(&self, branch: Value) -> &str {
-        let all = self.text(self.values[branch].annotations);
+        let all = self.text(self.details[branch].annotations);
         let rest = &all[all.find(", !llvm.loop ").unwrap_or(all.len())..];
         rest.match_indices(", !").nth(1).map_or(rest, |(end, _)| &rest[..end])
     }
 
     /// Gives the branch `to` the loop metadata of `from`, in place of any that it had.
     pub fn copy_loop_annotation(&mut self, from: Value, to: Value) {
-        let all = self.text(self.values[to].annotations);
+        let all = self.text(self.details[to].annotations);
         let text = all.replace(self.loop_annotation(to), "") + self.loop_annotation(from);
-        self.annotate(to, &text, self.values[from].promises.as_deref().cloned());
+        self.annotate(to, &text, self.details[from].promises.as_deref().cloned());
     }
 
     /// Forgets the metadata of an instruction, and the attributes of a pure intrinsic's call. They
     /// may be untrue once it runs somewhere else.
     pub fn drop_annotations(&mut self, value: Value) {
-        (self.values[value].annotations, self.values[value].promises) = Default::default();
+        (self.details[value].annotations, self.details[value].promises) = Default::default();
         if let Inst::Intrinsic(_, _, spelling) = self.inst_mut(value) {
             *spelling = Text::default();
         }
@@ -293,19 +283,17 @@ impl Function {
 
     /// Gives `value` the source position and debug location of `origin`.
     pub fn inherit_position(&mut self, value: Value, origin: Value) {
-        let ValueData { span, location, .. } = self.values[origin];
-        (self.values[value].span, self.values[value].location) = (span, location);
+        let Details { span, location, .. } = self.details[origin];
+        (self.details[value].span, self.details[value].location) = (span, location);
     }
 
     fn fresh_name(&mut self, old: Text, wanted: &str) -> Text {
         if self.pool.taken.is_none() && !wanted.is_empty() {
             let values = self.parameters.iter().copied().chain(self.all_insts().map(|(v, _)| v));
-            let names = values.map(|value| self.value_name(value));
-            let names = names.chain(self.blocks().map(|block| self.block_name(block)));
+            let names = values.map(|value| self.details[value].name);
+            let names = names.chain(self.blocks().map(|block| self.blocks[block].name));
             let room = self.value_capacity() + self.block_capacity();
-            let mut taken = FxHashSet::with_capacity_and_hasher(room, FxBuildHasher);
-            taken.extend(names.filter(|name| !name.is_empty()).map(Into::into));
-            self.pool.taken = Some(taken);
+            self.pool.taken = Some(self.pool.index(names, room));
         }
         self.pool.release_name(old);
         if wanted.is_empty() { Text::default() } else { self.pool.add_fresh_name(wanted) }
@@ -313,7 +301,7 @@ impl Function {
 
     /// Names a value, with a number after `name` if that is taken.
     pub fn set_name(&mut self, value: Value, name: &str) {
-        self.values[value].name = self.fresh_name(self.values[value].name, name);
+        self.details[value].name = self.fresh_name(self.details[value].name, name);
     }
 
     /// Names a block, with a number after `name` if that is taken.
@@ -326,7 +314,7 @@ impl Function {
     #[doc(hidden)]
     pub fn set_unique_name(&mut self, value: Value, name: &str) {
         self.pool.taken = None;
-        self.values[value].name = self.pool.add_name(name);
+        self.details[value].name = self.pool.add_name(name);
     }
 
     /// Adds a last block.

@@ -45,7 +45,7 @@ bitflags! {
 
 impl Flags {
     /// Each word with the flags that it sets. A word that covers others comes before them.
-    const WORDS: [(&str, Flags); 16] = [
+    const WORDS: &[(&str, Flags)] = &[
         ("inbounds", Flags::INBOUNDS.union(Flags::NUSW)),
         ("nusw", Flags::NUSW),
         ("nuw", Flags::NUW),
@@ -76,9 +76,12 @@ impl Flags {
 
     /// The fewest words that set these flags.
     pub fn keywords(mut self) -> impl Iterator<Item = &'static str> {
-        let words = if self.is_empty() { &[][..] } else { &Self::WORDS };
-        words.iter().filter_map(move |&(word, flags)| {
-            self.contains(flags).then(|| self.remove(flags)).map(|()| word)
+        let mut words = Self::WORDS.iter();
+        std::iter::from_fn(move || {
+            (!self.is_empty()).then_some(())?;
+            let &(word, flags) = words.find(|&&(_, flags)| self.contains(flags))?;
+            self.remove(flags);
+            Some(word)
         })
     }
 }

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use crate::ids::Compact;
 use crate::text::Pool;
 use crate::{Block, Constant, Context, Effects, Flags, GlobalId, Inst, Int, Phi, Promises, Shape};
-use crate::{CastOp, Sign, Span, Text, Type, Value};
+use crate::{CastOp, Sign, Span, Text, Type, Value, ValueMap};
 
 /// A function with a body, in SSA form.
 #[derive(Clone, Debug)]
@@ -22,6 +22,7 @@ pub struct Function {
     pub(crate) header: Header,
     pub(crate) parameters: Vec<Value>,
     pub(crate) values: Arena<ValueData, Compact<Value>>,
+    pub(crate) details: ValueMap<Details>,
     pub(crate) blocks: Arena<BlockData, Compact<Block>>,
     pub(crate) order: Ends<Block>,
     pub(crate) constants: FxHashMap<(Type, Constant), Value>,
@@ -72,6 +73,11 @@ pub(crate) struct ValueData {
     pub flags: Flags,
     pub block: Option<Block>,
     pub links: Links<Value>,
+}
+
+/// What analyses seldom ask of a value. Kept apart, it leaves a [`ValueData`] in one cache line.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Details {
     /// A name, or the spelling of a constant.
     pub name: Text,
     /// The attributes of a parameter, or the metadata of an instruction other than `!dbg`.
@@ -283,7 +289,7 @@ impl Function {
     #[inline]
     pub fn promises(&self, value: Value) -> &Promises {
         static NONE: LazyLock<Promises> = LazyLock::new(Promises::default);
-        self.values[value].promises.as_deref().unwrap_or_else(|| &NONE)
+        self.details[value].promises.as_deref().unwrap_or_else(|| &NONE)
     }
 
     /// The block of an instruction; `None` for a parameter, a constant or a removed instruction.
@@ -294,7 +300,7 @@ impl Function {
 
     /// The name of `value` without `%` and quotes; empty if it is only numbered.
     pub fn value_name(&self, value: Value) -> &str {
-        if self.as_constant(value).is_some() { "" } else { self.pool.name(self.values[value].name) }
+        if self.as_constant(value).is_some() { "" } else { self.pool.name(self.details[value].name) }
     }
 
     /// The name of `block` without `%` and quotes; empty if it is only numbered.
@@ -304,7 +310,7 @@ impl Function {
 
     /// Where `value` is in the source.
     pub fn span(&self, value: Value) -> Span {
-        self.values[value].span
+        self.details[value].span
     }
 
     /// Where `block` starts in the source.
@@ -314,7 +320,7 @@ impl Function {
 
     /// The `!dbg` node of an instruction, such as `!12`; empty if it has none.
     pub fn location(&self, value: Value) -> &str {
-        self.text(self.values[value].location)
+        self.text(self.details[value].location)
     }
 
     /// The characters of `text`.

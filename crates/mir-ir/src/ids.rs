@@ -90,9 +90,21 @@ impl<K, T: Clone> IdMap<K, T> {
         Self { entries: vec![default.clone(); capacity], default, key: PhantomData }
     }
 
+    /// Adds the entry of the next id, to a table that has one for each so far.
+    #[inline]
+    pub(crate) fn push(&mut self, entry: T) {
+        self.entries.push(entry);
+    }
+
     #[cold]
     fn grow(&mut self, index: usize) {
         self.entries.resize((index + 1).next_power_of_two(), self.default.clone());
+    }
+}
+
+impl<K, T: Default> IdMap<K, T> {
+    pub(crate) fn with_capacity(capacity: usize) -> Self {
+        Self { entries: Vec::with_capacity(capacity), default: T::default(), key: PhantomData }
     }
 }
 

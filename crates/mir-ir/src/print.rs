@@ -55,7 +55,7 @@ impl Function {
         let next = Cell::new(0);
         let number = |name: Text| next.replace(next.get() + u32::from(name.is_empty()));
         for &parameter in &self.parameters {
-            names.values[parameter] = number(self.values[parameter].name);
+            names.values[parameter] = number(self.details[parameter].name);
         }
         for block in self.blocks() {
             if let Some(fixed) = self.blocks[block].fixed_number {
@@ -63,7 +63,7 @@ impl Function {
             }
             names.blocks[block] = number(self.blocks[block].name);
             for (value, _) in self.lines(block).filter(|&(value, _)| self.ty(value) != Type::Void) {
-                names.values[value] = number(self.values[value].name);
+                names.values[value] = number(self.details[value].name);
             }
             match self.successors(block) {
                 [] | [_] => {}
@@ -91,7 +91,10 @@ impl Function {
             for (value, inst) in self.lines(block) {
                 let is_record =
                     matches!(inst, Inst::Record(_, text) if self.text(*text).starts_with('#'));
-                printer.word(if is_record { "    " } else { "  " }).inst(value, inst).word("\n");
+                if is_record {
+                    printer.word("  ");
+                }
+                printer.word("  ").inst(value, inst).word("\n");
                 if let Inst::Intrinsic(intrinsic, operands, _) = inst {
                     declarations.0.extend(self.declaration(*intrinsic, value, operands));
                 }
@@ -211,7 +214,10 @@ impl Printer<'_> {
     }
 
     fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
-        self.word(itoa::Buffer::new().format(number))
+        for digit in itoa::Buffer::new().format(number).bytes() {
+            self.out.push(char::from(digit & 0x7f));
+        }
+        self
     }
 
     fn display(&mut self, item: impl fmt::Display) -> &mut Self {
@@ -231,7 +237,13 @@ impl Printer<'_> {
     }
 
     fn ty(&mut self, ty: Type) -> &mut Self {
-        self.word(&self.function.context.type_name(ty))
+        // Copying a word of known length takes no call.
+        match ty {
+            Type::PTR => self.word("ptr"),
+            Type::Int(32) => self.word("i32"),
+            Type::Int(64) => self.word("i64"),
+            _ => self.word(&self.function.context.type_name(ty)),
+        }
     }
 
     fn typed(&mut self, value: Value) -> &mut Self {
@@ -243,10 +255,11 @@ impl Printer<'_> {
     }
 
     fn value(&mut self, value: Value) -> &mut Self {
-        let (data, number) = (&self.function.values[value], self.names.values[value]);
+        let (data, name) = (&self.function.values[value], self.function.details[value].name);
+        let number = self.names.values[value];
         match &data.definition {
             Definition::Inst(_) if data.block.is_none() => self.word("poison"),
-            _ if !data.name.is_empty() => self.text(data.name),
+            _ if !name.is_empty() => self.text(name),
             Definition::Constant(constant) => self.constant(data.ty, constant),
             _ => self.word("%").number(number),
         }
@@ -313,8 +326,8 @@ impl Printer<'_> {
         let (function, header) = (self.function, &self.function.header);
         self.word("define ").text(header.before).ty(header.returns).word(" @").word(&header.name);
         self.word("(").list(&function.parameters, |printer, &parameter| {
-            let data = &function.values[parameter];
-            printer.ty(data.ty).text(data.annotations).word(" ").value(parameter)
+            let annotations = function.details[parameter].annotations;
+            printer.ty(function.ty(parameter)).text(annotations).word(" ").value(parameter)
         });
         if header.variadic {
             self.word(if function.parameters.is_empty() { "..." } else { ", ..." });
@@ -340,8 +353,10 @@ impl Printer<'_> {
             .fold(self, |printer, flag| printer.word(flag).word(" "))
     }
 
+    #[inline]
     fn access(&mut self, opcode: &str, access: Access) -> &mut Self {
-        self.word(opcode).word(if access.volatile { " volatile " } else { " " })
+        self.word(opcode);
+        if access.volatile { self.word(" volatile ") } else { self.word(" ") }
     }
 
     fn align(&mut self, access: Access, ty: Type) -> &mut Self {
@@ -365,15 +380,15 @@ impl Printer<'_> {
     }
 
     fn inst(&mut self, value: Value, inst: &Inst) -> &mut Self {
-        let data = &self.function.values[value];
-        if data.ty != Type::Void {
+        let (ty, details) = (self.function.ty(value), &self.function.details[value]);
+        if ty != Type::Void {
             self.value(value).word(" = ");
         }
-        self.operation(value, inst, data.ty);
-        if !data.location.is_empty() {
-            self.word(", !dbg ").text(data.location);
+        self.operation(value, inst, ty);
+        if !details.location.is_empty() {
+            self.word(", !dbg ").text(details.location);
         }
-        self.text(data.annotations)
+        if details.annotations.is_empty() { self } else { self.text(details.annotations) }
     }
 
     fn operation(&mut self, value: Value, inst: &Inst, ty: Type) -> &mut Self {

@@ -1,7 +1,9 @@
 //! The names and carried spellings of one function, all in one string.
 
-use compact_str::{CompactString, format_compact};
-use rustc_hash::FxHashSet;
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 
 /// A piece of a function's text; see [`Function::text`](crate::Function::text). The default is empty.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,7 +30,7 @@ impl Text {
 pub(crate) struct Pool {
     text: String,
     /// The names in use. Built when the first name is invented, as most functions never need it.
-    pub(crate) taken: Option<FxHashSet<CompactString>>,
+    pub(crate) taken: Option<HashTable<Text>>,
     last_suffix: u32,
 }
 
@@ -74,20 +76,36 @@ impl Pool {
         self.get(text).get(1..).unwrap_or("").trim_matches('"')
     }
 
-    /// Adds `wanted`, with a number after it if it is taken.
-    pub(crate) fn add_fresh_name(&mut self, wanted: &str) -> Text {
-        let taken = self.taken.get_or_insert_default();
-        let mut name = CompactString::new(wanted);
-        while !taken.insert(name.clone()) {
-            self.last_suffix += 1;
-            name = format_compact!("{wanted}{}", self.last_suffix);
-        }
-        self.add_name(&name)
+    fn hash(&self, name: Text) -> u64 {
+        FxBuildHasher.hash_one(self.get(name).as_bytes())
     }
 
-    pub(crate) fn release_name(&mut self, text: Text) {
-        if let Some(mut taken) = self.taken.take() {
-            taken.remove(self.name(text));
+    /// A table of distinct `names`, with `room` for so many.
+    pub(crate) fn index(&self, names: impl Iterator<Item = Text>, room: usize) -> HashTable<Text> {
+        let mut table = HashTable::with_capacity(room);
+        for name in names.filter(|name| !name.is_empty()) {
+            table.insert_unique(self.hash(name), name, |&name| self.hash(name));
+        }
+        table
+    }
+
+    /// Adds `wanted`, with a number after it if it is taken.
+    pub(crate) fn add_fresh_name(&mut self, wanted: &str) -> Text {
+        let (mut taken, mut name) = (self.taken.take().unwrap_or_default(), self.add_name(wanted));
+        while taken.find(self.hash(name), |&other| self.get(other) == self.get(name)).is_some() {
+            self.text.truncate(name.start as usize);
+            self.last_suffix += 1;
+            name = self.add_name(&[wanted, itoa::Buffer::new().format(self.last_suffix)].concat());
+        }
+        taken.insert_unique(self.hash(name), name, |&name| self.hash(name));
+        self.taken = Some(taken);
+        name
+    }
+
+    pub(crate) fn release_name(&mut self, name: Text) {
+        if let Some(mut taken) = self.taken.take_if(|_| !name.is_empty()) {
+            let entry = taken.find_entry(self.hash(name), |&other| self.get(other) == self.get(name));
+            _ = entry.map(|entry| entry.remove());
             self.taken = Some(taken);
         }
     }

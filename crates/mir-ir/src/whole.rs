@@ -249,24 +249,31 @@ operators! {
 }
 
 macro_rules! assigning_operators {
-    ($($operator:ident $method:ident $plain:ident $plain_method:ident;)*) => {$(
-        impl<T> $operator<T> for Whole
-        where
-            Whole: $plain<T, Output = Whole>,
-        {
+    ($($operator:ident $method:ident $quick:expr, $exact:expr;)*) => {$(
+        impl $operator<&Whole> for Whole {
+            #[inline]
+            fn $method(&mut self, other: &Whole) {
+                match self.to_i128().zip(other.to_i128()).and_then(|(a, b)| $quick(a, b)) {
+                    Some(result) => self.near = Packed(result),
+                    None => *self = self.combine_exactly(other, $exact),
+                }
+            }
+        }
+
+        impl<T: Into<Whole>> $operator<T> for Whole {
             #[inline]
             fn $method(&mut self, other: T) {
-                *self = std::mem::take(self).$plain_method(other);
+                self.$method(&other.into());
             }
         }
     )*};
 }
 
 assigning_operators! {
-    AddAssign add_assign Add add;
-    SubAssign sub_assign Sub sub;
-    MulAssign mul_assign Mul mul;
-    DivAssign div_assign Div div;
+    AddAssign add_assign i128::checked_add, Add::add;
+    SubAssign sub_assign i128::checked_sub, Sub::sub;
+    MulAssign mul_assign multiply, Mul::mul;
+    DivAssign div_assign i128::checked_div, Div::div;
 }
 
 macro_rules! unary_operators {
@@ -395,6 +402,11 @@ mod tests {
                 pairs.extend([(&x / &y, a / b), (&x % &y, a % b), (x.gcd(&y), a.gcd(b).into())]);
                 pairs.push((x.div_euclid(&y), a.div_euclid(b)));
             }
+            let mut in_place = x.clone();
+            in_place *= &y;
+            in_place -= &x;
+            in_place += &y;
+            pairs.push((in_place, a * b - a + b));
             for (ours, exact) in pairs {
                 assert_eq!(ours, Whole::from_big(exact), "with {a} and {b}");
             }

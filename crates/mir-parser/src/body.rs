@@ -3,7 +3,7 @@
 
 use bumpalo::collections::{String as BumpString, Vec as BumpVec};
 use mir_grammar::tree::{self, Run, Shape, Statement, Suffix, Typed, ValueKind};
-use mir_grammar::{Definition, Phrase, Span};
+use mir_grammar::{Definition, Parser, Phrase, Span};
 use mir_ir::{
     Block, BlockMap, CastOp, Constant, Diagnostic, Function, Inst, Operands, Promises, Text, Type,
     Value,
@@ -35,9 +35,10 @@ pub(crate) struct Body<'r> {
     errors: Vec<Diagnostic>,
 }
 
-pub(crate) fn lower<'r>(
+pub(crate) fn lower<'r, 'p: 'r>(
     mut lower: Lower<'r>,
     definition: &Definition<'r>,
+    parser: &mut Parser<'p>,
 ) -> std::result::Result<Function, Vec<Diagnostic>> {
     let written = lower.enter(&definition.header);
     let Some(statements) = definition.body else {
@@ -71,7 +72,7 @@ pub(crate) fn lower<'r>(
         statements.iter().filter(|statement| !matches!(statement.tree, Statement::Label(_)));
     for (statement, value) in lines.zip(values) {
         let outcome = match body.lower.enter(statement) {
-            Statement::Instruction(instruction) => body.instruction(value, instruction),
+            Statement::Instruction(instruction) => body.instruction(value, instruction, parser),
             Statement::Record(record) => body.record(value, record),
             Statement::Label(_) => Ok(()),
         };
@@ -266,7 +267,7 @@ impl<'r> Body<'r> {
         }
     }
 
-    fn instruction(&mut self, value: Value, written: &tree::Instruction) -> Result<()> {
+    fn instruction<'p: 'r>(&mut self, value: Value, written: &tree::Instruction, parser: &mut Parser<'p>) -> Result<()> {
         self.promises = None;
         let (inst, ty) = self.operation(value, written)?;
         let may_promise = matches!(inst, Inst::Load(..) | Inst::Call(_) | Inst::Intrinsic(..))
@@ -286,7 +287,7 @@ impl<'r> Body<'r> {
             annotations.reserve(name.len() + node.len() + 3);
             [", ", name, " ", node].into_iter().for_each(|part| annotations.push_str(part));
             if may_promise || name == "!fpmath" {
-                self.lower.decode(attachment, ty, &mut self.promises);
+                self.lower.decode(attachment, ty, &mut self.promises, parser);
             }
         }
         if !annotations.is_empty() || self.promises.is_some() {

@@ -39,9 +39,14 @@ impl<'t> Name<'t> {
         match written.as_bytes() {
             [b'0'..=b'9', ..] => written.parse().map_or(Name::Word(written), Name::Number),
             b"\"\"" => Name::Next,
-            [b'"', ..] => Name::Word(bump.alloc_str(&canonical(written))),
+            [b'"', ..] => Name::quoted(written, bump),
             _ => Name::Word(written),
         }
+    }
+
+    #[cold]
+    fn quoted(written: &str, bump: &'t Bump) -> Self {
+        Name::Word(bump.alloc_str(&canonical(written)))
     }
 
     /// As the IR keeps it: without quotes, and empty for a number.

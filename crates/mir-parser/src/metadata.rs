@@ -61,7 +61,7 @@ impl<'r> Lower<'r> {
     }
 
     /// The members of a tuple, or of the one that `node` refers to, and what to read them with.
-    fn members<'a>(&self, node: &'a Metadata<'a>) -> (Lower<'r>, &'a [&'a Metadata<'a>])
+    fn members<'a, 'p: 'r>(&self, node: &'a Metadata<'a>, parser: &mut Parser<'p>) -> (Lower<'r>, &'a [&'a Metadata<'a>])
     where
         'r: 'a,
     {
@@ -71,7 +71,7 @@ impl<'r> Lower<'r> {
                 if let Ok(item) = self.definition_of(node.at)
                     && item.end - item.start <= LONGEST_DECODED_NODE
                     && let Ok(Phrase { tree: Item::Metadata { node, .. }, places }) =
-                        Parser::new(self.tables.text, self.bump).item(item, self.bump)
+                        parser.item(item, self.bump)
                     && let MetadataKind::Tuple(members) = node.kind =>
             {
                 (places, members)
@@ -82,8 +82,8 @@ impl<'r> Lower<'r> {
     }
 
     /// The members of a tuple that holds only integers of this width.
-    fn integers(&self, node: &Metadata, width: u32) -> Option<Vec<Int>> {
-        let (mut lower, members) = self.members(node);
+    fn integers<'p: 'r>(&self, node: &Metadata, width: u32, parser: &mut Parser<'p>) -> Option<Vec<Int>> {
+        let (mut lower, members) = self.members(node, parser);
         let integer = |member: &&Metadata| match member.kind {
             MetadataKind::Value(typed) => {
                 let (ty, constant) = lower.typed_constant(&typed).ok()?;
@@ -95,9 +95,9 @@ impl<'r> Lower<'r> {
     }
 
     /// Whether the options of a loop include `mustprogress`.
-    fn demands_progress(&self, node: &Metadata) -> bool {
-        let (lower, options) = self.members(node);
-        options.iter().skip(1).any(|option| match lower.members(option) {
+    fn demands_progress<'p: 'r>(&self, node: &Metadata, parser: &mut Parser<'p>) -> bool {
+        let (lower, options) = self.members(node, parser);
+        options.iter().skip(1).any(|option| match lower.members(option, parser) {
             (lower, [name]) => {
                 matches!(name.kind, MetadataKind::String)
                     && lower.text(name.at) == "!\"llvm.loop.mustprogress\""
@@ -107,13 +107,14 @@ impl<'r> Lower<'r> {
     }
 
     /// Adds what an attachment says of an instruction whose result has type `ty`.
-    pub(crate) fn decode(
+    pub(crate) fn decode<'p: 'r>(
         &self,
         attachment: &Attachment,
         ty: Type,
         promises: &mut Option<Promises>,
+        parser: &mut Parser<'p>,
     ) {
-        let size = || self.integers(attachment.node, 64).and_then(|sizes| sizes.first()?.to_u64());
+        let mut size = || self.integers(attachment.node, 64, parser).and_then(|sizes| sizes.first()?.to_u64());
         match (self.text(attachment.name), ty) {
             ("!noundef", _) => promises.get_or_insert_default().noundef = true,
             ("!nonnull", Type::Ptr(_)) => promises.get_or_insert_default().nonnull = true,
@@ -125,7 +126,7 @@ impl<'r> Lower<'r> {
                 (promises.dereferenceable, promises.noundef) = (size().unwrap_or(0), true);
             }
             ("!range", Type::Int(width))
-                if let Some(bounds) = self.integers(attachment.node, width)
+                if let Some(bounds) = self.integers(attachment.node, width, parser)
                     && let (pairs @ [_, ..], []) = bounds.as_chunks()
                     && pairs.iter().all(|[low, high]| low != high) =>
             {
@@ -135,7 +136,7 @@ impl<'r> Lower<'r> {
             ("!align" | "!dereferenceable_or_null" | "!fpmath" | "!range", _) => {
                 promises.get_or_insert_default().has_unmodelled = true
             }
-            ("!llvm.loop", _) if self.demands_progress(attachment.node) => {
+            ("!llvm.loop", _) if self.demands_progress(attachment.node, parser) => {
                 promises.get_or_insert_default().must_progress = true
             }
             _ => {}

@@ -56,7 +56,7 @@ impl Reader<'_> {
         if let [piece @ Piece { first: Token::Define, .. }] = pieces {
             let refusal = |fault| vec![*syntax::refusal(self.tables.text, piece.span, fault)];
             let definition = parser.definition(piece, bump).map_err(refusal)?;
-            return Ok(Item::Function(body::lower(lower, &definition)?.into()));
+            return Ok(Item::Function(body::lower(lower, &definition, parser)?.into()));
         }
         let (mut text, mut errors) =
             (String::with_capacity(self.size(part) as usize + 2 * pieces.len()), Vec::new());

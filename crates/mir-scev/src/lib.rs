@@ -105,6 +105,7 @@ pub struct Scev<'f> {
     /// The place of each instruction in its block, from one.
     lines: RefCell<ValueMap<u32>>,
     guards: RefCell<FxHashMap<(Block, Option<Block>), EdgeGuards>>,
+    no_wrap_proofs: RefCell<FxHashMap<(Expr, NoWrap, Stage), Option<WhyNoWrap>>>,
     first_flips: RefCell<FxHashMap<(mir_ssa::Loop, Block), Option<closed::FirstFlip>>>,
 }
 
@@ -146,15 +147,16 @@ impl<'f> Scev<'f> {
             is_focused: focus.is_some(),
             is_sweeping: true,
             loops: LoopMap::filled(LoopState::default(), flow.loops().len()),
-            header_phis: Default::default(),
+            header_phis: FxHashMap::with_capacity_and_hasher(expected / 24, Default::default()),
             phi_ranges: Default::default(),
-            recorded_wraps: Default::default(),
+            recorded_wraps: FxHashMap::with_capacity_and_hasher(expected / 24, Default::default()),
             terms: algebra::Terms::with_capacity(expected),
             bounds: Shelf::default(),
             values: Values::new(function, expected).into(),
             use_counts: Default::default(),
             lines: Default::default(),
             guards: FxHashMap::with_capacity_and_hasher(expected / 8, Default::default()).into(),
+            no_wrap_proofs: Default::default(),
             first_flips: Default::default(),
         };
         scev.sweep(focus);

@@ -8,10 +8,10 @@ use std::ops::Index;
 
 use elsa::FrozenVec;
 
-const BLOCK: usize = 64;
+const BLOCK: usize = 32;
 
 pub(crate) struct Shelf<T> {
-    blocks: FrozenVec<Box<[OnceCell<T>]>>,
+    blocks: FrozenVec<Box<[OnceCell<T>; BLOCK]>>,
     len: Cell<u32>,
 }
 
@@ -31,10 +31,16 @@ impl<T> Shelf<T> {
     pub fn push(&self, item: T) -> u32 {
         let index = self.len.replace(self.len() + 1);
         if self.blocks.len() == index as usize / BLOCK {
-            self.blocks.push((0..BLOCK).map(|_| OnceCell::new()).collect());
+            self.grow();
         }
         _ = self.slot(index).set(item);
         index
+    }
+
+    #[cold]
+    fn grow(&self) {
+        let block: Box<[_]> = (0..BLOCK).map(|_| OnceCell::new()).collect();
+        self.blocks.push(block.try_into().ok().expect("it has the length of a block"));
     }
 
     #[inline]

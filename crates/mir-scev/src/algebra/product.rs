@@ -8,6 +8,7 @@ use mir_ir::Int;
 use mir_ssa::Loop;
 
 use super::Exprs;
+use super::term::exprs;
 use crate::{Expr, Kind, Scev};
 
 /// Recurrences are not multiplied out past this degree.
@@ -18,8 +19,19 @@ impl Scev<'_> {
     pub fn mul(&self, a: Expr, b: Expr) -> Expr {
         match (self.as_constant(a), self.as_constant(b)) {
             (Some(x), Some(y)) => self.constant(x * y),
-            _ => self.remembered(Kind::Mul, [a, b], || self.product(&[a, b])),
+            _ => self.remembered(Kind::Mul, [a, b], || {
+                let by_columns = self.scale_columns(a, b).or_else(|| self.scale_columns(b, a));
+                by_columns.unwrap_or_else(|| self.product(&[a, b]))
+            }),
         }
+    }
+
+    /// The commonest product: `a` is a recurrence, and `b` an invariant.
+    fn scale_columns(&self, a: Expr, b: Expr) -> Option<Expr> {
+        let Kind::Recurrence(l) = *self.kind(a) else { return None };
+        let mut columns = self.is_invariant(b, l).then(|| exprs(self.operands(a)))?;
+        columns.iter_mut().for_each(|column| *column = self.mul(b, *column));
+        Some(self.recurrence(l, &columns))
     }
 
     pub(crate) fn scale(&self, factor: Int, e: Expr) -> Expr {
@@ -114,13 +126,17 @@ impl Scev<'_> {
         columns.iter().map(|column| self.sum(column)).collect()
     }
 
-    /// `e`, which is no constant, as a constant times something.
-    pub(crate) fn split_factor(&self, e: Expr) -> (Int, Expr) {
-        if let (Kind::Mul, [first, rest @ ..]) = (self.kind(e), self.operands(e))
-            && let Some(factor) = self.as_constant(*first)
-        {
-            return (factor.clone(), self.join(Kind::Mul, Exprs::from_slice(rest)));
-        }
-        (Int::new(self.width(e), 1), e)
+    /// The constant factor of `e`, which is no constant itself.
+    pub(crate) fn factor(&self, e: Expr) -> Int {
+        self.leading_factor(e).cloned().unwrap_or_else(|| Int::new(self.width(e), 1))
+    }
+
+    /// What [`Scev::factor`] is a factor of.
+    pub(crate) fn without_factor(&self, e: Expr) -> Expr {
+        self.leading_factor(e).map_or(e, |_| self.join(Kind::Mul, exprs(&self.operands(e)[1..])))
+    }
+
+    fn leading_factor(&self, e: Expr) -> Option<&Int> {
+        matches!(self.kind(e), Kind::Mul).then(|| self.as_constant(self.operands(e)[0]))?
     }
 }

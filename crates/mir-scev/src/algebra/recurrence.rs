@@ -16,13 +16,13 @@ use crate::{Expr, Kind, Scev};
 impl Scev<'_> {
     /// `{a,+,b,+,...}` over `l`. No operand varies in `l`, but the last may be a recurrence of it.
     pub fn recurrence(&self, l: Loop, operands: &[Expr]) -> Expr {
-        let mut operands = self.flatten(operands, &Kind::Recurrence(l));
-        while operands.len() > 1 && self.is_zero(operands[operands.len() - 1]) {
-            operands.pop();
-        }
-        match operands[..] {
+        match *operands {
             [only] => only,
-            _ => self.intern(Kind::Recurrence(l), &operands, self.width(operands[0])),
+            [ref rest @ .., last] if self.is_zero(last) => self.recurrence(l, rest),
+            [ref rest @ .., last] if let Some(steps) = self.as_recurrence(last, l) => {
+                self.recurrence(l, &[rest, steps].concat())
+            }
+            _ => self.intern(Kind::Recurrence(l), operands, self.width(operands[0])),
         }
     }
 
@@ -92,6 +92,9 @@ impl Scev<'_> {
 
     /// `e` with each recurrence of `l` changed; `None` if anything else in it varies in `l`.
     fn move_in_time(&self, e: Expr, l: Loop, change: impl Fn(&[Expr]) -> Expr) -> Option<Expr> {
+        if let Some(operands) = self.as_recurrence(e, l) {
+            return Some(change(operands));
+        }
         self.varying_part(e, l).is_none().then(|| {
             self.substitute(e, |part| match self.as_recurrence(part, l) {
                 Some(operands) => Some(change(operands)),

@@ -4,11 +4,12 @@
 //! recurrences of one loop add column by column, and what does not vary in the innermost loop moves
 //! into its recurrence's start. These are laws of any commutative ring, so wrapping cannot break them.
 
-use mir_ir::Int;
+use mir_ir::{Id, Int};
 use mir_ssa::Loop;
 use smallvec::SmallVec;
 
 use super::Exprs;
+use super::term::exprs;
 use crate::{Expr, Kind, Scev};
 
 impl Scev<'_> {
@@ -18,8 +19,24 @@ impl Scev<'_> {
             (Some(x), _) if x.is_zero() => b,
             (_, Some(y)) if y.is_zero() => a,
             (Some(x), Some(y)) => self.constant(x + y),
-            _ => self.remembered(Kind::Add, [a, b], || self.collect_terms(&[a, b])),
+            _ => self.remembered(Kind::Add, [a, b], || {
+                let by_columns = self.add_columns(a, b).or_else(|| self.add_columns(b, a));
+                by_columns.unwrap_or_else(|| self.collect_terms(&[a, b]))
+            }),
         }
+    }
+
+    /// The commonest sum: `a` is a recurrence, and `b` an invariant or another of the same loop.
+    fn add_columns(&self, a: Expr, b: Expr) -> Option<Expr> {
+        let Kind::Recurrence(l) = *self.kind(a) else { return None };
+        let (addends, mut columns) = (self.as_polynomial(&b, l)?, exprs(self.operands(a)));
+        for (index, &addend) in addends.iter().enumerate() {
+            match columns.get_mut(index) {
+                Some(column) => *column = self.add(*column, addend),
+                None => columns.push(addend),
+            }
+        }
+        Some(self.recurrence(l, &columns))
     }
 
     /// `a - b`
@@ -29,7 +46,7 @@ impl Scev<'_> {
 
     /// `-a`
     pub fn neg(&self, a: Expr) -> Expr {
-        self.scale(Int::new(self.width(a), -1), a)
+        *self.term(a).memo.negated.get_or_init(|| self.scale(Int::new(self.width(a), -1), a))
     }
 
     /// `a` with every bit flipped, which is `-1 - a`.
@@ -52,7 +69,7 @@ impl Scev<'_> {
 
     fn collect_terms(&self, terms: &[Expr]) -> Expr {
         let mut constant = Int::new(self.width(terms[0]), 0);
-        let mut scaled = SmallVec::<[(Int, Expr); 4]>::new();
+        let mut scaled = SmallVec::<[(Expr, Expr); 4]>::new();
         let (mut parts, mut innermost) = (Exprs::new(), None);
         for term in self.flatten(terms, &Kind::Add) {
             match self.kind(term) {
@@ -61,14 +78,19 @@ impl Scev<'_> {
                     innermost = innermost.max(Some(l));
                     parts.push(term);
                 }
-                _ => scaled.push(self.split_factor(term)),
+                _ => scaled.push((self.without_factor(term), term)),
             }
         }
-        scaled.sort_unstable_by(|a, b| self.order(a.1, b.1));
-        for like in scaled.chunk_by(|a, b| a.1 == b.1) {
-            let factor = like[1..].iter().fold(like[0].0.clone(), |sum, (next, _)| &sum + next);
-            if !factor.is_zero() {
-                parts.push(self.scale(factor, like[0].1));
+        // Ids only bring like terms together. The order of the result is settled by `join`.
+        scaled.sort_unstable_by_key(|(unit, _)| unit.index());
+        for like in scaled.chunk_by(|a, b| a.0 == b.0) {
+            let factors = like.iter().map(|&(_, term)| self.factor(term));
+            match *like {
+                [(_, only)] => parts.push(only),
+                _ => {
+                    let factor = factors.reduce(|sum, next| &sum + &next).filter(|it| !it.is_zero());
+                    parts.extend(factor.map(|factor| self.scale(factor, like[0].0)));
+                }
             }
         }
         if !constant.is_zero() || parts.is_empty() {
@@ -105,12 +127,9 @@ impl Scev<'_> {
     }
 
     pub(crate) fn without_constant(&self, e: Expr) -> Expr {
-        let memo = &self.term(e).memo.varying;
-        memo.get().unwrap_or_else(|| {
-            let constant = self.constant_part(e);
-            let rest = if constant.is_zero() { e } else { self.add(e, self.constant(-&constant)) };
-            memo.set(Some(rest));
-            rest
+        *self.term(e).memo.varying.get_or_init(|| match self.constant_part(e) {
+            constant if constant.is_zero() => e,
+            constant => self.add(e, self.constant(-&constant)),
         })
     }
 

@@ -29,6 +29,17 @@ impl Id for Expr {
 
 pub(crate) type Exprs = SmallVec<[Expr; 4]>;
 
+/// A copy of a few expressions, without the call of `memcpy` that copying a slice takes.
+#[inline]
+pub(super) fn exprs(items: &[Expr]) -> Exprs {
+    match *items {
+        [] => Exprs::new(),
+        [a] => Exprs::from_buf_and_len([a; 4], 1),
+        [a, b] => Exprs::from_buf_and_len([a, b, b, b], 2),
+        _ => Exprs::from_slice(items),
+    }
+}
+
 /// The operation at the root of an expression.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -123,7 +134,7 @@ pub(crate) struct Terms {
 
 impl Terms {
     pub fn with_capacity(terms: usize) -> Self {
-        let folds = || RefCell::new(FxHashMap::with_capacity_and_hasher(terms / 4, FxBuildHasher));
+        let folds = || RefCell::new(FxHashMap::with_capacity_and_hasher(terms / 3, FxBuildHasher));
         Self {
             terms: Shelf::default(),
             ids: HashTable::with_capacity(terms).into(),
@@ -142,16 +153,22 @@ impl Scev<'_> {
         self.terms.terms.len()
     }
 
-    /// The term with exactly these parts. The caller has done the folding.
+    /// The term with exactly these parts, which is no constant. The caller has done the folding.
     pub(crate) fn intern(&self, kind: Kind, operands: &[Expr], width: u32) -> Expr {
         let hash = FxBuildHasher.hash_one((&kind, operands, width));
-        let is_same = |&(other, e): &(u64, Expr)| {
-            other == hash
-                && (self.kind(e), self.operands(e), self.width(e)) == (&kind, operands, width)
+        let is_same = |term: &Term| {
+            term.kind == kind && term.width == width && term.operands.iter().eq(operands)
         };
-        if let Some(&(_, e)) = self.terms.ids.borrow().find(hash, is_same) {
-            return e;
-        }
+        self.find(hash, is_same).unwrap_or_else(|| self.add_term(hash, kind, operands, width))
+    }
+
+    #[inline]
+    fn find(&self, hash: u64, is_same: impl Fn(&Term) -> bool) -> Option<Expr> {
+        let ids = self.terms.ids.borrow();
+        ids.find(hash, |&(other, e)| other == hash && is_same(self.term(e))).map(|&(_, e)| e)
+    }
+
+    fn add_term(&self, hash: u64, kind: Kind, operands: &[Expr], width: u32) -> Expr {
         let (block, signature) = match kind {
             Kind::Value(value) => (self.function.block_of(value), signature_bit(value)),
             Kind::Global(global) => (None, signature_bit(global)),
@@ -160,7 +177,7 @@ impl Scev<'_> {
         };
         let mut term = Term {
             kind,
-            operands: Exprs::from_slice(operands),
+            operands: exprs(operands),
             width,
             size: 1,
             height: 1,
@@ -183,6 +200,7 @@ impl Scev<'_> {
     }
 
     /// The sum or product that `fold` makes of `operands`. It uses no fact, so it never changes.
+    #[inline]
     pub(super) fn remembered(
         &self,
         kind: Kind,
@@ -233,8 +251,10 @@ impl Scev<'_> {
 
     /// The expression for a number.
     pub fn constant(&self, int: Int) -> Expr {
-        let width = int.width();
-        self.intern(Kind::Constant(int), &[], width)
+        // Half of all lookups are for numbers, which need no look at operands.
+        let (hash, width) = (FxBuildHasher.hash_one(&int), int.width());
+        self.find(hash, |term| matches!(&term.kind, Kind::Constant(own) if *own == int))
+            .unwrap_or_else(|| self.add_term(hash, Kind::Constant(int), &[], width))
     }
 
     /// The expression for `value` modulo 2^width.

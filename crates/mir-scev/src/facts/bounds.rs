@@ -47,10 +47,12 @@ impl Scev<'_> {
     }
 
     /// The range of `e` under `guards`, if one of them is about it or about a part of it.
+    #[inline]
     fn sharper_range(&self, e: Expr, guards: &Guards) -> Option<&Range> {
-        if !guards.may_concern(self, e) {
-            return None;
-        }
+        guards.may_concern(self, e).then(|| self.remembered_range(e, guards))?
+    }
+
+    fn remembered_range(&self, e: Expr, guards: &Guards) -> Option<&Range> {
         let question = (e, self.stage(self.term(e).home));
         let known = guards.ranges.borrow().get(&question).copied();
         let index = known.unwrap_or_else(|| {
@@ -82,18 +84,20 @@ impl Scev<'_> {
             Some((then, index)) if term.height == 1 || then == self.stage(term.home) => {
                 &self.bounds[index]
             }
-            _ => self.remember_bounds(e, self.fresh_bounds(e)),
+            _ => self.fresh_bounds(e),
         }
     }
 
-    fn fresh_bounds(&self, e: Expr) -> Bounds {
-        match *self.kind(e) {
+    #[inline(never)]
+    fn fresh_bounds(&self, e: Expr) -> &Bounds {
+        let bounds = match *self.kind(e) {
             Kind::Constant(ref int) => Range::exactly(int).into(),
             Kind::Value(value) => self.declared_range(value).into(),
             Kind::Global(global) => self.global_range(global, self.width(e)).into(),
             Kind::Recurrence(l) => self.recurrence_bounds(e, l, Wraps::default()),
             _ => self.operation_bounds(e, &self.operand_ranges(e, &Guards::default())),
-        }
+        };
+        self.remember_bounds(e, bounds)
     }
 
     pub(crate) fn remember_bounds(&self, e: Expr, bounds: Bounds) -> &Bounds {

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use mir_ir::Sign::{Signed, Unsigned};
 use mir_ir::{Predicate, Sign, Whole};
 use mir_ssa::Loop;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Comparison, Guards, Interval, Side};
 use crate::{Expr, Kind, NoWrap, Scev};
@@ -40,7 +40,9 @@ pub(crate) struct Linear {
 
 impl From<Atom> for Linear {
     fn from(atom: Atom) -> Self {
-        Self { constant: Whole::ZERO, terms: smallvec![(atom, Whole::ONE)] }
+        let mut form = Self::default();
+        form.terms.push((atom, Whole::ONE));
+        form
     }
 }
 
@@ -53,43 +55,51 @@ impl Linear {
         self.terms.iter().find(|term| term.0 == atom).map(|term| &term.1)
     }
 
+    #[inline]
     pub fn offset(mut self, by: impl Into<Whole>) -> Self {
         self.constant += by.into();
         self
     }
 
-    pub fn plus_times(self, factor: &Whole, other: &Linear) -> Self {
-        self.plus_mapped(other, |own| factor * own)
-    }
-
-    pub fn plus(self, other: &Linear) -> Self {
-        self.plus_mapped(other, Whole::clone)
-    }
-
-    pub fn minus(self, other: &Linear) -> Self {
-        self.plus_mapped(other, |own| -own)
-    }
-
-    fn plus_mapped(mut self, other: &Linear, scale: impl Fn(&Whole) -> Whole) -> Self {
-        self.constant += scale(&other.constant);
-        for (atom, factor) in &other.terms {
-            let more = scale(factor);
-            match self.terms.iter().position(|term| term.0 == *atom) {
-                _ if more.is_zero() => {}
-                None => self.terms.push((*atom, more)),
-                Some(index) => {
-                    self.terms[index].1 += more;
-                    if self.terms[index].1.is_zero() {
-                        self.terms.remove(index);
-                    }
-                }
-            }
-        }
+    #[inline]
+    pub fn plus_times(mut self, factor: &Whole, other: &Linear) -> Self {
+        self.add(factor, other);
         self
     }
 
+    #[inline]
+    pub fn plus(self, other: &Linear) -> Self {
+        self.plus_times(&Whole::ONE, other)
+    }
+
+    #[inline]
+    pub fn minus(self, other: &Linear) -> Self {
+        self.plus_times(&Whole::NEG_ONE, other)
+    }
+
+    #[inline]
     pub fn times(&self, factor: &Whole) -> Self {
         Self::default().plus_times(factor, self)
+    }
+
+    /// Adds `factor * other`. Forms are large, so the busiest callers build them in place.
+    pub fn add(&mut self, factor: &Whole, other: &Linear) {
+        self.constant += factor * &other.constant;
+        other.terms.iter().for_each(|(atom, own)| self.add_term(*atom, factor * own));
+    }
+
+    #[inline]
+    fn add_term(&mut self, atom: Atom, factor: Whole) {
+        match self.terms.iter().position(|term| term.0 == atom) {
+            _ if factor.is_zero() => {}
+            None => self.terms.push((atom, factor)),
+            Some(index) => {
+                self.terms[index].1 += factor;
+                if self.terms[index].1.is_zero() {
+                    self.terms.remove(index);
+                }
+            }
+        }
     }
 
     /// The form with `atom` set to zero.
@@ -119,7 +129,7 @@ impl Scev<'_> {
                 let form = self.congruent(e, sign);
                 let interval = self.interval(&form, &Guards::default());
                 let offset = interval.wrap_offset(self.width(e), sign);
-                if interval.plus(&Interval::point(offset.clone())).fits(self.width(e), sign) {
+                if interval.shifted(&offset).fits(self.width(e), sign) {
                     return form.offset(offset);
                 }
             }
@@ -135,7 +145,9 @@ impl Scev<'_> {
             self.width(e) <= u128::BITS || self.loops[l].counts.constant_max().is_some();
         let [start, step] = self.as_affine(e, l).filter(|_| is_bounded)?;
         let step = self.as_constant(step)?.to_big(kind.step_sign());
-        Some(self.read(start, kind.value_sign()).plus_times(&step, &Atom::Iteration(l).into()))
+        let mut form = self.read(start, kind.value_sign());
+        form.add_term(Atom::Iteration(l), step);
+        Some(form)
     }
 
     pub(crate) fn atom(&self, e: Expr, sign: Sign) -> Atom {
@@ -147,31 +159,34 @@ impl Scev<'_> {
 
     /// A form that differs from `e` by a multiple of 2^w.
     pub(crate) fn congruent(&self, e: Expr, sign: Sign) -> Linear {
+        let mut form = Linear::default();
+        self.add_congruent(&mut form, &Whole::ONE, e, sign);
+        form
+    }
+
+    fn add_congruent(&self, form: &mut Linear, factor: &Whole, e: Expr, sign: Sign) {
         let operands = self.operands(e);
         match *self.kind(e) {
-            Kind::Constant(ref int) => return Linear::number(int.to_big(Signed)),
-            Kind::Extend(inner) => return self.read(operands[0], inner),
-            _ if self.size(e) > MAX_SIZE => {}
-            Kind::Trunc => return self.congruent(operands[0], sign),
-            Kind::Add => {
-                let terms = operands.iter().map(|&term| self.congruent(term, sign));
-                return terms.fold(Linear::default(), |sum, term| sum.plus(&term));
+            Kind::Constant(ref int) => form.constant += factor * int.to_big(Signed),
+            Kind::Extend(inner) => form.add(factor, &self.read(operands[0], inner)),
+            _ if self.size(e) > MAX_SIZE => form.add_term(self.atom(e, sign), factor.clone()),
+            Kind::Trunc | Kind::Add => {
+                operands.iter().for_each(|&term| self.add_congruent(form, factor, term, sign))
             }
-            Kind::Mul if self.as_constant(operands[0]).is_some() => {
-                let (factor, rest) = self.split_factor(e);
-                return self.congruent(rest, sign).times(&factor.to_big(Signed));
+            Kind::Mul if let Some(own) = self.as_constant(operands[0]) => {
+                let factor = factor * own.to_big(Signed);
+                self.add_congruent(form, &factor, self.without_factor(e), sign)
             }
             Kind::Recurrence(l)
                 if let &[start, step] = operands
                     && let Some(step) = self.as_constant(step)
                     && self.loops[l].counts.constant_max().is_some() =>
             {
-                let start = self.congruent(start, sign);
-                return start.plus_times(&step.to_big(Signed), &Atom::Iteration(l).into());
+                self.add_congruent(form, factor, start, sign);
+                form.add_term(Atom::Iteration(l), factor * step.to_big(Signed));
             }
-            _ => {}
+            _ => form.add_term(self.atom(e, sign), factor.clone()),
         }
-        self.atom(e, sign).into()
     }
 
     /// Whether a flag could tell more of `e` than its own form does.

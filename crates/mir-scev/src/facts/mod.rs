@@ -15,7 +15,7 @@ mod no_wrap;
 mod prover;
 mod range;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
 pub(crate) use bounds::Bounds;
 pub(crate) use condition::{Comparison, Condition, Side};
@@ -28,20 +28,18 @@ pub(crate) use range::Interval;
 pub use range::Range;
 
 use crate::loops::Stage;
-use crate::{Expr, WhyNoWrap};
+use crate::Expr;
 
-/// The answers that were worked out for one term, each with the stage that its loop was in.
+/// The answers that were worked out for one term.
 #[derive(Default)]
 pub(crate) struct TermMemo {
-    /// An index into `Scev::bounds`. For a leaf, what its instruction shows; that has no stage.
+    /// An index into `Scev::bounds`, with the stage that the term's loop was in.
+    /// For a leaf, what its instruction shows; that has no stage.
     bounds: Cell<Option<(Stage, u32)>>,
-    proofs: [Cell<Option<Attempt>>; 3],
     /// The term without its constant part.
-    pub varying: Cell<Option<Expr>>,
+    pub varying: OnceCell<Expr>,
+    pub negated: OnceCell<Expr>,
 }
-
-/// A try at showing that a term does not wrap.
-type Attempt = (Stage, Option<WhyNoWrap>);
 
 impl TermMemo {
     /// Lets a fact that was just recorded show before the stage is over.

@@ -101,15 +101,15 @@ impl Scev<'_> {
             Kind::Recurrence(l) => l,
             _ => return None,
         };
-        let (memo, stage) = (&self.term(e).memo.proofs[kind as usize], self.stage(Some(l)));
-        match memo.get() {
-            Some((then, why)) if then == stage => why,
-            _ => {
-                let why = by_ranges().or_else(|| self.prove_no_wrap(e, l, kind));
-                memo.set(Some((stage, why)));
+        by_ranges().or_else(|| {
+            let question = (e, kind, self.stage(Some(l)));
+            let known = self.no_wrap_proofs.borrow().get(&question).copied();
+            known.unwrap_or_else(|| {
+                let why = self.prove_no_wrap(e, l, kind);
+                self.no_wrap_proofs.borrow_mut().insert(question, why);
                 why
-            }
-        }
+            })
+        })
     }
 
     fn prove_no_wrap(&self, e: Expr, l: Loop, kind: NoWrap) -> Option<WhyNoWrap> {

@@ -36,6 +36,9 @@ impl From<Linear> for Step {
     }
 }
 
+/// `None` saves allocating for an atom of which nothing is known.
+type Steps = Option<Rc<Vec<Step>>>;
+
 /// An atom, and whether it is to be bounded from above.
 type Aim = (Atom, bool);
 
@@ -46,7 +49,7 @@ struct Search<'a, 'f> {
     /// The atoms that were eliminated on the way here. Bringing one back would go round in circles.
     gone: SmallVec<[Atom; MAX_CHAIN as usize]>,
     /// The steps for each atom and direction, which most searches meet again and again.
-    steps: SmallVec<[(Aim, Rc<Vec<Step>>); 8]>,
+    steps: SmallVec<[(Aim, Steps); 8]>,
     used: Option<Value>,
 }
 
@@ -58,7 +61,7 @@ impl Scev<'_> {
 
     /// Shows that `form` is at least zero wherever `guards` hold.
     pub(crate) fn prove_non_negative(&self, form: &Linear, guards: &Guards) -> Option<Proof> {
-        self.search(guards).prove(form)
+        self.search(guards).prove(&mut form.clone())
     }
 
     /// Shows that `form` is a number of this width.
@@ -69,26 +72,27 @@ impl Scev<'_> {
         guards: &Guards,
     ) -> Option<Proof> {
         let (all, mut search) = (Interval::full(width, sign), self.search(guards));
-        let below_top = search.prove(&Linear::number(all.high).minus(form))?;
-        let above_bottom = search.prove(&form.clone().offset(-all.low))?;
+        let below_top = search.prove(&mut Linear::number(all.high).minus(form))?;
+        let above_bottom = search.prove(&mut form.clone().offset(-all.low))?;
         Some(if below_top == Proof::Arithmetic { above_bottom } else { below_top })
     }
 
     /// A number that `form` does not exceed wherever `guards` hold.
     pub(crate) fn upper_bound(&self, form: &Linear, guards: &Guards) -> Whole {
-        -self.search(guards).least(&form.times(&Whole::NEG_ONE), None, MAX_CHAIN)
+        -self.search(guards).least(&mut form.times(&Whole::NEG_ONE), None, MAX_CHAIN)
     }
 }
 
 impl Search<'_, '_> {
-    fn prove(&mut self, form: &Linear) -> Option<Proof> {
+    fn prove(&mut self, form: &mut Linear) -> Option<Proof> {
         (self.tries, self.used) = (MAX_TRIES, None);
         let holds = !self.least(form, Some(&Whole::ZERO), MAX_CHAIN).is_negative();
         holds.then(|| self.used.map_or(Proof::Arithmetic, Proof::Guard))
     }
 
-    /// A lower bound on `form`: the best that is found, or the first that is `enough`.
-    fn least(&mut self, form: &Linear, enough: Option<&Whole>, chain: u32) -> Whole {
+    /// A lower bound on `form`: the best that is found, or the first that is `enough`. The form is
+    /// used up.
+    fn least(&mut self, form: &mut Linear, enough: Option<&Whole>, chain: u32) -> Whole {
         // No fact can lift the bound above the greatest value that the form has.
         let Interval { low: mut best, high: mut ceiling } = self.scev.interval(form, self.guards);
         let is_over = |best: &Whole, ceiling: &Whole| match enough {
@@ -98,11 +102,11 @@ impl Search<'_, '_> {
         if chain == 0 || is_over(&best, &ceiling) {
             return best;
         }
-        let mut rest = form.clone();
+        let rest = form;
         rest.terms.sort_by_key(|term| self.birth(term.0));
         // The youngest atom goes first, as what is known of it is stated in terms of older ones.
         while let Some((atom, factor)) = rest.terms.last().cloned() {
-            for step in self.steps(atom, &factor).iter() {
+            for step in self.steps(atom, &factor).as_deref().into_iter().flatten() {
                 let mut atoms = step.cases.iter().flat_map(|fact| &fact.terms);
                 if atoms.any(|term| self.gone.contains(&term.0)) {
                     continue;
@@ -111,7 +115,7 @@ impl Search<'_, '_> {
                     return best;
                 }
                 self.tries -= 1;
-                if let Some(bound) = self.take(step, &rest, atom, enough, chain, &best) {
+                if let Some(bound) = self.take(step, rest, atom, enough, chain, &best) {
                     best = bound;
                     self.used = step.source.or(self.used);
                     if is_over(&best, &ceiling) {
@@ -144,12 +148,13 @@ impl Search<'_, '_> {
         let mut worst: Option<Whole> = None;
         for fact in &step.cases {
             let scale = fact.factor_of(atom)?.abs();
-            let scaled = if scale.is_one() { form.clone() } else { form.times(&scale) };
-            let reduced = scaled.plus_times(&-&weight, fact);
+            let mut reduced = Linear::default();
+            reduced.add(&scale, form);
+            reduced.add(&-&weight, fact);
             // The form is a whole number, so a fraction rounds up.
             let scaled_enough = enough.map(|enough| (enough - Whole::ONE) * &scale + Whole::ONE);
             self.gone.push(atom);
-            let bound = self.least(&reduced, scaled_enough.as_ref(), chain - 1);
+            let bound = self.least(&mut reduced, scaled_enough.as_ref(), chain - 1);
             self.gone.pop();
             let bound = -(-bound).div_euclid(&scale);
             if bound <= *best || enough.is_some_and(|enough| bound < *enough) {
@@ -159,7 +164,7 @@ impl Search<'_, '_> {
         }
         if let Some(condition) = &step.provided {
             let gone = std::mem::replace(&mut self.gone, smallvec![atom]);
-            let holds = self.least(condition, Some(&Whole::ZERO), chain - 1) >= Whole::ZERO;
+            let holds = self.least(&mut condition.clone(), Some(&Whole::ZERO), chain - 1) >= Whole::ZERO;
             self.gone = gone;
             return worst.filter(|_| holds);
         }
@@ -175,10 +180,11 @@ impl Search<'_, '_> {
     }
 
     /// The steps that bound `atom` from below if `factor` is positive, and else from above.
-    fn steps(&mut self, atom: Atom, factor: &Whole) -> Rc<Vec<Step>> {
+    fn steps(&mut self, atom: Atom, factor: &Whole) -> Steps {
         let key = (atom, factor.is_negative());
         let index = self.steps.iter().position(|known| known.0 == key).unwrap_or_else(|| {
-            self.steps.push((key, self.find_steps(atom, factor).into()));
+            let found = self.find_steps(atom, factor);
+            self.steps.push((key, (!found.is_empty()).then(|| found.into())));
             self.steps.len() - 1
         });
         self.steps[index].1.clone()
@@ -209,11 +215,12 @@ impl Search<'_, '_> {
                 Step { cases: smallvec![passed.clone(), is_first], provided: None, source: None }
             })),
             Atom::Read(e, sign) => {
-                self.operation_steps(e, sign, &mut steps);
-                let is_compound = !scev.operands(e).is_empty();
-                for reading in [sign, sign.other()] {
-                    if is_compound || is_read_otherwise {
-                        steps.extend(self.unwrapping_step(e, sign, reading, factor));
+                if !scev.operands(e).is_empty() || is_read_otherwise {
+                    self.operation_steps(e, sign, &mut steps);
+                    let [own, other] = [sign, sign.other()].map(|sign| scev.congruent(e, sign));
+                    steps.extend(self.unwrapping_step(e, sign, &own, factor));
+                    if other != own {
+                        steps.extend(self.unwrapping_step(e, sign, &other, factor));
                     }
                 }
             }
@@ -225,14 +232,16 @@ impl Search<'_, '_> {
 
     /// Wrapping round the top makes a number smaller. So `e` is at least its unwrapped form if that
     /// is not above the top, and at most that form if it is not below the bottom.
-    fn unwrapping_step(&self, e: Expr, sign: Sign, reading: Sign, factor: &Whole) -> Option<Step> {
-        let (form, own) = (self.scev.congruent(e, reading), Linear::from(Atom::Read(e, sign)));
+    fn unwrapping_step(&self, e: Expr, sign: Sign, form: &Linear, factor: &Whole) -> Option<Step> {
+        let atom = Atom::Read(e, sign);
+        form.factor_of(atom).is_none().then_some(())?;
+        let own = Linear::from(atom);
         let all = Interval::full(self.scev.width(e), sign);
         let (fact, provided) = match *factor > Whole::ZERO {
-            true => (own.minus(&form), Linear::number(all.high).minus(&form)),
-            false => (form.clone().minus(&own), form.offset(-all.low)),
+            true => (own.minus(form), Linear::number(all.high).minus(form)),
+            false => (form.clone().minus(&own), form.clone().offset(-all.low)),
         };
-        (!fact.terms.is_empty()).then(|| Step { provided: Some(provided), ..fact.into() })
+        Some(Step { provided: Some(provided), ..fact.into() })
     }
 
     /// What the operation at the root of `e` says of its size.

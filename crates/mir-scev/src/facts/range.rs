@@ -15,6 +15,7 @@ pub(crate) struct Interval {
 }
 
 impl Interval {
+    #[inline]
     pub fn new(low: impl Into<Whole>, high: impl Into<Whole>) -> Self {
         Self { low: low.into(), high: high.into() }
     }
@@ -25,6 +26,7 @@ impl Interval {
     }
 
     /// Every number of this width.
+    #[inline]
     pub fn full(width: u32, sign: Sign) -> Self {
         match sign {
             Unsigned => Self::new(0, Whole::power_of_two(width) - 1),
@@ -43,6 +45,7 @@ impl Interval {
         self.low <= *number && *number <= self.high
     }
 
+    #[inline]
     pub fn covers(&self, other: &Self) -> bool {
         self.low <= other.low && other.high <= self.high
     }
@@ -97,11 +100,12 @@ pub struct Range {
 
 impl Range {
     pub(crate) fn full(width: u32) -> Self {
-        Self { width, zeros: 0, readings: Sign::BOTH.map(|sign| Interval::full(width, sign)) }
+        let readings = [Interval::full(width, Unsigned), Interval::full(width, Signed)];
+        Self { width, zeros: 0, readings }
     }
 
     pub(crate) fn exactly(int: &Int) -> Self {
-        let readings = Sign::BOTH.map(|sign| Interval::point(int.to_big(sign)));
+        let readings = [Interval::point(int.to_big(Unsigned)), Interval::point(int.to_big(Signed))];
         Self { width: int.width(), zeros: int.trailing_zeros(), readings }
     }
 
