@@ -41,17 +41,18 @@ impl Function {
             after: Text::default(),
             span: Span::default(),
         };
-        let (parameters, values, details, blocks, order, constants, pool) = Default::default();
-        Function { context, header, parameters, values, details, blocks, order, constants, pool }
+        let (parameters, values, details, blocks, order, constants, pool, has_undef) = Default::default();
+        Function { context, header, parameters, values, details, blocks, order, constants, pool, has_undef }
     }
 
     /// Makes room for `values` values in a function that has none yet.
     #[doc(hidden)]
     pub fn with_capacity(mut self, values: usize) -> Function {
-        if self.values.len() == 0 {
+        if self.values.len() == 0 && self.blocks.len() == 0 {
             self.values = id_arena::Arena::with_capacity(values);
             self.details = ValueMap::with_capacity(values);
-            self.constants.reserve(values / 16);
+            self.blocks = id_arena::Arena::with_capacity(values / 5);
+            self.constants.reserve(values / 8);
             self.pool.reserve(values * 24);
         }
         self
@@ -65,12 +66,13 @@ impl Function {
     /// Stores a spelling or other carried text.
     #[inline]
     pub fn add_text(&mut self, text: &str) -> Text {
-        self.pool.add(&[text])
+        self.pool.add([text])
     }
 
     #[inline]
     fn add_value(&mut self, definition: Definition, ty: Type) -> Value {
         let (flags, block, links) = Default::default();
+        self.has_undef |= matches!(definition, Definition::Constant(Constant::Undef));
         self.details.push(Details::default());
         self.values.alloc(ValueData { definition, ty, flags, block, links })
     }

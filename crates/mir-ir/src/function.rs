@@ -27,6 +27,7 @@ pub struct Function {
     pub(crate) order: Ends<Block>,
     pub(crate) constants: FxHashMap<(Type, Constant), Value>,
     pub(crate) pool: Pool,
+    pub(crate) has_undef: bool,
 }
 
 /// What the `define` line says, apart from the parameters.
@@ -250,6 +251,19 @@ impl Function {
         } else {
             None
         }
+    }
+
+    /// Whether an operand of `value` is a literal `undef`. Most functions have none at all.
+    #[inline]
+    pub fn has_undef_operand(&self, value: Value) -> bool {
+        let is_undef = |&operand: &Value| matches!(self.as_constant(operand), Some(Constant::Undef));
+        self.has_undef && self.operands(value).iter().any(is_undef)
+    }
+
+    /// Whether a literal `undef` was ever made for this function.
+    #[inline]
+    pub fn may_have_undef(&self) -> bool {
+        self.has_undef
     }
 
     /// The integer, if `value` is a constant one.

@@ -45,9 +45,9 @@ impl Pool {
     }
 
     #[inline]
-    pub(crate) fn add(&mut self, parts: &[&str]) -> Text {
+    pub(crate) fn add<const N: usize>(&mut self, parts: [&str; N]) -> Text {
         let start = self.text.len() as u32;
-        parts.iter().for_each(|part| self.text.push_str(part));
+        parts.into_iter().for_each(|part| self.text.push_str(part));
         Text { start, end: self.text.len() as u32 }
     }
 
@@ -66,9 +66,9 @@ impl Pool {
         match name.as_bytes() {
             [] => Text::default(),
             [first, ..] if !first.is_ascii_digit() && name.bytes().all(is_plain) => {
-                self.add(&["%", name])
+                self.add(["%", name])
             }
-            _ => self.add(&["%\"", name, "\""]),
+            _ => self.add(["%\"", name, "\""]),
         }
     }
 

@@ -91,6 +91,17 @@ impl Whole {
         self.to_big().cmp(&other.to_big())
     }
 
+    /// Adds `a * b`.
+    #[inline]
+    #[doc(hidden)]
+    pub fn add_product(&mut self, a: &Whole, b: &Whole) {
+        let quick = || self.to_i128()?.checked_add(multiply(a.to_i128()?, b.to_i128()?)?);
+        match quick() {
+            Some(sum) => self.near = Packed(sum),
+            None => *self = self.combine_exactly(&a.combine_exactly(b, Mul::mul), Add::add),
+        }
+    }
+
     /// Reads digits in a base up to 36, with an optional sign.
     pub fn from_str_radix(digits: &str, radix: u32) -> Option<Whole> {
         IBig::from_str_radix(digits, radix).ok().map(Whole::from_big)
@@ -209,7 +220,17 @@ impl PartialOrd for Whole {
 #[inline]
 fn multiply(a: i128, b: i128) -> Option<i128> {
     let is_word = |number: i128| number == i128::from(number as i64);
-    if is_word(a) && is_word(b) { Some(a * b) } else { a.checked_mul(b) }
+    match b {
+        _ if is_word(a) && is_word(b) => Some(i128::from(a as i64) * i128::from(b as i64)),
+        1 => Some(a),
+        -1 => a.checked_neg(),
+        _ => multiply_slowly(a, b),
+    }
+}
+
+#[inline(never)]
+fn multiply_slowly(a: i128, b: i128) -> Option<i128> {
+    a.checked_mul(b)
 }
 
 /// Defines operators for every mix of owned and borrowed operands, and for plain numbers.
@@ -406,7 +427,8 @@ mod tests {
             in_place *= &y;
             in_place -= &x;
             in_place += &y;
-            pairs.push((in_place, a * b - a + b));
+            in_place.add_product(&x, &y);
+            pairs.push((in_place, a * b * 2 - a + b));
             for (ours, exact) in pairs {
                 assert_eq!(ours, Whole::from_big(exact), "with {a} and {b}");
             }

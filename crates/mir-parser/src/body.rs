@@ -1,7 +1,7 @@
 //! A function's body, in two walks. The first makes every block and an empty instruction for every
 //! line, so that all names are known. The second fills the instructions in.
 
-use bumpalo::collections::{String as BumpString, Vec as BumpVec};
+use bumpalo::collections::Vec as BumpVec;
 use mir_grammar::tree::{self, Run, Shape, Statement, Suffix, Typed, ValueKind};
 use mir_grammar::{Definition, Parser, Phrase, Span};
 use mir_ir::{
@@ -32,6 +32,8 @@ pub(crate) struct Body<'r> {
     constants: FxHashMap<(Type, &'r str), Value>,
     /// Uses that came before their definitions, with the type that each states.
     early_uses: Vec<(Value, Type, Span)>,
+    /// Room for the metadata of the current instruction.
+    annotations: String,
     errors: Vec<Diagnostic>,
 }
 
@@ -48,8 +50,8 @@ pub(crate) fn lower<'r, 'p: 'r>(
     let function =
         Function::new(lower.tables.context.clone(), &lower.name(written.name), Type::Void);
     let count = statements.len() + written.parameters.items.len();
-    let (promises, last_entries, repeated_entries, early_uses, errors) = Default::default();
-    let constants = FxHashMap::with_capacity_and_hasher(count / 8, Default::default());
+    let (promises, last_entries, repeated_entries, early_uses, annotations, errors) = Default::default();
+    let constants = FxHashMap::with_capacity_and_hasher(count / 5, Default::default());
     let (function, locals) =
         (function.with_capacity(count + count / 4), Locals::with_capacity(count, lower.bump));
     let mut body = Body {
@@ -62,6 +64,7 @@ pub(crate) fn lower<'r, 'p: 'r>(
         locals,
         constants,
         early_uses,
+        annotations,
         errors,
     };
 
@@ -274,7 +277,7 @@ impl<'r> Body<'r> {
             || matches!(inst, Inst::Cast(CastOp::IntToPtr, _))
             || inst.is_branch();
         self.function.redefine(value, inst, ty);
-        let mut annotations = BumpString::new_in(self.lower.bump);
+        self.annotations.clear();
         for suffix in written.suffixes {
             let Suffix::Attachment(attachment) = suffix else { continue };
             self.lower.check_metadata(attachment.node)?;
@@ -284,14 +287,16 @@ impl<'r> Body<'r> {
                 self.function.set_location(value, node);
                 continue;
             }
-            annotations.reserve(name.len() + node.len() + 3);
-            [", ", name, " ", node].into_iter().for_each(|part| annotations.push_str(part));
+            self.annotations += ", ";
+            self.annotations += name;
+            self.annotations += " ";
+            self.annotations += node;
             if may_promise || name == "!fpmath" {
                 self.lower.decode(attachment, ty, &mut self.promises, parser);
             }
         }
-        if !annotations.is_empty() || self.promises.is_some() {
-            self.function.annotate(value, &annotations, self.promises.take());
+        if !self.annotations.is_empty() || self.promises.is_some() {
+            self.function.annotate(value, &self.annotations, self.promises.take());
         }
         Ok(())
     }

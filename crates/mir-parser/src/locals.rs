@@ -67,7 +67,7 @@ pub(crate) struct Locals<'t> {
 
 impl<'t> Locals<'t> {
     pub(crate) fn with_capacity(capacity: usize, bump: &'t Bump) -> Self {
-        let named = FxHashMap::with_capacity_and_hasher(capacity / 2, Default::default());
+        let named = FxHashMap::with_capacity_and_hasher(capacity * 3 / 4, Default::default());
         Self { numbered: Numbered(Vec::with_capacity(capacity)), named, bump }
     }
 

@@ -58,7 +58,8 @@ mod reason;
 mod shelf;
 mod values;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
 
 use mir_ir::{Block, Function, Value, ValueMap};
 use mir_ssa::{Flow, LoopMap};
@@ -70,7 +71,7 @@ pub use facts::{NoWrap, Point, Range};
 pub use loops::{ExitCount, LoopCounts};
 pub use reason::{Evidence, NoCount, NoExitValue, Opaque, Proof, Rule, WhyNoWrap};
 
-use crate::facts::{Bounds, FewGuards, Wraps};
+use crate::facts::{Bounds, FewGuards, Guards, Wraps};
 use crate::loops::{LoopState, Stage};
 use crate::shelf::Shelf;
 use crate::values::{Info, Values};
@@ -105,6 +106,7 @@ pub struct Scev<'f> {
     /// The place of each instruction in its block, from one.
     lines: RefCell<ValueMap<u32>>,
     guards: RefCell<FxHashMap<(Block, Option<Block>), EdgeGuards>>,
+    last_guards: Cell<Option<(Point, Rc<Guards>)>>,
     no_wrap_proofs: RefCell<FxHashMap<(Expr, NoWrap, Stage), Option<WhyNoWrap>>>,
     first_flips: RefCell<FxHashMap<(mir_ssa::Loop, Block), Option<closed::FirstFlip>>>,
 }
@@ -156,6 +158,7 @@ impl<'f> Scev<'f> {
             use_counts: Default::default(),
             lines: Default::default(),
             guards: FxHashMap::with_capacity_and_hasher(expected / 8, Default::default()).into(),
+            last_guards: Default::default(),
             no_wrap_proofs: Default::default(),
             first_flips: Default::default(),
         };

@@ -41,6 +41,7 @@ pub type LoopMap<T> = IdMap<Loop, T>;
 
 #[derive(Debug)]
 struct LoopFacts {
+    header: Block,
     positions: Range<u32>,
     parent: Option<Loop>,
     depth: u32,
@@ -111,7 +112,7 @@ impl Forest {
             if nesting.loops > 0 {
                 free[node] = (position + 1, number + 1);
                 let positions = position..position + nesting.blocks;
-                loops.push(LoopFacts { positions, parent, depth: 1, has_irreducible_cycle: false });
+                loops.push(LoopFacts { header: search.blocks[node], positions, parent, depth: 1, has_irreducible_cycle: false });
             }
         }
         loops.sort_unstable_by_key(|facts| facts.positions.start);
@@ -167,7 +168,7 @@ impl Flow<'_> {
     /// The only block by which `l` is entered.
     #[inline]
     pub fn header(&self, l: Loop) -> Block {
-        self.blocks(l)[0]
+        self.facts(l).header
     }
 
     /// The loop directly around `l`.

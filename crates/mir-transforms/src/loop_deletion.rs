@@ -118,7 +118,8 @@ struct Marks<'a> {
 
 impl<'a> Marks<'a> {
     fn new(flow: &'a Flow<'a>, kept: Business) -> Self {
-        let (live, pending, dependants) = Default::default();
+        let live = ValueMap::filled(false, flow.function().value_capacity());
+        let (pending, dependants) = Default::default();
         let mut marks = Marks { flow, kept, live, pending, dependants };
         if marks.leave_any_out() {
             marks.mark();

@@ -9,7 +9,7 @@
 //! Most loops of a real program are like the first two. Making terms costs a thousand times more
 //! than looking at an instruction, so these walks come first. They stop at the first obstacle.
 
-use mir_ir::{Block, Builtin, Constant, Inst, Type, Value};
+use mir_ir::{Block, Builtin, Inst, Type, Value};
 use mir_ssa::{Flow, Loop};
 use smallvec::SmallVec;
 
@@ -69,9 +69,8 @@ pub(super) fn tested_phis(flow: &Flow, l: Loop, block: Block) -> Option<Values> 
     let phis_behind = |value: Value| {
         let mut slice = slice(flow, l, [value], MAX_TEST_SIZE)?;
         let is_plain = |&value: &Value| {
-            let is_undef = |&operand| function.as_constant(operand) == Some(&Constant::Undef);
             function.block_of(value).and_then(|home| flow.loop_of(home)) == Some(l)
-                && !function.operands(value).iter().any(is_undef)
+                && !function.has_undef_operand(value)
         };
         slice.iter().all(is_plain).then_some(())?;
         let is_carried = |value| function.block_of(value) == Some(flow.header(l));

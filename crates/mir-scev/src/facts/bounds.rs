@@ -57,7 +57,10 @@ impl Scev<'_> {
         let known = guards.ranges.borrow().get(&question).copied();
         let index = known.unwrap_or_else(|| {
             let index = self.sharpen(e, guards).map(|range| self.bounds.push(range.into()));
-            guards.ranges.borrow_mut().insert(question, index);
+            let mut ranges = guards.ranges.borrow_mut();
+            // One question leads to several more.
+            ranges.reserve(8);
+            ranges.insert(question, index);
             index
         });
         Some(&self.bounds[index?].range)

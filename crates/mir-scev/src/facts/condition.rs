@@ -71,7 +71,7 @@ impl Scev<'_> {
             false => Condition::Any(parts.map(|(part, truth)| (part, !truth))),
         };
         let side = |value| Side { expr: self.seen_from(value, block).expr, value: Some(value) };
-        let inst = function.inst(value).filter(|_| !self.has_undef_operand(value));
+        let inst = function.inst(value).filter(|_| !self.function.has_undef_operand(value));
         let comparison = match inst {
             Some(&Inst::Binary(BinaryOp::And, [a, b])) => {
                 return both([(a, true), (b, true)], truth);
@@ -95,7 +95,7 @@ impl Scev<'_> {
             Some(&Inst::ICmp(predicate, operands)) if self.is_number(function.ty(operands[0])) => {
                 Some(Comparison { predicate, sides: operands.map(side) })
             }
-            Some(&Inst::ExtractValue(pair, 1)) if !self.has_undef_operand(pair) => {
+            Some(&Inst::ExtractValue(pair, 1)) if !self.function.has_undef_operand(pair) => {
                 let checked = function.inst(pair).and_then(Inst::checked_op);
                 checked.and_then(|(op, sign)| {
                     let operands = [0, 1].map(|index| side(function.operands(pair)[index]));

@@ -80,7 +80,7 @@ impl Guards {
 
     fn extend(&mut self, guards: &[Rc<Guard>]) {
         if self.list.is_empty() && !guards.is_empty() {
-            self.list.reserve(MAX_GUARDS);
+            self.list.reserve_exact(MAX_GUARDS);
         }
         for guard in guards.iter().take(MAX_GUARDS.saturating_sub(self.list.len())) {
             self.signature |= guard.signature;
@@ -141,6 +141,17 @@ impl Guards {
 
 impl Scev<'_> {
     pub(crate) fn guards_at(&self, point: Point) -> Rc<Guards> {
+        if self.is_sweeping {
+            return self.find_guards(point);
+        }
+        // Questions about one point come together, and can share the ranges that guards sharpen.
+        let last = self.last_guards.take().filter(|&(asked, _)| asked == point);
+        let guards = last.map_or_else(|| self.find_guards(point), |(_, guards)| guards);
+        self.last_guards.set(Some((point, guards.clone())));
+        guards
+    }
+
+    fn find_guards(&self, point: Point) -> Rc<Guards> {
         let mut guards = Guards::default();
         let mut block = match point {
             Point::Entering(l) => self.flow.header(l),

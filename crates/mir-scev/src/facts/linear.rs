@@ -84,7 +84,9 @@ impl Linear {
 
     /// Adds `factor * other`. Forms are large, so the busiest callers build them in place.
     pub fn add(&mut self, factor: &Whole, other: &Linear) {
-        self.constant += factor * &other.constant;
+        if !other.constant.is_zero() {
+            self.constant.add_product(factor, &other.constant);
+        }
         other.terms.iter().for_each(|(atom, own)| self.add_term(*atom, factor * own));
     }
 
@@ -269,8 +271,8 @@ impl Scev<'_> {
         for (atom, factor) in &form.terms {
             let Interval { low, high } = self.atom_interval(*atom, guards);
             let (low, high) = if factor.is_negative() { (high, low) } else { (low, high) };
-            sum.low += low * factor;
-            sum.high += high * factor;
+            sum.low.add_product(low, factor);
+            sum.high.add_product(high, factor);
         }
         sum
     }

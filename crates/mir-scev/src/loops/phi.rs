@@ -9,32 +9,31 @@
 //! the trips `%i` is `{0,+,3}`. Which entry is the start is told by its block, never by its position.
 
 use mir_ir::Sign::Unsigned;
-use mir_ir::{BinaryOp, Block, Inst, Sign, Value};
+use mir_ir::{BinaryOp, Inst, Sign, Value};
 use mir_ssa::Loop;
 use smallvec::SmallVec;
 
 use crate::facts::{Interval, Wraps};
-use crate::values::Info;
+use crate::values::{Entries, Info};
 use crate::{Kind, Opaque, Range, Scev};
 
 /// The way from a phi to its increment is followed through this many instructions.
 const MAX_INCREMENT: u32 = 16;
 
-type Entries = SmallVec<[(Block, Value); 2]>;
-
 impl Scev<'_> {
     /// What a phi of `l`'s header takes from outside and what from inside, in the order of blocks.
     pub(crate) fn phi_entries(&self, phi: Value, l: Loop) -> (Entries, Entries) {
-        let entries = self.function.phi(phi).into_iter().flat_map(|phi| phi.entries());
-        let mut entries: Entries =
-            entries.filter(|&(from, _)| self.flow.is_reachable(from)).collect();
-        entries.sort_unstable_by_key(|&(from, _)| self.flow.position(from));
-        entries.into_iter().partition(|&(from, _)| !self.flow.contains(l, from))
+        let (mut outside, mut inside) = (Entries::new(), Entries::new());
+        let Some(phi) = self.function.phi(phi) else { return (outside, inside) };
+        for &entry in &self.reachable_entries(phi) {
+            if self.flow.contains(l, entry.0) { &mut inside } else { &mut outside }.push(entry);
+        }
+        (outside, inside)
     }
 
     /// Tries each `waiting` phi, keeps those that may yet be solved, and says whether any was.
     pub(super) fn solve_phis(&mut self, l: Loop, waiting: &mut Vec<Value>) -> bool {
-        waiting.retain(|&phi| self.expr(phi).is_some() && !self.has_undef_operand(phi));
+        waiting.retain(|&phi| self.expr(phi).is_some() && !self.function.has_undef_operand(phi));
         let solutions: Vec<_> = waiting.iter().map(|&phi| (phi, self.solve_phi(phi, l))).collect();
         let solved_any = solutions.iter().any(|(_, solution)| solution.is_ok());
         let header = self.flow.header(l);

@@ -96,6 +96,9 @@ impl Scev<'_> {
 
     /// `count`, which is at most `distance`, kept from the poison of a `stride` that is never added.
     pub(super) fn unless_zero(&self, distance: Expr, count: Expr, stride: Expr) -> Expr {
+        if self.as_constant(stride).is_some() {
+            return count;
+        }
         let mut tested = FxHashSet::default();
         self.walk(distance, |part| tested.insert(part));
         if self.may_be_poison(stride, &tested) { self.min_seq(&[distance, count]) } else { count }

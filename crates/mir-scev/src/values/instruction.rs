@@ -62,7 +62,7 @@ impl Scev<'_> {
                 );
                 expr.map(|expr| if is_strict { trusting(expr) } else { expr })
             }
-            &Inst::ExtractValue(pair, 0) if !self.has_undef_operand(pair) => {
+            &Inst::ExtractValue(pair, 0) if !self.function.has_undef_operand(pair) => {
                 let checked = function.inst(pair).and_then(Inst::checked_op);
                 checked.and_then(|(op, _)| {
                     self.binary(op, [0, 1].map(|i| operand(function.operands(pair)[i])))

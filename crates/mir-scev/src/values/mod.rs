@@ -15,7 +15,7 @@ mod select;
 
 use mir_ir::{Block, Constant, Function, Inst, Type, Value, ValueMap};
 use mir_ssa::Loop;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::facts::Wraps;
 use crate::loops::Stage;
@@ -25,6 +25,9 @@ use crate::{Expr, Kind, NoWrap, Opaque, Range, Scev, WhyNoWrap};
 pub(crate) const MAX_SIZE: u32 = 160;
 /// An exit value with more nodes than this is hidden from the code after the loop.
 const MAX_EXIT_SIZE: u32 = 16;
+
+/// Some entries of a phi.
+pub(crate) type Entries = SmallVec<[(Block, Value); 4]>;
 
 /// What is known of an integer or a pointer.
 #[derive(Clone, Copy, Debug)]
@@ -145,6 +148,11 @@ impl Scev<'_> {
         (known.stage == self.stage(known.changes_with)).then_some(known.info)
     }
 
+    #[inline]
+    fn is_known(&self, value: Value) -> bool {
+        self.known_info(value).is_some()
+    }
+
     fn remember_info(&self, value: Value, info: Info) {
         // No fact about a loop tells more of what is loaded in it.
         let is_final = matches!(info.opaque, Some(Opaque::Memory | Opaque::Call));
@@ -162,53 +170,55 @@ impl Scev<'_> {
 
     /// Operands come first, on a stack of our own: a chain may be as long as the function.
     fn work_out(&self, value: Value) -> Info {
-        let mut stack: SmallVec<[(Value, bool); 16]> = smallvec![(value, false)];
+        let mut stack = SmallVec::<[(Value, bool); 16]>::new();
+        let (mut next, mut is_ready) = (value, false);
         loop {
-            let (next, is_ready) = stack.pop().unwrap_or((value, true));
             if !is_ready {
                 stack.push((next, true));
-                for &input in self.inputs(next).iter().rev() {
-                    if self.known_info(input).is_none() && self.is_reached(input) {
+                self.visit_inputs(next, |input| {
+                    let is_number = || self.width_of(self.function.ty(input)).is_some();
+                    if !self.is_known(input) && is_number() && self.is_reached(input) {
                         stack.push((input, false));
                     }
-                }
-                continue;
+                });
+            } else if !self.is_known(next) {
+                self.remember_info(next, self.analyse(next));
             }
-            let info = self.known_info(next).unwrap_or_else(|| {
-                let info = self.analyse(next);
-                self.remember_info(next, info);
-                info
-            });
-            if stack.is_empty() {
-                return info;
-            }
+            let Some(waiting) = stack.pop() else { break };
+            (next, is_ready) = waiting;
         }
+        self.known_info(value).expect("the first on the stack is the last to be analysed")
     }
 
-    /// The integers and pointers that [`Scev::analyse`] may ask about.
-    fn inputs(&self, value: Value) -> SmallVec<[Value; 4]> {
+    /// Visits the values that [`Scev::analyse`] may ask about, the last first.
+    fn visit_inputs(&self, value: Value, mut visit: impl FnMut(Value)) {
         let function = self.function;
         let Some(block) = function.block_of(value).filter(|&block| self.flow.is_reachable(block))
         else {
-            return SmallVec::new();
+            return;
         };
-        let mut inputs: SmallVec<[Value; 4]> = match function.inst(value) {
-            Some(Inst::Phi(phi)) => self.merge_inputs(phi, block),
+        let (mut test, mut operands): (_, &[Value]) = (None, &[]);
+        match function.inst(value) {
+            Some(Inst::Phi(phi)) if self.flow.loop_headed_by(block).is_none() => {
+                let entries = self.forward_entries(phi, block).unwrap_or_default();
+                entries.iter().rev().for_each(|&(_, entry)| visit(entry));
+                test = self.deciding_branch(&entries, block).map(|(test, _)| test);
+            }
             Some(&Inst::ExtractValue(pair, 0))
                 if function.inst(pair).and_then(Inst::checked_op).is_some() =>
             {
-                function.operands(pair).into()
+                operands = function.operands(pair)
             }
-            Some(&Inst::Select([test, a, b])) => {
-                self.compared_by(test).into_iter().flatten().chain([test, a, b]).collect()
-            }
+            Some(Inst::Select([condition, arms @ ..])) => (test, operands) = (Some(*condition), arms),
             Some(
                 inst @ (Inst::Binary(..) | Inst::Cast(..) | Inst::Gep(..) | Inst::Intrinsic(..)),
-            ) => SmallVec::from_slice(inst.operands()),
-            _ => SmallVec::new(),
-        };
-        inputs.retain(|&mut input| self.width_of(function.ty(input)).is_some());
-        inputs
+            ) => operands = inst.operands(),
+            _ => {}
+        }
+        operands.iter().rev().chain(&test).for_each(|&input| visit(input));
+        if let Some([a, b]) = test.and_then(|test| self.compared_by(test)) {
+            [b, a].into_iter().for_each(visit);
+        }
     }
 
     /// Whether the sweep has come to the loop of `value`.
@@ -228,7 +238,7 @@ impl Scev<'_> {
             )),
             (_, None) => Err(Opaque::Input),
             (_, Some(block)) if !self.flow.is_reachable(block) => Err(Opaque::Unreachable),
-            _ if self.has_undef_operand(value) => Err(Opaque::Undef),
+            _ if self.function.has_undef_operand(value) => Err(Opaque::Undef),
             (_, Some(block)) => self.translate(value, block, width),
         };
         match translated {
@@ -238,12 +248,6 @@ impl Scev<'_> {
             }
             Err(why) => self.opaque(value, why, || self.opaque_range(value, why, width)),
         }
-    }
-
-    pub(crate) fn has_undef_operand(&self, value: Value) -> bool {
-        let is_undef =
-            |&operand: &Value| matches!(self.function.as_constant(operand), Some(Constant::Undef));
-        self.function.operands(value).iter().any(is_undef)
     }
 
     /// What is known of `value` where `block` uses it.

@@ -5,9 +5,8 @@
 
 use mir_ir::Sign::Unsigned;
 use mir_ir::{Block, Inst, Phi, Predicate, Value};
-use smallvec::SmallVec;
 
-use super::Info;
+use super::{Entries, Info};
 use crate::facts::Comparison;
 use crate::{Expr, Opaque, Scev};
 
@@ -15,28 +14,31 @@ impl Scev<'_> {
     /// The operands of `test`, if it compares integers.
     pub(super) fn compared_by(&self, test: Value) -> Option<[Value; 2]> {
         let Some(&Inst::ICmp(_, operands)) = self.function.inst(test) else { return None };
-        (self.function.ty(operands[0]).int_width().is_some() && !self.has_undef_operand(test))
+        (self.function.ty(operands[0]).int_width().is_some() && !self.function.has_undef_operand(test))
             .then_some(operands)
     }
 
-    /// The entries of a phi in `block` that come from reachable blocks, in their order. `None` if one
-    /// closes a cycle.
+    /// The entries of a phi that come from reachable blocks, in the order of those.
+    #[inline]
+    pub(crate) fn reachable_entries(&self, phi: &Phi) -> Entries {
+        let mut entries = Entries::new();
+        for entry in phi.entries().filter(|&(from, _)| self.flow.is_reachable(from)) {
+            entries.push(entry);
+        }
+        if !entries.is_sorted_by_key(|&(from, _)| self.flow.position(from)) {
+            entries.sort_unstable_by_key(|&(from, _)| self.flow.position(from));
+        }
+        entries
+    }
+
+    /// The same for a phi in `block`, unless one of them closes a cycle.
     pub(crate) fn forward_entries(
         &self,
         phi: &Phi,
         block: Block,
-    ) -> Option<SmallVec<[(Block, Value); 4]>> {
-        let mut entries: SmallVec<[_; 4]> =
-            phi.entries().filter(|&(from, _)| self.flow.is_reachable(from)).collect();
-        entries.sort_unstable_by_key(|&(from, _)| self.flow.position(from));
+    ) -> Option<Entries> {
+        let entries = self.reachable_entries(phi);
         (self.flow.position(entries.last()?.0) < self.flow.position(block)).then_some(entries)
-    }
-
-    pub(super) fn merge_inputs(&self, phi: &Phi, block: Block) -> SmallVec<[Value; 4]> {
-        let entries = self.forward_entries(phi, block).unwrap_or_default();
-        let test = self.deciding_branch(&entries, block).map(|(test, _)| test);
-        let compared = test.and_then(|test| self.compared_by(test)).into_iter().flatten();
-        compared.chain(test).chain(entries.iter().map(|&(_, value)| value)).collect()
     }
 
     /// A phi that does not head a loop.
@@ -76,7 +78,7 @@ impl Scev<'_> {
     }
 
     /// The condition that picks between two `entries`, and the entries for true and for false.
-    fn deciding_branch(
+    pub(super) fn deciding_branch(
         &self,
         entries: &[(Block, Value)],
         block: Block,

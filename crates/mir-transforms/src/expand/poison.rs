@@ -306,6 +306,7 @@ impl Expander<'_> {
     pub fn may_be_undef(&mut self, value: Value) -> bool {
         let function = self.function;
         match function.inst(value) {
+            _ if !function.may_have_undef() => false,
             None => function.as_constant(value) == Some(&Constant::Undef),
             Some(Inst::Freeze(_) | Inst::Load(..) | Inst::Call(_)) => false,
             _ => self.evidence.may_be_undef.get_or_insert_with(|| find_undef(function))[value],

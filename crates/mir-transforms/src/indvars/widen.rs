@@ -19,6 +19,7 @@ mod twins;
 use mir_ir::{BinaryOp, CastOp, Flags, Inst, Predicate, Sign, Type, Value};
 use mir_scev::{NoWrap, Point};
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::Round;
 use crate::Refusal;
@@ -144,12 +145,12 @@ impl Round<'_, '_> {
     }
 
     /// Each operand of `user`, with the point at which it is used.
-    fn operands_at(&self, user: Value) -> Vec<(Value, Point)> {
+    fn operands_at(&self, user: Value) -> SmallVec<[(Value, Point); 4]> {
         let block = self.home(user);
         let Some(phi) = self.function.phi(user) else {
             return self.function.operands(user).iter().map(|&v| (v, Point::In(block))).collect();
         };
-        let mut entries: Vec<_> = phi.entries().collect();
+        let mut entries: SmallVec<[_; 4]> = phi.entries().collect();
         entries.sort_by_key(|&(from, _)| self.flow.position(from));
         entries.into_iter().map(|(from, value)| (value, Point::Edge(from, block))).collect()
     }
@@ -191,7 +192,9 @@ impl Round<'_, '_> {
         else {
             return false;
         };
-        let (mut pending, mut seen) = (self.operands_at(phi).split_off(1), vec![phi]);
+        let (mut pending, mut seen) = (self.operands_at(phi), vec![phi]);
+        // The first entry is the start.
+        pending.remove(0);
         while let Some((value, at)) = pending.pop() {
             if seen.contains(&value) || !self.is_inside(value, l) {
                 continue;
@@ -203,7 +206,7 @@ impl Round<'_, '_> {
                 _ if seen.len() > MAX_CYCLE => return false,
                 Some(Inst::Phi(_)) => {}
                 Some(Inst::Binary(BinaryOp::Add | BinaryOp::Sub, _)) => {
-                    moving.retain(|&(operand, _)| self.is_inside(operand, around));
+                    moving.retain(|&mut (operand, _)| self.is_inside(operand, around));
                     if moving.len() != 1 || !self.is_exact(value, sign, at) {
                         return false;
                     }

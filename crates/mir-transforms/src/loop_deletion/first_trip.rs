@@ -64,6 +64,7 @@ fn short_circuit(inst: &Inst, known: impl Fn(Value) -> Option<Int>) -> Option<In
 fn first_edges(flow: &Flow, l: Loop) -> FxHashSet<(Block, Block)> {
     let (function, header) = (flow.function(), flow.header(l));
     let mut edges: FxHashSet<_> = flow.entering(l).map(|from| (from, header)).into_iter().collect();
+    edges.reserve(2 * flow.blocks(l).len());
     let mut values = FxHashMap::<Value, Int>::default();
     for &block in flow.blocks(l) {
         if !flow.predecessors(block).iter().any(|&from| edges.contains(&(from, block))) {

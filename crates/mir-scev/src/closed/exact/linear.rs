@@ -29,8 +29,16 @@ impl<'a> Linear<'a> {
 
     /// `self + factor * other`.
     pub fn plus(mut self, factor: &Whole, other: &Linear<'a>) -> Self {
-        self.parts.extend(other.parts.iter().map(|(term, weight)| (*term, weight * factor)));
-        Linear::new(self.parts, self.constant + factor * &other.constant)
+        self.constant.add_product(factor, &other.constant);
+        self.parts.reserve(other.parts.len());
+        for (term, weight) in other.parts.iter().filter(|_| !factor.is_zero()) {
+            match self.parts.binary_search_by_key(term, |&(own, _)| own) {
+                Ok(index) => self.parts[index].1.add_product(weight, factor),
+                Err(index) => self.parts.insert(index, (*term, weight * factor)),
+            }
+        }
+        self.parts.retain(|(_, weight)| !weight.is_zero());
+        self
     }
 
     pub fn times(&self, factor: &Whole) -> Self {

@@ -124,7 +124,9 @@ fn eliminate<'a>(mut fresh: Vec<Linear<'a>>) -> bool {
         }
         let weight = |row: &Linear<'a>| row.weight(unknown).cloned().unwrap_or_default();
         for (low, high) in lower.iter().flat_map(|low| upper.iter().map(move |high| (low, high))) {
-            fresh.push(low.times(&-weight(high)).plus(&weight(low), high));
+            let parts = Vec::with_capacity(low.parts.len() + high.parts.len());
+            let row = Linear { parts, constant: Whole::ZERO };
+            fresh.push(row.plus(&-weight(high), low).plus(&weight(low), high));
         }
     }
 }
