@@ -58,7 +58,7 @@ impl<'p> Parser<'p> {
     where
         'p: 'a,
     {
-        let (kinds, places) = lex(self.text, span, bump);
+        let Lexed { kinds, places, .. } = lex(self.text, span, bump);
         Ok(Phrase { tree: self.tree(Goal::Item, kinds, span, bump)?, places: Places(places) })
     }
 
@@ -91,12 +91,12 @@ impl<'p> Parser<'p> {
         let Item::Function(tree @ Function { body: None, .. }) = header.tree else { return None };
 
         let inside = Span { start: open + 1, end: piece.span.end - 1 };
-        let (mut kinds, mut places) = lex(self.text, inside, bump);
-        let mut body = BumpVec::with_capacity_in(kinds.len() / 6 + 1, bump);
-        while !kinds.is_empty() {
-            let length = first_statement(kinds);
-            let (own_kinds, own) = (kinds.split_off(..length)?, places.split_off(..length)?);
-            let span = Span { start: own[0].start, end: own[length - 1].end };
+        let Lexed { kinds, places, cuts } = lex(self.text, inside, bump);
+        let (mut body, mut start) = (BumpVec::with_capacity_in(cuts.len(), bump), 0);
+        for end in cuts.iter().map(|&cut| cut as usize) {
+            let (own_kinds, own) = (&kinds[start..end], &places[start..end]);
+            let span = Span { start: own.first()?.start, end: own.last()?.end };
+            start = end;
             let Ok(Item::Statements(trees)) = self.tree(Goal::Statements, own_kinds, span, bump)
             else {
                 return None;
@@ -131,41 +131,40 @@ impl<'p> Parser<'p> {
     }
 }
 
-/// The kind and the place of each token. Kinds are bytes, which hash and compare many at a time.
-fn lex<'a>(text: &str, span: Span, bump: &'a Bump) -> (&'a [u8], &'a [Span]) {
+/// The tokens of some text.
+struct Lexed<'a> {
+    /// As bytes, which hash and compare many at a time.
+    kinds: &'a [u8],
+    places: &'a [Span],
+    /// How many tokens come before each statement that is seen to start, and last how many in all.
+    cuts: &'a [u32],
+}
+
+fn lex<'a>(text: &str, span: Span, bump: &'a Bump) -> Lexed<'a> {
+    use Token::*;
     let expected = ((span.end - span.start) as usize / 3).min(1 << 20);
     let mut kinds = BumpVec::with_capacity_in(expected, bump);
     let mut places = BumpVec::with_capacity_in(expected, bump);
+    let (mut cuts, mut previous) = (BumpVec::with_capacity_in(expected / 4 + 1, bump), None);
     for (token, place) in Tokens::new(text, span) {
-        kinds.push(token as u8);
-        places.push(place);
-    }
-    (kinds.into_bump_slice(), places.into_bump_slice())
-}
-
-/// How many tokens come before the next that is seen to start a statement.
-fn first_statement(kinds: &[u8]) -> usize {
-    use Token::*;
-    const fn set(tokens: &[Token]) -> [bool; 256] {
-        let (mut set, mut rest) = ([false; 256], tokens);
-        while let [token, others @ ..] = rest {
-            (set[*token as usize], rest) = (true, others);
-        }
-        set
-    }
-    const OPENERS: [bool; 256] =
-        set(&[Equals, Label, DebugRecord, Write, Tail, Call, Invoke, Br, Switch, Ret, Unreachable]);
-    const WANT_MORE: [bool; 256] = set(&[Equals, Tail, Comma, OpenParen]);
-
-    for index in (1..kinds.len()).filter(|&index| OPENERS[kinds[index] as usize]) {
-        let before = kinds[index - 1];
-        match kinds[index] == Equals as u8 {
-            true if before == Local as u8 && index > 1 => return index - 1,
-            false if !WANT_MORE[before as usize] => return index,
+        let index = places.len() as u32;
+        match (previous, token) {
+            (Some(Local), Equals) if index > 1 => cuts.push(index - 1),
+            (None | Some(Equals | Tail | Comma | OpenParen), _) => {}
+            (_, Label | DebugRecord | Write | Tail | Call | Invoke)
+            | (_, Br | Switch | Ret | Unreachable) => cuts.push(index),
             _ => {}
         }
+        kinds.push(token as u8);
+        places.push(place);
+        previous = Some(token);
     }
-    kinds.len()
+    cuts.push(places.len() as u32);
+    Lexed {
+        kinds: kinds.into_bump_slice(),
+        places: places.into_bump_slice(),
+        cuts: cuts.into_bump_slice(),
+    }
 }
 
 #[cfg(test)]

@@ -41,8 +41,20 @@ impl Function {
             after: Text::default(),
             span: Span::default(),
         };
-        let (parameters, values, details, blocks, order, constants, pool, has_undef) = Default::default();
-        Function { context, header, parameters, values, details, blocks, order, constants, pool, has_undef }
+        let (parameters, values, details, blocks, order, constants, pool, has_undef) =
+            Default::default();
+        Function {
+            context,
+            header,
+            parameters,
+            values,
+            details,
+            blocks,
+            order,
+            constants,
+            pool,
+            has_undef,
+        }
     }
 
     /// Makes room for `values` values in a function that has none yet.

@@ -256,7 +256,8 @@ impl Function {
     /// Whether an operand of `value` is a literal `undef`. Most functions have none at all.
     #[inline]
     pub fn has_undef_operand(&self, value: Value) -> bool {
-        let is_undef = |&operand: &Value| matches!(self.as_constant(operand), Some(Constant::Undef));
+        let is_undef =
+            |&operand: &Value| matches!(self.as_constant(operand), Some(Constant::Undef));
         self.has_undef && self.operands(value).iter().any(is_undef)
     }
 
@@ -314,7 +315,11 @@ impl Function {
 
     /// The name of `value` without `%` and quotes; empty if it is only numbered.
     pub fn value_name(&self, value: Value) -> &str {
-        if self.as_constant(value).is_some() { "" } else { self.pool.name(self.details[value].name) }
+        if self.as_constant(value).is_some() {
+            ""
+        } else {
+            self.pool.name(self.details[value].name)
+        }
     }
 
     /// The name of `block` without `%` and quotes; empty if it is only numbered.

@@ -104,7 +104,8 @@ impl Pool {
 
     pub(crate) fn release_name(&mut self, name: Text) {
         if let Some(mut taken) = self.taken.take_if(|_| !name.is_empty()) {
-            let entry = taken.find_entry(self.hash(name), |&other| self.get(other) == self.get(name));
+            let entry =
+                taken.find_entry(self.hash(name), |&other| self.get(other) == self.get(name));
             _ = entry.map(|entry| entry.remove());
             self.taken = Some(taken);
         }

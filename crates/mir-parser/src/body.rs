@@ -50,7 +50,8 @@ pub(crate) fn lower<'r, 'p: 'r>(
     let function =
         Function::new(lower.tables.context.clone(), &lower.name(written.name), Type::Void);
     let count = statements.len() + written.parameters.items.len();
-    let (promises, last_entries, repeated_entries, early_uses, annotations, errors) = Default::default();
+    let (promises, last_entries, repeated_entries, early_uses, annotations, errors) =
+        Default::default();
     let constants = FxHashMap::with_capacity_and_hasher(count / 5, Default::default());
     let (function, locals) =
         (function.with_capacity(count + count / 4), Locals::with_capacity(count, lower.bump));
@@ -270,7 +271,12 @@ impl<'r> Body<'r> {
         }
     }
 
-    fn instruction<'p: 'r>(&mut self, value: Value, written: &tree::Instruction, parser: &mut Parser<'p>) -> Result<()> {
+    fn instruction<'p: 'r>(
+        &mut self,
+        value: Value,
+        written: &tree::Instruction,
+        parser: &mut Parser<'p>,
+    ) -> Result<()> {
         self.promises = None;
         let (inst, ty) = self.operation(value, written)?;
         let may_promise = matches!(inst, Inst::Load(..) | Inst::Call(_) | Inst::Intrinsic(..))

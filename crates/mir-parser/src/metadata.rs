@@ -61,7 +61,11 @@ impl<'r> Lower<'r> {
     }
 
     /// The members of a tuple, or of the one that `node` refers to, and what to read them with.
-    fn members<'a, 'p: 'r>(&self, node: &'a Metadata<'a>, parser: &mut Parser<'p>) -> (Lower<'r>, &'a [&'a Metadata<'a>])
+    fn members<'a, 'p: 'r>(
+        &self,
+        node: &'a Metadata<'a>,
+        parser: &mut Parser<'p>,
+    ) -> (Lower<'r>, &'a [&'a Metadata<'a>])
     where
         'r: 'a,
     {
@@ -82,7 +86,12 @@ impl<'r> Lower<'r> {
     }
 
     /// The members of a tuple that holds only integers of this width.
-    fn integers<'p: 'r>(&self, node: &Metadata, width: u32, parser: &mut Parser<'p>) -> Option<Vec<Int>> {
+    fn integers<'p: 'r>(
+        &self,
+        node: &Metadata,
+        width: u32,
+        parser: &mut Parser<'p>,
+    ) -> Option<Vec<Int>> {
         let (mut lower, members) = self.members(node, parser);
         let integer = |member: &&Metadata| match member.kind {
             MetadataKind::Value(typed) => {
@@ -114,7 +123,8 @@ impl<'r> Lower<'r> {
         promises: &mut Option<Promises>,
         parser: &mut Parser<'p>,
     ) {
-        let mut size = || self.integers(attachment.node, 64, parser).and_then(|sizes| sizes.first()?.to_u64());
+        let mut size =
+            || self.integers(attachment.node, 64, parser).and_then(|sizes| sizes.first()?.to_u64());
         match (self.text(attachment.name), ty) {
             ("!noundef", _) => promises.get_or_insert_default().noundef = true,
             ("!nonnull", Type::Ptr(_)) => promises.get_or_insert_default().nonnull = true,

@@ -112,7 +112,13 @@ impl Forest {
             if nesting.loops > 0 {
                 free[node] = (position + 1, number + 1);
                 let positions = position..position + nesting.blocks;
-                loops.push(LoopFacts { header: search.blocks[node], positions, parent, depth: 1, has_irreducible_cycle: false });
+                loops.push(LoopFacts {
+                    header: search.blocks[node],
+                    positions,
+                    parent,
+                    depth: 1,
+                    has_irreducible_cycle: false,
+                });
             }
         }
         loops.sort_unstable_by_key(|facts| facts.positions.start);

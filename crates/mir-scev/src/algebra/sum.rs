@@ -88,7 +88,8 @@ impl Scev<'_> {
             match *like {
                 [(_, only)] => parts.push(only),
                 _ => {
-                    let factor = factors.reduce(|sum, next| &sum + &next).filter(|it| !it.is_zero());
+                    let factor =
+                        factors.reduce(|sum, next| &sum + &next).filter(|it| !it.is_zero());
                     parts.extend(factor.map(|factor| self.scale(factor, like[0].0)));
                 }
             }

@@ -94,7 +94,8 @@ impl Scev<'_> {
             self.prove_non_negative(&form, guards)
         };
         // Only whether it is zero matters, and a constant is the cheaper one to take away.
-        let difference = if self.as_constant(b).is_some() { self.sub(a, b) } else { self.sub(b, a) };
+        let difference =
+            if self.as_constant(b).is_some() { self.sub(a, b) } else { self.sub(b, a) };
         let difference = self.range_under(difference, guards);
         let least = i32::from(!claim.predicate.truth_table()[1]);
         match claim.predicate.sign() {

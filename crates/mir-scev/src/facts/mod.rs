@@ -27,8 +27,8 @@ pub(crate) use no_wrap::Wraps;
 pub(crate) use range::Interval;
 pub use range::Range;
 
-use crate::loops::Stage;
 use crate::Expr;
+use crate::loops::Stage;
 
 /// The answers that were worked out for one term.
 #[derive(Default)]

@@ -164,7 +164,8 @@ impl Search<'_, '_> {
         }
         if let Some(condition) = &step.provided {
             let gone = std::mem::replace(&mut self.gone, smallvec![atom]);
-            let holds = self.least(&mut condition.clone(), Some(&Whole::ZERO), chain - 1) >= Whole::ZERO;
+            let holds =
+                self.least(&mut condition.clone(), Some(&Whole::ZERO), chain - 1) >= Whole::ZERO;
             self.gone = gone;
             return worst.filter(|_| holds);
         }

@@ -23,7 +23,10 @@ impl Scev<'_> {
     pub(crate) fn flagged_sum(&self, value: Value, sign: Sign) -> Option<FlaggedSum> {
         let (function, flags) = (self.function, self.function.flags(value));
         let term = |factor: i32, operand: Value| (Whole::from(factor), operand, sign);
-        let terms = match *function.inst(value).filter(|_| !self.function.has_undef_operand(value))? {
+        let terms = match *function
+            .inst(value)
+            .filter(|_| !self.function.has_undef_operand(value))?
+        {
             Inst::Binary(op, [a, b])
                 if flags.intersects(Flags::no_wrap(sign) | Flags::DISJOINT) =>
             {

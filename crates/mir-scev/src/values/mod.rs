@@ -209,7 +209,9 @@ impl Scev<'_> {
             {
                 operands = function.operands(pair)
             }
-            Some(Inst::Select([condition, arms @ ..])) => (test, operands) = (Some(*condition), arms),
+            Some(Inst::Select([condition, arms @ ..])) => {
+                (test, operands) = (Some(*condition), arms)
+            }
             Some(
                 inst @ (Inst::Binary(..) | Inst::Cast(..) | Inst::Gep(..) | Inst::Intrinsic(..)),
             ) => operands = inst.operands(),

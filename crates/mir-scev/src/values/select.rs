@@ -14,8 +14,9 @@ impl Scev<'_> {
     /// The operands of `test`, if it compares integers.
     pub(super) fn compared_by(&self, test: Value) -> Option<[Value; 2]> {
         let Some(&Inst::ICmp(_, operands)) = self.function.inst(test) else { return None };
-        (self.function.ty(operands[0]).int_width().is_some() && !self.function.has_undef_operand(test))
-            .then_some(operands)
+        (self.function.ty(operands[0]).int_width().is_some()
+            && !self.function.has_undef_operand(test))
+        .then_some(operands)
     }
 
     /// The entries of a phi that come from reachable blocks, in the order of those.
@@ -32,11 +33,7 @@ impl Scev<'_> {
     }
 
     /// The same for a phi in `block`, unless one of them closes a cycle.
-    pub(crate) fn forward_entries(
-        &self,
-        phi: &Phi,
-        block: Block,
-    ) -> Option<Entries> {
+    pub(crate) fn forward_entries(&self, phi: &Phi, block: Block) -> Option<Entries> {
         let entries = self.reachable_entries(phi);
         (self.flow.position(entries.last()?.0) < self.flow.position(block)).then_some(entries)
     }
