@@ -81,7 +81,7 @@ pub(crate) fn function(
     }
     let mut done = Done { findings: watchers.finish(report), ..Done::default() };
     if job.arguments.writes_ir() {
-        done.text.reserve(function.value_capacity() * 48);
+        done.text.reserve(function.value_capacity() * 64);
         function.print(&mut done.text, &mut done.declarations);
     }
     Ok(done)

@@ -286,9 +286,7 @@ impl<'r> Body<'r> {
         self.annotations.clear();
         for suffix in written.suffixes {
             let Suffix::Attachment(attachment) = suffix else { continue };
-            self.lower.check_metadata(attachment.node)?;
-            let (name, node) =
-                (self.lower.text(attachment.name), self.lower.spell(attachment.node.at));
+            let (name, node) = (self.lower.text(attachment.name), self.lower.attached(attachment)?);
             if name == "!dbg" {
                 self.function.set_location(value, node);
                 continue;

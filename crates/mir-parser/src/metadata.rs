@@ -18,6 +18,15 @@ impl<'r> Lower<'r> {
         locals.first().map_or(Ok(()), |local| self.typed_constant(local).map(drop))
     }
 
+    /// Checks the node of an attachment, and spells it.
+    #[inline]
+    pub(crate) fn attached(&mut self, &Attachment { node, .. }: &Attachment) -> Result<&'r str> {
+        match node.kind {
+            MetadataKind::Reference => self.definition_of(node.at).map(|_| self.text(node.at)),
+            _ => self.check_metadata(node).map(|()| self.spell(node.at)),
+        }
+    }
+
     /// Checks metadata, and leaves the values of the function that it names to the caller.
     pub(crate) fn check_with_locals<'a>(
         &mut self,

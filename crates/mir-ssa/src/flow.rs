@@ -2,7 +2,7 @@
 //!
 //! The questions about loops are in `loops.rs`.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use mir_ir::{Block, BlockMap, Function};
 
@@ -30,7 +30,8 @@ pub(crate) struct Tables {
     edges: Vec<Option<Block>>,
     /// By position, as is `dominated`.
     predecessors: Groups<Block>,
-    dominated: Groups<Block>,
+    /// Made on demand, since most functions are only verified.
+    dominated: OnceLock<Groups<Block>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -75,10 +76,7 @@ impl Tables {
             edges.push(None);
         }
         let predecessors = Groups::new(order.len(), &pairs);
-        pairs.clear();
-        pairs.extend(order.iter().filter_map(|&b| Some((facts[facts[b].idom?].position, b))));
-        let dominated = Groups::new(order.len(), &pairs);
-        Tables { facts, forest, order, edges, predecessors, dominated }
+        Tables { facts, forest, order, edges, predecessors, dominated: OnceLock::new() }
     }
 
     /// Whether `function` has exactly the edges from which these tables were computed.
@@ -166,7 +164,11 @@ impl<'f> Flow<'f> {
     /// The blocks whose immediate dominator is `block`, by position.
     #[inline]
     pub fn dominated(&self, block: Block) -> &[Block] {
-        &self.tables.dominated[self.position(block)]
+        let dominated = self.tables.dominated.get_or_init(|| {
+            let pair = |&block: &Block| Some((self.position(self.idom(block)?), block));
+            Groups::new(self.order().len(), &Vec::from_iter(self.order().iter().filter_map(pair)))
+        });
+        &dominated[self.position(block)]
     }
 
     /// The nearest block that dominates both `a` and `b`.

@@ -74,7 +74,10 @@ fn nest(search: &Search, tree: &[Dominance]) -> Vec<Nesting> {
     let alone = |node| Nesting { around: None, outer: node, blocks: 1, loops: 0 };
     let mut nodes: Vec<Nesting> = (0..tree.len()).map(alone).collect();
     let mut pending: Vec<Node> = Vec::new();
-    for header in (0..tree.len()).rev() {
+    let mut headers = Vec::from_iter(search.retreating.iter().map(|&(_, target)| target));
+    headers.sort_unstable();
+    headers.dedup();
+    for header in headers.into_iter().rev() {
         let is_latch = |&&from: &&Node| tree[header].dominates(&tree[from]);
         pending.extend(search.predecessors(header).iter().filter(is_latch));
         nodes[header].loops = u32::from(!pending.is_empty());

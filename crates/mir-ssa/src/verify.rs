@@ -42,7 +42,7 @@ impl Flow<'_> {
             function,
             flow: self,
             passed: ValueMap::filled(false, function.value_capacity()),
-            entry_of: BlockMap::default(),
+            entry_of: BlockMap::filled(None, function.block_capacity()),
             names: OnceCell::new(),
             errors: Vec::new(),
         };
