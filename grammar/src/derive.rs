@@ -21,8 +21,8 @@ pub(crate) fn derive<'a>(
     span: Span,
     bump: &'a Bump,
 ) -> Result<&'a Item<'a>, SyntaxError> {
-    let opening = (goal == Goal::Statements).then_some(Ok((0, Token::InBody, 0)));
-    let mut depth = i64::from(opening.is_some());
+    let marker = (goal == Goal::Statements).then_some(Ok((0, Token::InBody, 0)));
+    let mut depth = i64::from(marker.is_some());
     let tokens = (0..).zip(Tokens::new(text, span)).map(|(index, (token, place))| {
         depth += brackets_opened(token);
         if depth > MAX_NESTING.into() { Err(place) } else { Ok((index, token, index + 1)) }
@@ -34,7 +34,7 @@ pub(crate) fn derive<'a>(
         let span = Span { start, end: text.ceil_char_boundary(end as usize) as u32 };
         SyntaxError::Unexpected { found: found.map(|it| it.0), span, expected }
     };
-    let tree = ir::ItemParser::new().parse(bump, opening.into_iter().chain(tokens));
+    let tree = ir::ItemParser::new().parse(bump, marker.into_iter().chain(tokens).chain(marker));
     tree.map_err(|error| match error {
         ParseError::User { error } => SyntaxError::TooDeep(error),
         ParseError::UnrecognizedToken { token, expected } => unexpected(Some(token), expected),

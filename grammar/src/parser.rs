@@ -8,9 +8,9 @@
 //! The grammar sees only the kinds of tokens, and a tree points at tokens by counting them. A real
 //! module has a few thousand such sequences, however long it is, so nearly every tree is looked up.
 //!
-//! For that a body is cut where statements seem to start. A wrong cut can do no harm: the grammar
-//! is unambiguous, so parts that each parse as statements are the one reading of the whole. If a
-//! part does not parse, the grammar gets the definition in one piece.
+//! For that a body is cut where statements seem to start. A wrong cut can do no harm. Parts that
+//! each parse as statements add up to a body, and the grammar is unambiguous, so that is the one
+//! reading of the whole. If a part does not parse, the grammar gets the definition in one piece.
 
 use bumpalo::Bump;
 use bumpalo::collections::Vec as BumpVec;
@@ -41,12 +41,14 @@ pub struct Parser<'p> {
     arena: &'p Bump,
     /// For each goal, the tree of each sequence of kinds.
     trees: [FxHashMap<&'p [u8], &'p Item<'p>>; 2],
+    /// How many more parses, failed ones included, may use the arena.
+    room: usize,
 }
 
 impl<'p> Parser<'p> {
     /// A parser that keeps the trees that it remembers in `arena`.
     pub fn new(text: &'p str, arena: &'p Bump) -> Self {
-        Self { text, arena, trees: Default::default() }
+        Self { text, arena, trees: Default::default(), room: MOST_REMEMBERED }
     }
 
     /// Parses the top-level item that `span` covers. A definition may be cut off before its body.
@@ -122,9 +124,10 @@ impl<'p> Parser<'p> {
         if let Some(tree) = trees.get(kinds) {
             return Ok(tree);
         }
-        if kinds.len() > LONGEST_REMEMBERED || trees.len() == MOST_REMEMBERED {
+        if kinds.len() > LONGEST_REMEMBERED || self.room == 0 {
             return derive(goal, self.text, span, bump);
         }
+        self.room -= 1;
         let tree = derive(goal, self.text, span, self.arena)?;
         trees.insert(self.arena.alloc_slice_copy(kinds), tree);
         Ok(tree)
@@ -149,7 +152,9 @@ fn lex<'a>(text: &str, span: Span, bump: &'a Bump) -> Lexed<'a> {
     for (token, place) in Tokens::new(text, span) {
         let index = places.len() as u32;
         match (previous, token) {
+            // `%x =` starts a statement, and needs no cut if that is the first.
             (Some(Local), Equals) if index > 1 => cuts.push(index - 1),
+            // Nothing starts in `%x = call`, `tail call`, `(line: 1` or `, line: 1`.
             (None | Some(Equals | Tail | Comma | OpenParen), _) => {}
             (_, Label | DebugRecord | Write | Tail | Call | Invoke)
             | (_, Br | Switch | Ret | Unreachable) => cuts.push(index),

@@ -59,7 +59,7 @@ pub enum Token {
     #[token(b"<{")] OpenPacked,
     #[token(b">")] CloseAngle,
 
-    /// Stands for no text, and tells the grammar that statements follow.
+    /// Stands for no text, and tells the grammar that statements start or end.
     InBody,
     /// `; ...` or `/* ... */`, which [`Tokens`] leaves out.
     #[token(b";", rest_of_line)] #[token(b"/*", block_comment)] Comment,

@@ -78,7 +78,9 @@ impl Flags {
     pub fn keywords(mut self) -> impl Iterator<Item = &'static str> {
         let mut words = Self::WORDS.iter();
         std::iter::from_fn(move || {
-            (!self.is_empty()).then_some(())?;
+            if self.is_empty() {
+                return None;
+            }
             let &(word, flags) = words.find(|&&(_, flags)| self.contains(flags))?;
             self.remove(flags);
             Some(word)

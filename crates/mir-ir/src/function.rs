@@ -27,6 +27,7 @@ pub struct Function {
     pub(crate) order: Ends<Block>,
     pub(crate) constants: FxHashMap<(Type, Constant), Value>,
     pub(crate) pool: Pool,
+    /// Whether a literal `undef` was ever made, even if it is no longer used.
     pub(crate) has_undef: bool,
 }
 

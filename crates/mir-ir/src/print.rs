@@ -214,6 +214,7 @@ impl Printer<'_> {
     }
 
     fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
+        // The mask shows the compiler that a digit is ASCII, which makes the push one store.
         for digit in itoa::Buffer::new().format(number).bytes() {
             self.out.push(char::from(digit & 0x7f));
         }

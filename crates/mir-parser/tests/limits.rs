@@ -43,6 +43,11 @@ fn long_flat_input_needs_no_stack() {
 }
 
 #[test]
+fn a_body_that_is_cut_short_could_go_on_in_any_way() {
+    assert!(refusal("define void @f() { ret void").contains("expected `,`, `}` or an instruction"));
+}
+
+#[test]
 fn integers() {
     let widest = format!("@g = global i{MAX_INT_WIDTH} {}", "9".repeat(19_700));
     assert_eq!(parse(&widest).unwrap().to_string().trim_end(), widest);

@@ -113,7 +113,7 @@ impl Scev<'_> {
         let split = |&term: &Expr| match self.as_constant(term) {
             Some(int) => (int.clone(), None),
             None => {
-                let (factor, rest) = (self.factor(term), self.without_factor(term));
+                let (factor, rest) = (self.coefficient(term), self.without_coefficient(term));
                 (factor, Some(rest))
             }
         };

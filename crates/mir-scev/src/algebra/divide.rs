@@ -65,7 +65,7 @@ impl Scev<'_> {
                 Some(self.rebuild(e, &parts.collect::<Option<Exprs>>()?))
             }
             _ => {
-                let (factor, rest) = (self.factor(e), self.without_factor(e));
+                let (factor, rest) = (self.coefficient(e), self.without_coefficient(e));
                 Some(self.scale(divide(&factor)?, rest))
             }
         }

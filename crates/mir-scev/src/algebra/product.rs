@@ -126,17 +126,18 @@ impl Scev<'_> {
         columns.iter().map(|column| self.sum(column)).collect()
     }
 
-    /// The constant factor of `e`, which is no constant itself.
-    pub(crate) fn factor(&self, e: Expr) -> Int {
-        self.leading_factor(e).cloned().unwrap_or_else(|| Int::new(self.width(e), 1))
+    /// The 3 of `3 * %x * %y`, or the 1 of `%x`. `e` is no constant.
+    pub(crate) fn coefficient(&self, e: Expr) -> Int {
+        self.written_coefficient(e).cloned().unwrap_or_else(|| Int::new(self.width(e), 1))
     }
 
-    /// What [`Scev::factor`] is a factor of.
-    pub(crate) fn without_factor(&self, e: Expr) -> Expr {
-        self.leading_factor(e).map_or(e, |_| self.join(Kind::Mul, exprs(&self.operands(e)[1..])))
+    /// The `%x * %y` of `3 * %x * %y`.
+    pub(crate) fn without_coefficient(&self, e: Expr) -> Expr {
+        self.written_coefficient(e)
+            .map_or(e, |_| self.join(Kind::Mul, exprs(&self.operands(e)[1..])))
     }
 
-    fn leading_factor(&self, e: Expr) -> Option<&Int> {
+    fn written_coefficient(&self, e: Expr) -> Option<&Int> {
         matches!(self.kind(e), Kind::Mul).then(|| self.as_constant(self.operands(e)[0]))?
     }
 }

@@ -78,21 +78,19 @@ impl Scev<'_> {
                     innermost = innermost.max(Some(l));
                     parts.push(term);
                 }
-                _ => scaled.push((self.without_factor(term), term)),
+                _ => scaled.push((self.without_coefficient(term), term)),
             }
         }
         // Ids only bring like terms together. The order of the result is settled by `join`.
         scaled.sort_unstable_by_key(|(unit, _)| unit.index());
         for like in scaled.chunk_by(|a, b| a.0 == b.0) {
-            let factors = like.iter().map(|&(_, term)| self.factor(term));
-            match *like {
-                [(_, only)] => parts.push(only),
-                _ => {
-                    let factor =
-                        factors.reduce(|sum, next| &sum + &next).filter(|it| !it.is_zero());
-                    parts.extend(factor.map(|factor| self.scale(factor, like[0].0)));
-                }
+            if let [(_, only)] = *like {
+                parts.push(only);
+                continue;
             }
+            let coefficients = like.iter().map(|&(_, term)| self.coefficient(term));
+            let total = coefficients.reduce(|sum, next| &sum + &next).filter(|it| !it.is_zero());
+            parts.extend(total.map(|total| self.scale(total, like[0].0)));
         }
         if !constant.is_zero() || parts.is_empty() {
             parts.push(self.constant(constant));

@@ -93,10 +93,7 @@ impl Scev<'_> {
             let form = self.read(b, sign).minus(&self.read(a, sign)).offset(-least);
             self.prove_non_negative(&form, guards)
         };
-        // Only whether it is zero matters, and a constant is the cheaper one to take away.
-        let difference =
-            if self.as_constant(b).is_some() { self.sub(a, b) } else { self.sub(b, a) };
-        let difference = self.range_under(difference, guards);
+        let difference = self.range_under(self.sub(b, a), guards);
         let least = i32::from(!claim.predicate.truth_table()[1]);
         match claim.predicate.sign() {
             _ if difference.as_constant().is_some_and(|int| int.is_zero()) => {

@@ -177,7 +177,7 @@ impl Scev<'_> {
             }
             Kind::Mul if let Some(own) = self.as_constant(operands[0]) => {
                 let factor = factor * own.to_big(Signed);
-                self.add_congruent(form, &factor, self.without_factor(e), sign)
+                self.add_congruent(form, &factor, self.without_coefficient(e), sign)
             }
             Kind::Recurrence(l)
                 if let &[start, step] = operands

@@ -102,10 +102,9 @@ impl Search<'_, '_> {
         if chain == 0 || is_over(&best, &ceiling) {
             return best;
         }
-        let rest = form;
-        rest.terms.sort_by_key(|term| self.birth(term.0));
+        form.terms.sort_by_key(|term| self.birth(term.0));
         // The youngest atom goes first, as what is known of it is stated in terms of older ones.
-        while let Some((atom, factor)) = rest.terms.last().cloned() {
+        while let Some((atom, factor)) = form.terms.last().cloned() {
             for step in self.steps(atom, &factor).as_deref().into_iter().flatten() {
                 let mut atoms = step.cases.iter().flat_map(|fact| &fact.terms);
                 if atoms.any(|term| self.gone.contains(&term.0)) {
@@ -115,7 +114,7 @@ impl Search<'_, '_> {
                     return best;
                 }
                 self.tries -= 1;
-                if let Some(bound) = self.take(step, rest, atom, enough, chain, &best) {
+                if let Some(bound) = self.take(step, form, atom, enough, chain, &best) {
                     best = bound;
                     self.used = step.source.or(self.used);
                     if is_over(&best, &ceiling) {
@@ -124,9 +123,9 @@ impl Search<'_, '_> {
                 }
             }
             let Interval { low, high } = self.scev.atom_interval(atom, self.guards).scaled(&factor);
-            rest.terms.pop();
+            form.terms.pop();
             ceiling -= high - &low;
-            rest.constant += low;
+            form.constant += low;
             if is_over(&best, &ceiling) {
                 break;
             }
@@ -235,7 +234,10 @@ impl Search<'_, '_> {
     /// is not above the top, and at most that form if it is not below the bottom.
     fn unwrapping_step(&self, e: Expr, sign: Sign, form: &Linear, factor: &Whole) -> Option<Step> {
         let atom = Atom::Read(e, sign);
-        form.factor_of(atom).is_none().then_some(())?;
+        // Something that cannot be unwrapped is its own form.
+        if form.factor_of(atom).is_some() {
+            return None;
+        }
         let own = Linear::from(atom);
         let all = Interval::full(self.scev.width(e), sign);
         let (fact, provided) = match *factor > Whole::ZERO {
