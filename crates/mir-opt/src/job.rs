@@ -40,6 +40,7 @@ impl<'a> Job<'a> {
     ) -> Result<Self, Failure> {
         let threads = rayon::ThreadPoolBuilder::new()
             .num_threads(arguments.threads.unwrap_or(0).into())
+            .start_handler(|_| make_room_on_the_heap())
             .stack_size(16 << 20);
         let threads = threads.build().map_err(|error| {
             Failure::new(format!("cannot start threads: {error}"), "ask for fewer with `-j`")
@@ -127,6 +128,17 @@ impl<'a> Job<'a> {
                 .then(|| format!("error: stopped after {MAX_ERRORS} errors\n")),
         );
         Failure::Drawn(drawn.join("\n"))
+    }
+}
+
+/// glibc grows a thread's heap by one system call for every few pages, and soon gives them back.
+/// Freeing one large block tells it to keep that much, and a second makes the heap so large at once.
+/// Neither is touched, so they take no memory.
+fn make_room_on_the_heap() {
+    for _ in 0..2 {
+        let mut block = Vec::<u8>::new();
+        _ = block.try_reserve_exact(8 << 20);
+        std::hint::black_box(block);
     }
 }
 
