@@ -29,9 +29,7 @@ pub(crate) fn derive<'a>(
     });
     let unexpected = |found: Option<(u32, Token, u32)>, expected| {
         let found = found.and_then(|(index, ..)| Tokens::new(text, span).nth(index as usize));
-        let Span { start, end } = found.map_or(Span { start: span.end, ..span }, |it| it.1);
-        // An invalid token may end inside a character.
-        let span = Span { start, end: text.ceil_char_boundary(end as usize) as u32 };
+        let span = found.map_or(Span { start: span.end, ..span }, |it| it.1);
         SyntaxError::Unexpected { found: found.map(|it| it.0), span, expected }
     };
     let tree = ir::ItemParser::new().parse(bump, marker.into_iter().chain(tokens).chain(marker));

@@ -170,6 +170,14 @@ impl<'t> Tokens<'t> {
         Tokens(lexer)
     }
 
+    /// The automaton reads bytes, so what it refuses may end inside a character.
+    #[cold]
+    fn invalid(&mut self) -> Token {
+        let is_continuation = |byte: &&u8| matches!(byte, 0x80..0xC0);
+        self.0.bump(self.0.remainder().iter().take_while(is_continuation).count());
+        Token::Invalid
+    }
+
     /// Goes on from `offset`, which must not be behind the last token.
     pub(crate) fn skip_to(&mut self, offset: usize) {
         self.0.bump(offset - self.0.span().end);
@@ -188,7 +196,7 @@ impl Iterator for Tokens<'_> {
                 start += 1;
             }
             self.0.bump(start - self.0.span().end);
-            let token = self.0.next()?.unwrap_or(Token::Invalid);
+            let token = self.0.next()?.unwrap_or_else(|()| self.invalid());
             if token != Token::Comment {
                 return Some((token, Span { start: start as u32, end: self.0.span().end as u32 }));
             }

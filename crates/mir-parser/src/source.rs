@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use annotate_snippets::{AnnotationKind, Group, Origin, Renderer, Snippet};
-use mir_grammar::Tokens;
+use mir_grammar::{Token, Tokens};
 use mir_ir::{Diagnostic, Span};
 
 use crate::lower::error;
@@ -70,11 +70,11 @@ impl<'t> Source<'t> {
     pub fn check_encoding(&self) -> Result<(), Box<Diagnostic>> {
         let end = if self.lossy { self.text.len() as u32 } else { 0 };
         let tokens = Tokens::new(&self.text, mir_grammar::Span { start: 0, end });
-        let damaged = |span: &mir_grammar::Span| {
-            let token = self.text.get(span.start as usize..span.end as usize);
-            token.is_some_and(|token| token.contains(char::REPLACEMENT_CHARACTER))
-        };
-        tokens.map(|(_, span)| span).find(damaged).map_or(Ok(()), |span| {
+        // The grammar refuses a stray character in its own words.
+        let mut spans = tokens.filter(|&(token, _)| token != Token::Invalid).map(|(_, span)| span);
+        let damaged =
+            |span: &mir_grammar::Span| span.of(&self.text).contains(char::REPLACEMENT_CHARACTER);
+        spans.find(damaged).map_or(Ok(()), |span| {
             let help = "save the file as UTF-8, or write each such byte as an escape like `\\E9`";
             Err(error(span, "this string holds bytes that are not UTF-8").with_help(help).into())
         })

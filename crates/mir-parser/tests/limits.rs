@@ -48,6 +48,11 @@ fn a_body_that_is_cut_short_could_go_on_in_any_way() {
 }
 
 #[test]
+fn a_stray_character_of_several_bytes_is_one_token() {
+    assert_eq!(refusal("@g = global i8 0\tö"), "unexpected character `ö`");
+}
+
+#[test]
 fn integers() {
     let widest = format!("@g = global i{MAX_INT_WIDTH} {}", "9".repeat(19_700));
     assert_eq!(parse(&widest).unwrap().to_string().trim_end(), widest);
