@@ -169,11 +169,21 @@ impl<'r> Lower<'r> {
         for (replaced, edit) in self.edits.drain(first..) {
             let replaced = self.places.of(replaced);
             copy(Span { start, end: replaced.start }, &mut spelling);
+            // `i1%x` and `i8*noalias` are two words each, and `i1true` and `ptrnoalias` would be one.
+            if spelling.ends_with(|before| !" \n([{<,".contains(before)) {
+                spelling.push(' ');
+            }
             match edit {
                 Edit::Type(ty) => spelling.push_str(&self.context.type_name(ty)),
                 Edit::Hole(hole) => spelling.push(hole),
             }
             start = replaced.end;
+            if (Span { start, ..span })
+                .of(text)
+                .starts_with(|after| after > ' ' && !"()]}>,".contains(after))
+            {
+                spelling.push(' ');
+            }
         }
         copy(Span { start, end: span.end }, &mut spelling);
         spelling.into_bump_str()
