@@ -223,7 +223,8 @@ impl Function {
     /// Where `block` may go, once for each edge.
     #[inline]
     pub fn successors(&self, block: Block) -> &[Block] {
-        self.terminator(block).map_or(&[], |(_, inst)| inst.successors())
+        let last = self.blocks[block].insts.previous;
+        last.and_then(|last| self.inst(last)).map_or(&[], Inst::successors)
     }
 
     /// Where `value` comes from.

@@ -68,11 +68,11 @@ use rustc_hash::FxHashMap;
 pub use algebra::{BitCount, Expr, Kind, Valuation};
 pub use closed::{ClosedForm, MatrixPower, NoClosedForm, Outcome, Step, StepId};
 pub use facts::{NoWrap, Point, Range};
-pub use loops::{ExitCount, LoopCounts};
+pub use loops::{ExitCount, LoopCounts, ends_if_idle};
 pub use reason::{Evidence, NoCount, NoExitValue, Opaque, Proof, Rule, WhyNoWrap};
 
 use crate::facts::{Bounds, FewGuards, Guards, Wraps};
-use crate::loops::{LoopState, Stage};
+use crate::loops::{LoopState, Stage, Witness};
 use crate::shelf::Shelf;
 use crate::values::{Info, Values};
 
@@ -97,6 +97,7 @@ pub struct Scev<'f> {
     header_phis: FxHashMap<Value, Result<Info, Opaque>>,
     phi_ranges: FxHashMap<Value, Range>,
     recorded_wraps: FxHashMap<Expr, Wraps>,
+    witnesses: ValueMap<Option<Witness>>,
 
     // Caches.
     terms: algebra::Terms,
@@ -152,6 +153,7 @@ impl<'f> Scev<'f> {
             header_phis: FxHashMap::with_capacity_and_hasher(expected / 24, Default::default()),
             phi_ranges: Default::default(),
             recorded_wraps: FxHashMap::with_capacity_and_hasher(expected / 24, Default::default()),
+            witnesses: ValueMap::filled(None, function.value_capacity()),
             terms: algebra::Terms::with_capacity(expected),
             bounds: Shelf::default(),
             values: Values::new(function, expected).into(),

@@ -53,6 +53,7 @@ pub(crate) struct Forest {
     loops: Vec<LoopFacts>,
     children: Groups<Loop>,
     is_irreducible: bool,
+    latches: OnceLock<Groups<Block>>,
     /// Made on demand, since an edge that leaves many loops is listed for each.
     exit_edges: OnceLock<Groups<(Block, Block)>>,
 }
@@ -145,7 +146,8 @@ impl Forest {
             }
         }
         let children = Groups::new(loops.len(), &pairs);
-        (Forest { loops, children, is_irreducible, exit_edges: OnceLock::new() }, places)
+        let (latches, exit_edges) = Default::default();
+        (Forest { loops, children, is_irreducible, latches, exit_edges }, places)
     }
 }
 
@@ -229,10 +231,16 @@ impl Flow<'_> {
 
     /// The blocks of `l` with an edge to its header, by position.
     pub fn latches(&self, l: Loop) -> &[Block] {
-        let (sources, Range { start, end }) =
-            (self.predecessors(self.header(l)), &self.facts(l).positions);
-        let before = |limit| sources.partition_point(|&from| self.position(from) < limit);
-        &sources[before(*start)..before(*end)]
+        &self.tables.forest.latches.get_or_init(|| self.find_latches())[l.0]
+    }
+
+    fn find_latches(&self) -> Groups<Block> {
+        let mut pairs = Vec::with_capacity(self.loops().len());
+        for l in self.loops() {
+            let sources = self.predecessors(self.header(l)).iter();
+            pairs.extend(sources.filter(|&&from| self.contains(l, from)).map(|&from| (l.0, from)));
+        }
+        Groups::new(self.loops().len(), &pairs)
     }
 
     /// The only latch.

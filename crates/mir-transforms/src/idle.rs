@@ -1,8 +1,8 @@
 //! Which loops do nothing but compute: they have no effect, and they end.
 
 use mir_ir::{Builtin, Function, Inst, Value};
-use mir_scev::Scev;
-use mir_ssa::{Flow, LoopMap};
+use mir_scev::ends_if_idle;
+use mir_ssa::{Flow, Loop, LoopMap};
 
 use crate::Refusal;
 
@@ -37,12 +37,16 @@ pub(crate) fn find_effects(flow: &Flow) -> Business {
 }
 
 /// Adds the loops that may run for ever, in a cycle of their own or in one inside them.
-pub(crate) fn add_endless(scev: &Scev, mut business: Business) -> Business {
-    let (flow, must_progress) = (scev.flow(), scev.function().header().must_progress);
+pub(crate) fn add_endless(
+    flow: &Flow,
+    is_finite: impl Fn(Loop) -> bool,
+    mut business: Business,
+) -> Business {
+    let must_progress = flow.function().header().must_progress;
     for l in flow.loops().rev() {
         let ends = || {
             flow.children(l).iter().all(|&inner| business[inner].is_none())
-                && scev.is_finite(l)
+                && (ends_if_idle(flow, l) || is_finite(l))
                 && (must_progress || !flow.has_irreducible_cycle(l))
         };
         if business[l].is_none() && !ends() {

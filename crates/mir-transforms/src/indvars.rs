@@ -179,8 +179,8 @@ impl<'a, 'o> Round<'a, 'o> {
 
     /// Whether `l` has no effect and ends.
     fn is_idle(&self, l: Loop) -> bool {
-        self.facts.business.get_or_init(|| add_endless(self.scev, find_effects(self.flow)))[l]
-            .is_none()
+        let find = || add_endless(self.flow, |l| self.scev.is_finite(l), find_effects(self.flow));
+        self.facts.business.get_or_init(find)[l].is_none()
     }
 
     fn simple_loops(&self) -> impl Iterator<Item = Loop> + use<'a> {

@@ -68,7 +68,7 @@ fn decide(flow: &Flow, cx: &mut PassContext) -> (Vec<Surgery>, Vec<Value>) {
     // Few loops are unused, and only of those does it matter whether they end.
     let mut marks = Marks::new(flow, find_effects(flow));
     if marks.leave_any_out() {
-        marks = Marks::new(flow, add_endless(&scev, find_effects(flow)));
+        marks = Marks::new(flow, add_endless(flow, |l| scev.is_finite(l), marks.kept));
     }
     let never_repeats = |l, latch| {
         function.terminator(latch).is_some_and(|(_, inst)| inst.is_branch())

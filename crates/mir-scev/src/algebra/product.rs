@@ -134,7 +134,7 @@ impl Scev<'_> {
     /// The `%x * %y` of `3 * %x * %y`.
     pub(crate) fn without_coefficient(&self, e: Expr) -> Expr {
         self.written_coefficient(e)
-            .map_or(e, |_| self.join(Kind::Mul, exprs(&self.operands(e)[1..])))
+            .map_or(e, |_| self.join_sorted(Kind::Mul, &self.operands(e)[1..]))
     }
 
     fn written_coefficient(&self, e: Expr) -> Option<&Int> {

@@ -4,6 +4,8 @@
 //! recurrences of one loop add column by column, and what does not vary in the innermost loop moves
 //! into its recurrence's start. These are laws of any commutative ring, so wrapping cannot break them.
 
+use std::slice;
+
 use mir_ir::{Id, Int};
 use mir_ssa::Loop;
 use smallvec::SmallVec;
@@ -21,7 +23,9 @@ impl Scev<'_> {
             (Some(x), Some(y)) => self.constant(x + y),
             _ => self.remembered(Kind::Add, [a, b], || {
                 let by_columns = self.add_columns(a, b).or_else(|| self.add_columns(b, a));
-                by_columns.unwrap_or_else(|| self.collect_terms(&[a, b]))
+                by_columns
+                    .or_else(|| self.add_number(a, b).or_else(|| self.add_number(b, a)))
+                    .unwrap_or_else(|| self.collect_terms(&[a, b]))
             }),
         }
     }
@@ -39,9 +43,38 @@ impl Scev<'_> {
         Some(self.recurrence(l, &columns))
     }
 
+    /// The next commonest: `a` is a constant and `b` has no recurrence, so no term of `b` moves.
+    fn add_number(&self, a: Expr, b: Expr) -> Option<Expr> {
+        self.as_constant(a)?;
+        let mut terms = exprs(self.summands(&b));
+        if terms.iter().any(|&term| matches!(self.kind(term), Kind::Recurrence(_))) {
+            return None;
+        }
+        match self.as_constant(terms[0]).map(|_| self.add(a, terms[0])) {
+            None => terms.insert(0, a),
+            Some(total) if self.is_zero(total) => _ = terms.remove(0),
+            Some(total) => terms[0] = total,
+        }
+        Some(self.join_sorted(Kind::Add, &terms))
+    }
+
+    /// The terms of a sum, or else `e` alone.
+    fn summands<'a>(&'a self, e: &'a Expr) -> &'a [Expr] {
+        if matches!(self.kind(*e), Kind::Add) { self.operands(*e) } else { slice::from_ref(e) }
+    }
+
     /// `a - b`
     pub fn sub(&self, a: Expr, b: Expr) -> Expr {
-        if self.is_zero(b) { a } else { self.add(a, self.neg(b)) }
+        if self.is_zero(b) {
+            return a;
+        }
+        // Striking out a term spares making its negative.
+        let mut terms = exprs(self.summands(&a));
+        match terms.iter().position(|&term| term == b).map(|index| terms.remove(index)) {
+            Some(_) if terms.is_empty() => self.int(self.width(a), 0),
+            Some(_) => self.sum(&terms),
+            None => self.add(a, self.neg(b)),
+        }
     }
 
     /// `-a`
@@ -71,7 +104,7 @@ impl Scev<'_> {
         let mut constant = Int::new(self.width(terms[0]), 0);
         let mut scaled = SmallVec::<[(Expr, Expr); 4]>::new();
         let (mut parts, mut innermost) = (Exprs::new(), None);
-        for term in self.flatten(terms, &Kind::Add) {
+        for &term in terms.iter().flat_map(|term| self.summands(term)) {
             match self.kind(term) {
                 Kind::Constant(int) => constant = &constant + int,
                 &Kind::Recurrence(l) => {
@@ -102,7 +135,7 @@ impl Scev<'_> {
                 return self.sum(&parts);
             }
         }
-        if parts.len() > 1 && parts.iter().any(|&part| *self.kind(part) == Kind::Add) {
+        if parts.len() > 1 && parts.iter().any(|&part| matches!(self.kind(part), Kind::Add)) {
             return self.sum(&parts);
         }
         self.join(Kind::Add, parts)

@@ -363,10 +363,15 @@ impl Scev<'_> {
 
     /// Joins folded `operands` by a commutative operation; one alone stands for itself.
     pub(crate) fn join(&self, kind: Kind, mut operands: Exprs) -> Expr {
-        if let [only] = operands[..] {
-            return only;
-        }
         self.sort(&mut operands);
-        self.intern(kind, &operands, self.width(operands[0]))
+        self.join_sorted(kind, &operands)
+    }
+
+    /// The same for `operands` that are in order.
+    pub(super) fn join_sorted(&self, kind: Kind, operands: &[Expr]) -> Expr {
+        match *operands {
+            [only] => only,
+            _ => self.intern(kind, operands, self.width(operands[0])),
+        }
     }
 }

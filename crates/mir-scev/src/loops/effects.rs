@@ -78,7 +78,8 @@ fn must_return(function: &Function) -> bool {
 }
 
 /// Whether `l` is promised to end, provided that it does nothing observable.
-pub(crate) fn ends_if_idle(flow: &Flow, l: Loop) -> bool {
+#[doc(hidden)]
+pub fn ends_if_idle(flow: &Flow, l: Loop) -> bool {
     let function = flow.function();
     let is_marked = |&latch| {
         function

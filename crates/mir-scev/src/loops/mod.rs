@@ -28,10 +28,10 @@ use std::rc::Rc;
 
 use mir_ir::Value;
 use mir_ssa::Loop;
-use rustc_hash::FxHashMap;
 
 pub use counts::{ExitCount, LoopCounts};
-pub(crate) use effects::ends_if_idle;
+pub use effects::ends_if_idle;
+pub(crate) use poison::Witness;
 
 use crate::facts::{Guards, Interval, Linear};
 use crate::{Opaque, Point, Scev};
@@ -52,8 +52,8 @@ pub(crate) struct LoopState {
     /// The guards on the way in, and on the way round.
     pub entry: Rc<Guards>,
     pub latch: Rc<Guards>,
-    /// Values that are not poison on any iteration that starts, each with a user that forbids it.
-    pub never_poison: FxHashMap<Value, Value>,
+    /// How many instructions of its spine run on every iteration that starts.
+    sure_to_run: u32,
     pub counts: LoopCounts,
     /// From zero to the constant maximum of `counts`.
     pub iterations: Option<Interval>,

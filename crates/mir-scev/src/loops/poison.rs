@@ -12,13 +12,17 @@
 
 use mir_ir::{Block, Inst, Value};
 use mir_ssa::Loop;
-use rustc_hash::FxHashMap;
 
 use crate::facts::Wraps;
 use crate::{Expr, NoWrap, Scev, WhyNoWrap};
 
-/// Values that are not poison, each with an instruction that would be undefined otherwise.
-type Witnesses = FxHashMap<Value, Value>;
+/// An instruction that would be undefined behaviour if some value of its iteration were poison.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Witness {
+    user: Value,
+    /// How many instructions of the loop's spine come before it.
+    rank: u32,
+}
 
 impl Scev<'_> {
     pub(super) fn record_poison_facts(&mut self, l: Loop) {
@@ -27,25 +31,18 @@ impl Scev<'_> {
             return;
         }
         self.note_end(l);
-        let mut witnesses = Witnesses::with_capacity_and_hasher(24, Default::default());
-        let mut flagged = Vec::new();
-        let spine = self.spine(l);
-        let sure = self.sure_prefix(l, &spine);
-        let mut insts =
-            spine.iter().flat_map(|&block| self.function.insts(block)).map(|(value, _)| value);
-        for user in insts.by_ref().take(sure) {
-            self.forbid_poison(user, l, &mut witnesses);
-            let is_integer = self.function.ty(user).int_width().is_some();
-            flagged.extend((is_integer && !self.function.flags(user).is_empty()).then_some(user));
+        let (function, spine, mut flagged) = (self.function, self.spine(l), Vec::new());
+        self.loops[l].sure_to_run = self.sure_prefix(l, &spine);
+        for (rank, (user, _)) in (0..).zip(spine.iter().flat_map(|&block| function.insts(block))) {
+            self.forbid_poison(Witness { user, rank }, l);
+            let is_integer = function.ty(user).int_width().is_some();
+            flagged.extend((is_integer && !function.flags(user).is_empty()).then_some(user));
         }
-        let always = witnesses.clone();
-        insts.for_each(|user| self.forbid_poison(user, l, &mut witnesses));
-        self.loops[l].never_poison = always;
         for &phi in &phis {
             // What comes round unpoisoned is what the phi holds on the next iteration.
             let by_increment = match self.phi_entries(phi, l).1[..] {
                 [(_, value)] => {
-                    witnesses.get(&value).map(|&user| WhyNoWrap::Poison { value, user })
+                    self.witness(value, l).map(|it| WhyNoWrap::Poison { value, user: it.user })
                 }
                 _ => None,
             };
@@ -58,7 +55,13 @@ impl Scev<'_> {
 
     /// Why `value` is not poison on any iteration of `l` that starts.
     pub(crate) fn never_poison(&self, value: Value, l: Loop) -> Option<WhyNoWrap> {
-        self.loops[l].never_poison.get(&value).map(|&user| WhyNoWrap::Poison { value, user })
+        let witness = self.witness(value, l).filter(|it| it.rank < self.loops[l].sure_to_run)?;
+        Some(WhyNoWrap::Poison { value, user: witness.user })
+    }
+
+    /// The first witness for a value of `l`. It runs on each iteration that takes a back edge.
+    fn witness(&self, value: Value, l: Loop) -> Option<Witness> {
+        self.witnesses[value].filter(|_| self.loop_of(value) == Some(l))
     }
 
     /// The header's phis that are recurrences of `l`.
@@ -123,7 +126,7 @@ impl Scev<'_> {
     }
 
     /// How many instructions of the `spine` are sure to run once an iteration has started.
-    fn sure_prefix(&self, l: Loop, spine: &[Block]) -> usize {
+    fn sure_prefix(&self, l: Loop, spine: &[Block]) -> u32 {
         let flow = self.flow;
         let first_exit = flow.exit_edges(l).first().map_or(u32::MAX, |edge| flow.position(edge.0));
         let (mut rest, mut spine, mut count) = (flow.blocks(l), spine.iter().peekable(), 0);
@@ -140,7 +143,7 @@ impl Scev<'_> {
             }
             let is_on_spine = spine.next_if_eq(&&block).is_some();
             for (value, _) in self.function.insts(block) {
-                count += usize::from(is_on_spine);
+                count += u32::from(is_on_spine);
                 if !self.function.effects(value).falls_through() {
                     return count;
                 }
@@ -152,14 +155,14 @@ impl Scev<'_> {
         count
     }
 
-    /// Adds the values of this iteration whose poison would make `user` undefined behaviour.
-    fn forbid_poison(&self, user: Value, l: Loop, witnesses: &mut Witnesses) {
-        let mut pending = self.function.required_operands(user);
+    /// Notes `witness` for each value of this iteration whose poison would reach it.
+    fn forbid_poison(&mut self, witness: Witness, l: Loop) {
+        let mut pending = self.function.required_operands(witness.user);
         while let Some(value) = pending.pop() {
-            if self.loop_of(value) == Some(l) && !witnesses.contains_key(&value) {
-                witnesses.insert(value, user);
-                pending
-                    .extend_from_slice(self.function.inst(value).map_or(&[], Inst::poison_sources));
+            if self.loop_of(value) == Some(l) && self.witnesses[value].is_none() {
+                self.witnesses[value] = Some(witness);
+                let sources = self.function.inst(value).map_or(&[][..], Inst::poison_sources);
+                sources.iter().for_each(|&source| pending.push(source));
             }
         }
     }
