@@ -8,6 +8,7 @@ use mir_check::{Check, Checker, Effort, PassChecker, Subject, Tally};
 use mir_interp::Program;
 use mir_ir::{Diagnostic, Function, Item, Module};
 use mir_parser::{Colour, Source};
+use mir_ssa::FlowCache;
 use mir_transforms::Observer;
 use rayon::prelude::*;
 
@@ -145,14 +146,17 @@ impl Session<'_> {
         let results = self.each(self.original.items(), (job.source, streams), |original| {
             let mut item = original.clone();
             let (Item::Function(input), Item::Function(function)) = (original, &mut item) else {
-                let done = optimise::item(job, &mut item)?;
+                let done = optimise::item(job, &mut item, FlowCache::default())?;
                 return Ok((item, done, Lines::new(), None));
             };
             let (mut recorder, nobody) = (inquiry.recorder(input), &mut ());
             let observer = recorder.as_mut().map_or(nobody as &mut dyn Observer, |it| it);
             let (done, lines) = match is_checked && job.arguments.explaining.select(input) {
                 true => self.checked(function, observer)?,
-                false => (optimise::function(job, function, observer)?, Lines::new()),
+                false => (
+                    optimise::function(job, function, FlowCache::default(), observer)?,
+                    Lines::new(),
+                ),
             };
             let answers = inquiry.answer([input, function], recorder);
             Ok((item, done, lines, answers))
@@ -184,6 +188,7 @@ impl Session<'_> {
         let done = optimise::function(
             self.job,
             function,
+            FlowCache::default(),
             &mut (&mut watcher as &mut dyn Observer, recorder),
         )?;
         let (mut lines, mut facts) = (Lines::new(), Tally::default());

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use mir_ir::{Context, Diagnostic, Function, Item, Module};
 use mir_parser::{Colour, Level, MAX_ERRORS, Source, Threads};
+use mir_ssa::FlowCache;
 use mir_transforms::{Observer, Options, Pipeline, Report};
 use textwrap::WordSplitter;
 
@@ -52,20 +53,22 @@ impl<'a> Job<'a> {
         Ok(Self { arguments, source, pipeline, options, reports, threads, error_colour })
     }
 
-    /// Reads each part of `source`, verifies it if it is a function, and hands it to `work`, all on
-    /// some thread. The results go to `sink` in order.
+    /// Reads each part of `source`, verifies it if it is a function, and hands it to `work` with the
+    /// flow that this took, all on some thread. The results go to `sink` in order.
     pub(crate) fn each_item<T: Send>(
         &self,
         source: &Source,
-        work: impl Fn(Item) -> Result<T, Vec<Diagnostic>> + Sync,
+        work: impl Fn(Item, FlowCache) -> Result<T, Vec<Diagnostic>> + Sync,
         sink: impl FnMut(T) + Send,
     ) -> Result<Arc<Context>, Failure> {
         source.check_encoding().map_err(|error| self.refuse(source, vec![*error]))?;
-        let verified = |item| match &item {
-            Item::Function(function) if let errors @ [_, ..] = &mir_ssa::verify(function)[..] => {
-                Err(errors.into())
-            }
-            _ => work(item),
+        let verified = |item| {
+            let mut flows = FlowCache::default();
+            let errors = match &item {
+                Item::Function(function) => flows.flow(function).verify(),
+                _ => Vec::new(),
+            };
+            if errors.is_empty() { work(item, flows) } else { Err(errors) }
         };
         // Woken from outside the pool, all its threads tend to start on one core and take turns.
         let parse = || mir_parser::parse_each(source.text(), self, verified, sink);
@@ -78,7 +81,8 @@ impl<'a> Job<'a> {
     /// Reads and verifies all of `source`, and keeps it.
     pub(crate) fn module(&self, source: &Source) -> Result<Module, Failure> {
         let mut items = Vec::new();
-        let mut module = Module::new(self.each_item(source, Ok, |item| items.push(item))?);
+        let mut module =
+            Module::new(self.each_item(source, |item, _| Ok(item), |item| items.push(item))?);
         items.into_iter().for_each(|item| module.push(item));
         Ok(module)
     }
@@ -87,10 +91,11 @@ impl<'a> Job<'a> {
     pub(crate) fn run_passes(
         &self,
         function: &mut Function,
+        flows: FlowCache,
         observer: &mut dyn Observer,
     ) -> Result<Report, Vec<Diagnostic>> {
         match catch_unwind(AssertUnwindSafe(|| {
-            self.pipeline.run(function, &self.options, observer)
+            self.pipeline.run_with(function, flows, &self.options, observer)
         })) {
             Ok(Ok(report)) => Ok(report),
             Ok(Err(error)) => {

@@ -1,6 +1,7 @@
 //! The main mode: each function is read, optimised and printed by one thread, and then dropped.
 
 use mir_ir::{Declarations, Diagnostic, Function, Item};
+use mir_ssa::FlowCache;
 use mir_transforms::Observer;
 
 use crate::failure::Failure;
@@ -20,7 +21,11 @@ pub(crate) struct Done {
 
 pub(crate) fn run(job: &Job, streams: &mut Streams) -> Result<(), Failure> {
     let mut results = Results::new(job)?;
-    job.each_item(job.source, |mut part| item(job, &mut part), |done| results.add(done))?;
+    job.each_item(
+        job.source,
+        |mut part, flows| item(job, &mut part, flows),
+        |done| results.add(done),
+    )?;
     results.finish(job, streams)
 }
 
@@ -58,9 +63,9 @@ impl<'a> Results<'a> {
     }
 }
 
-pub(crate) fn item(job: &Job, item: &mut Item) -> Result<Done, Vec<Diagnostic>> {
+pub(crate) fn item(job: &Job, item: &mut Item, flows: FlowCache) -> Result<Done, Vec<Diagnostic>> {
     match item {
-        Item::Function(body) => function(job, body, &mut ()),
+        Item::Function(body) => function(job, body, flows, &mut ()),
         Item::Text(text) => Ok(Done { text: std::mem::take(text), ..Done::default() }),
         _ => unreachable!("the reader makes only functions and text"),
     }
@@ -70,11 +75,12 @@ pub(crate) fn item(job: &Job, item: &mut Item) -> Result<Done, Vec<Diagnostic>> 
 pub(crate) fn function(
     job: &Job,
     function: &mut Function,
+    flows: FlowCache,
     checker: &mut dyn Observer,
 ) -> Result<Done, Vec<Diagnostic>> {
     let mut watchers = Watchers::new(job);
     let mut report =
-        job.run_passes(function, &mut (&mut watchers as &mut dyn Observer, checker))?;
+        job.run_passes(function, flows, &mut (&mut watchers as &mut dyn Observer, checker))?;
     let explaining = &job.arguments.explaining;
     if explaining.is_json() || !explaining.select(function) {
         report.output.clear();

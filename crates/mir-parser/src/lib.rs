@@ -41,7 +41,7 @@ mod words;
 use std::sync::Arc;
 
 pub use debug::DebugInfo;
-use mir_grammar::Parser;
+use mir_grammar::{Bump, Parser};
 use mir_ir::{Context, Diagnostic, Item, Module, Span};
 #[doc(hidden)]
 pub use names::closest;
@@ -94,8 +94,11 @@ pub fn parse_each<T: Send>(
     tables.read_foundations(&pieces).map_err(|error| vec![*error])?;
     let mut errors = tables.read_declarations(&pieces, threads);
     let reader = Reader { tables: &tables, pieces: &pieces };
-    let read =
-        |part: &_, parser: &mut Parser, bump: &_| reader.read(part, parser, bump).and_then(&work);
+    let read = |part: &_, parser: &mut Parser| {
+        // The tokens are gone before `work` starts, which can then use their memory.
+        let item = reader.read(part, parser, &Bump::new());
+        item.and_then(&work)
+    };
     threads::for_each(
         threads,
         (text, &reader.parts()),

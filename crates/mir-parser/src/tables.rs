@@ -163,8 +163,9 @@ impl<'t> Tables<'t> {
         self.find_block_addresses(pieces);
 
         let headers = Vec::from_iter(pieces.iter().filter(|piece| is_global(piece)).map(header));
-        let decode = |&span: &Span, parser: &mut Parser, bump: &Bump| {
-            let mut lower = Lower::new(self, bump);
+        let decode = |&span: &Span, parser: &mut Parser| {
+            let bump = Bump::new();
+            let mut lower = Lower::new(self, &bump);
             let global = lower.parse(parser, span).and_then(|item| lower.global_item(item));
             Ok((global.map_err(|error| vec![*error])?, lower.respelling(span)))
         };

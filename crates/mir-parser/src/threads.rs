@@ -25,13 +25,13 @@ impl Threads for () {
     }
 }
 
-/// Does `work` for each task, with a parser for `text` and an empty arena. In the order of the
+/// Does `work` for each task, with a parser for `text`. In the order of the
 /// tasks, each result goes to `sink` and each error to `errors`, until there are [`MAX_ERRORS`].
 pub(crate) fn for_each<Task: Sync, T: Send>(
     threads: &impl Threads,
     (text, tasks): (&str, &[Task]),
     size: impl Fn(&Task) -> u32,
-    work: impl Fn(&Task, &mut Parser, &Bump) -> Result<T, Vec<Diagnostic>> + Sync,
+    work: impl Fn(&Task, &mut Parser) -> Result<T, Vec<Diagnostic>> + Sync,
     mut sink: impl FnMut(T) + Send,
     errors: &mut Vec<Diagnostic>,
 ) {
@@ -59,13 +59,12 @@ pub(crate) fn for_each<Task: Sync, T: Send>(
     });
 
     threads.broadcast(|| {
-        let (trees, mut bump) = (Bump::new(), Bump::new());
+        let trees = Bump::new();
         let mut parser = Parser::new(text, &trees);
         while faults.load(Relaxed) < MAX_ERRORS
             && let Some(&index) = queue.get(taken.fetch_add(1, Relaxed))
         {
-            bump.reset();
-            let outcome = work(&tasks[index], &mut parser, &bump);
+            let outcome = work(&tasks[index], &mut parser);
             faults.fetch_add(outcome.as_ref().err().map_or(0, Vec::len), Relaxed);
             _ = done.send((index, outcome));
             // No thread waits for the sink. What it leaves, the next to get there hands in.
@@ -75,7 +74,6 @@ pub(crate) fn for_each<Task: Sync, T: Send>(
     // The threads give up on meeting enough errors, but those may not be the first.
     let mut hand_in = hand_in.into_inner().unwrap_or_else(PoisonError::into_inner);
     while let Some(index) = hand_in() {
-        let bump = Bump::new();
-        _ = done.send((index, work(&tasks[index], &mut Parser::new(text, &bump), &bump)));
+        _ = done.send((index, work(&tasks[index], &mut Parser::new(text, &Bump::new()))));
     }
 }

@@ -4,6 +4,7 @@
 //! observer. It trusts no pass to keep a form. After any change it checks again, which costs a sweep.
 
 use mir_ir::{Diagnostic, Function};
+use mir_ssa::FlowCache;
 
 use crate::pipeline::Step;
 use crate::table::{LCSSA, LOOP_SIMPLIFY};
@@ -89,8 +90,21 @@ impl Pipeline {
         options: &Options,
         observer: &mut dyn Observer,
     ) -> Result<Report, PassError> {
+        self.run_with(function, FlowCache::default(), options, observer)
+    }
+
+    /// The same, for a caller that has computed the flow of `function` already.
+    #[doc(hidden)]
+    pub fn run_with(
+        &self,
+        function: &mut Function,
+        flows: FlowCache,
+        options: &Options,
+        observer: &mut dyn Observer,
+    ) -> Result<Report, PassError> {
         let mut runner =
             Runner { function, cx: PassContext::new(options), observer, form: Form::Any };
+        runner.cx.flows = flows;
         runner.steps(&self.steps)?;
         let PassContext { changed, output, remarks, .. } = runner.cx;
         Ok(Report { changed, output, remarks })
