@@ -36,7 +36,8 @@ pub(crate) fn find_effects(flow: &Flow) -> Business {
     business
 }
 
-/// Adds the loops that may run for ever, in a cycle of their own or in one inside them.
+/// Adds the loops that may run for ever, in a cycle of their own or in one inside them. A loop
+/// that has no business yet has no effect, so a promise to end holds for it and spares asking.
 pub(crate) fn add_endless(
     flow: &Flow,
     is_finite: impl Fn(Loop) -> bool,
