@@ -21,7 +21,7 @@ fn combine(scev: &Scev, random: &mut fastrand::Rng, a: &Twin, b: &Twin) -> Twin 
     let divide = |a: &Int, b: &Int| a.div_rem(b, Unsigned).unwrap_or((a.clone(), b.clone()));
     let pick = |a: &Int, b: &Int, keep: Predicate| if keep.holds(a, b) { a } else { b }.clone();
     let less = Predicate::less(sign);
-    match random.u8(..13) {
+    match random.u8(..14) {
         0 | 1 => Twin(scev.add(x, y), each(&|a, b| a + b)),
         2 => Twin(scev.sub(x, y), each(&|a, b| a - b)),
         3 | 4 => Twin(scev.mul(x, y), each(&|a, b| a * b)),
@@ -40,6 +40,11 @@ fn combine(scev: &Scev, random: &mut fastrand::Rng, a: &Twin, b: &Twin) -> Twin 
             let unit = scev.constant(Int::power_of_two(2 * width, width - 1));
             let high = scev.resize(scev.udiv(scev.resize(x, 2 * width, sign), unit), width, sign);
             Twin(high, each(&|a, _| a.shr(width - 1, sign)))
+        }
+        12 if !b.1.iter().any(Int::is_zero) => {
+            let up =
+                |(whole, rest): (Int, Int)| &whole + &Int::new(width, (!rest.is_zero()).into());
+            Twin(scev.div_ceil(x, y), each(&|a, b| up(divide(a, b))))
         }
         _ => Twin(
             scev.count_bits(BitCount::Ones, x),
@@ -80,6 +85,11 @@ fn check_folds(width: u32, seeds: u64) {
             let [a, b] = [(); 2].map(|()| random.choice(&pool).unwrap());
             let Twin(e, table) = combine(&scev, &mut random, a, b);
             let shown = format!("seed {seed}: {}", scev.display(e, &function.names()));
+            // Two terms may take a short cut, which must do no worse than the general fold.
+            let zero = scev.int(width, 0);
+            assert_eq!(scev.add(e, b.0), scev.sum(&[e, b.0, zero]), "{shown}");
+            let (short, general) = (scev.sub(e, b.0), scev.sum(&[e, scev.neg(b.0), zero]));
+            assert!(short == general || scev.size(short) < scev.size(general), "{shown}");
             let (range, predicate) = (scev.range(e), *random.choice(Predicate::ALL).unwrap());
             let decided = scev.decide(predicate, [e, a.0], Point::In(flow.header(l)));
             let last = scev.at_iteration(e, l, scev.int(8, TRIPS as i128 - 1)).unwrap();
@@ -126,4 +136,15 @@ fn folds_keep_every_value_of_four_bits() {
 #[test]
 fn folds_keep_the_edge_values_of_128_bits() {
     check_folds(128, 100);
+}
+
+#[test]
+fn a_multiple_of_the_divisor_is_not_rounded_up() {
+    let function = function("define void @f(i8 %n) { ret void }");
+    let flow = Flow::new(&function);
+    let scev = Scev::new(&flow);
+    let [four, eight] = [4, 8].map(|number| scev.int(8, number));
+    let multiple = scev.mul(four, scev.expr(function.parameters()[0]).unwrap());
+    assert_eq!(scev.div_ceil(multiple, four), scev.udiv(multiple, four));
+    assert_ne!(scev.div_ceil(multiple, eight), scev.udiv(multiple, eight));
 }
