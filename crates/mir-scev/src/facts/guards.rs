@@ -17,7 +17,6 @@ use mir_ssa::Loop;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::prover::{Aim, Steps};
 use super::{Comparison, Condition, Interval, Linear};
 use crate::algebra::signature_bit;
 use crate::loops::Stage;
@@ -72,8 +71,6 @@ pub(crate) struct Guards {
     subjects: u64,
     /// The ranges that they sharpen, as indices into `Scev::bounds`.
     pub(super) ranges: RefCell<FxHashMap<(Expr, Stage), Option<u32>>>,
-    /// What they let the prover do, which one search after another meets again.
-    pub(super) steps: RefCell<FxHashMap<(Aim, Stage), Steps>>,
 }
 
 impl Guards {

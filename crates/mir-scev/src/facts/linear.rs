@@ -23,7 +23,7 @@ const MAX_FLAGGED: u32 = 3;
 static ENDLESS: LazyLock<Interval> = LazyLock::new(|| Interval::full(128, Unsigned));
 
 /// An integer that a linear form does not look into.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Atom {
     /// The number that an expression's bits stand for.
     Read(Expr, Sign),

@@ -22,12 +22,11 @@ const MAX_CHAIN: u32 = 5;
 const MAX_TRIES: u32 = 12;
 
 /// One way to get rid of an atom.
-#[derive(Debug)]
-pub(super) struct Step {
+struct Step {
     /// At least one of these is at least zero.
     cases: SmallVec<[Linear; 1]>,
     /// That is so if this is at least zero.
-    provided: Option<Box<Linear>>,
+    provided: Option<Linear>,
     source: Option<Value>,
 }
 
@@ -38,10 +37,10 @@ impl From<Linear> for Step {
 }
 
 /// `None` saves allocating for an atom of which nothing is known.
-pub(super) type Steps = Option<Rc<[Step]>>;
+type Steps = Option<Rc<Vec<Step>>>;
 
 /// An atom, and whether it is to be bounded from above.
-pub(super) type Aim = (Atom, bool);
+type Aim = (Atom, bool);
 
 struct Search<'a, 'f> {
     scev: &'a Scev<'f>,
@@ -49,12 +48,15 @@ struct Search<'a, 'f> {
     tries: u32,
     /// The atoms that were eliminated on the way here. Bringing one back would go round in circles.
     gone: SmallVec<[Atom; MAX_CHAIN as usize]>,
+    /// The steps for each atom and direction, which most searches meet again and again.
+    steps: SmallVec<[(Aim, Steps); 8]>,
     used: Option<Value>,
 }
 
 impl Scev<'_> {
     fn search<'a>(&'a self, guards: &'a Guards) -> Search<'a, 'a> {
-        Search { scev: self, guards, tries: MAX_TRIES, gone: SmallVec::new(), used: None }
+        let (gone, steps) = Default::default();
+        Search { scev: self, guards, tries: MAX_TRIES, gone, steps, used: None }
     }
 
     /// Shows that `form` is at least zero wherever `guards` hold.
@@ -161,8 +163,8 @@ impl Search<'_, '_> {
         }
         if let Some(condition) = &step.provided {
             let gone = std::mem::replace(&mut self.gone, smallvec![atom]);
-            let holds = self.least(&mut Linear::clone(condition), Some(&Whole::ZERO), chain - 1)
-                >= Whole::ZERO;
+            let holds =
+                self.least(&mut condition.clone(), Some(&Whole::ZERO), chain - 1) >= Whole::ZERO;
             self.gone = gone;
             return worst.filter(|_| holds);
         }
@@ -178,19 +180,14 @@ impl Search<'_, '_> {
     }
 
     /// The steps that bound `atom` from below if `factor` is positive, and else from above.
-    fn steps(&self, atom: Atom, factor: &Whole) -> Steps {
-        let home = match atom {
-            Atom::Read(e, _) => self.scev.term(e).home,
-            Atom::Iteration(l) => Some(l),
-        };
-        let question = ((atom, factor.is_negative()), self.scev.stage(home));
-        let known = self.guards.steps.borrow().get(&question).cloned();
-        known.unwrap_or_else(|| {
+    fn steps(&mut self, atom: Atom, factor: &Whole) -> Steps {
+        let key = (atom, factor.is_negative());
+        let index = self.steps.iter().position(|known| known.0 == key).unwrap_or_else(|| {
             let found = self.find_steps(atom, factor);
-            let found: Steps = (!found.is_empty()).then(|| found.into());
-            self.guards.steps.borrow_mut().insert(question, found.clone());
-            found
-        })
+            self.steps.push((key, (!found.is_empty()).then(|| found.into())));
+            self.steps.len() - 1
+        });
+        self.steps[index].1.clone()
     }
 
     fn find_steps(&self, atom: Atom, factor: &Whole) -> Vec<Step> {
@@ -220,7 +217,7 @@ impl Search<'_, '_> {
             Atom::Read(e, sign) => {
                 if !scev.operands(e).is_empty() || is_read_otherwise {
                     self.operation_steps(e, sign, &mut steps);
-                    let (own, other) = (scev.congruent(e, sign), scev.congruent(e, sign.other()));
+                    let [own, other] = [sign, sign.other()].map(|sign| scev.congruent(e, sign));
                     steps.extend(self.unwrapping_step(e, sign, &own, factor));
                     if other != own {
                         steps.extend(self.unwrapping_step(e, sign, &other, factor));
@@ -247,7 +244,7 @@ impl Search<'_, '_> {
             true => (own.minus(form), Linear::number(all.high).minus(form)),
             false => (form.clone().minus(&own), form.clone().offset(-all.low)),
         };
-        Some(Step { provided: Some(provided.into()), ..fact.into() })
+        Some(Step { provided: Some(provided), ..fact.into() })
     }
 
     /// What the operation at the root of `e` says of its size.
