@@ -54,7 +54,7 @@ impl<'a> Job<'a> {
     }
 
     /// Reads each part of `source`, verifies it if it is a function, and hands it to `work` with the
-    /// flow that this took, all on some thread. The results go to `sink` in order.
+    /// verifier's flow, all on some thread. The results go to `sink` in order.
     pub(crate) fn each_item<T: Send>(
         &self,
         source: &Source,
@@ -65,6 +65,7 @@ impl<'a> Job<'a> {
         let verified = |item| {
             let mut flows = FlowCache::default();
             let errors = match &item {
+                // A flow needs a block, and the grammar allows no body without one.
                 Item::Function(function) => flows.flow(function).verify(),
                 _ => Vec::new(),
             };

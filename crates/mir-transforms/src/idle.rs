@@ -6,7 +6,7 @@ use mir_ssa::{Flow, Loop, LoopMap};
 
 use crate::Refusal;
 
-/// For each loop, why running it can be observed; `None` if it cannot.
+/// For each loop, why it has to run; `None` if nothing says so.
 pub(crate) type Business = LoopMap<Option<Refusal>>;
 
 /// Whether an instruction matters apart from its result and from where it branches.
@@ -36,8 +36,10 @@ pub(crate) fn find_effects(flow: &Flow) -> Business {
     business
 }
 
-/// Adds the loops that may run for ever, in a cycle of their own or in one inside them. A loop
-/// that has no business yet has no effect, so a promise to end holds for it and spares asking.
+/// Adds the loops that may run for ever, in a cycle of their own or in one inside them.
+///
+/// `business` must hold all that [`find_effects`] finds. The other loops then do nothing observable,
+/// so one that is promised to end does, and `is_finite` need not be asked.
 pub(crate) fn add_endless(
     flow: &Flow,
     is_finite: impl Fn(Loop) -> bool,

@@ -102,8 +102,9 @@ impl Scev<'_> {
 
     /// `a / b`, unsigned and rounded up, with no sum that could wrap.
     pub fn div_ceil(&self, a: Expr, b: Expr) -> Expr {
+        // A multiple of `b` needs no rounding.
         let shift = self.as_constant(b).and_then(Int::exact_log2);
-        if shift.is_some_and(|shift| shift == 0 || shift <= self.range(a).trailing_zeros()) {
+        if shift.is_some_and(|shift| shift <= self.range(a).trailing_zeros()) {
             return self.udiv(a, b);
         }
         let any = self.min(Unsigned, &[self.int(self.width(a), 1), a]);

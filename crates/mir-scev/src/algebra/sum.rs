@@ -43,17 +43,20 @@ impl Scev<'_> {
         Some(self.recurrence(l, &columns))
     }
 
-    /// The next commonest: `a` is a constant and `b` has no recurrence, so no term of `b` moves.
+    /// The next commonest: `a` is a constant, and no term of `b` is a recurrence that could take it
+    /// into its start. The terms stay in order, since a constant comes first.
     fn add_number(&self, a: Expr, b: Expr) -> Option<Expr> {
-        self.as_constant(a)?;
-        let mut terms = exprs(self.summands(&b));
+        let (number, terms) = (self.as_constant(a)?, self.summands(&b));
         if terms.iter().any(|&term| matches!(self.kind(term), Kind::Recurrence(_))) {
             return None;
         }
-        match self.as_constant(terms[0]).map(|_| self.add(a, terms[0])) {
-            None => terms.insert(0, a),
-            Some(total) if self.is_zero(total) => _ = terms.remove(0),
-            Some(total) => terms[0] = total,
+        let (total, rest) = match self.as_constant(terms[0]) {
+            Some(own) => (self.constant(number + own), &terms[1..]),
+            None => (a, terms),
+        };
+        let mut terms = exprs(rest);
+        if !self.is_zero(total) {
+            terms.insert(0, total);
         }
         Some(self.join_sorted(Kind::Add, &terms))
     }
@@ -68,13 +71,13 @@ impl Scev<'_> {
         if self.is_zero(b) {
             return a;
         }
+        let Some(index) = self.summands(&a).iter().position(|&term| term == b) else {
+            return self.add(a, self.neg(b));
+        };
         // Striking out a term spares making its negative.
-        let mut terms = exprs(self.summands(&a));
-        match terms.iter().position(|&term| term == b).map(|index| terms.remove(index)) {
-            Some(_) if terms.is_empty() => self.int(self.width(a), 0),
-            Some(_) => self.sum(&terms),
-            None => self.add(a, self.neg(b)),
-        }
+        let mut rest = exprs(self.summands(&a));
+        rest.remove(index);
+        if rest.is_empty() { self.int(self.width(a), 0) } else { self.sum(&rest) }
     }
 
     /// `-a`

@@ -77,7 +77,8 @@ fn must_return(function: &Function) -> bool {
     !function.header().effects.contains(Effects::DIVERGES)
 }
 
-/// Whether `l` is promised to end, provided that it does nothing observable.
+/// Whether `l` is promised to end, provided that it does nothing observable. Branches,
+/// assumptions and instructions that could be removed never count as that.
 #[doc(hidden)]
 pub fn ends_if_idle(flow: &Flow, l: Loop) -> bool {
     let function = flow.function();

@@ -17,6 +17,7 @@ use crate::facts::Wraps;
 use crate::{Expr, NoWrap, Scev, WhyNoWrap};
 
 /// An instruction that would be undefined behaviour if some value of its iteration were poison.
+/// That follows from the IR alone, so it stands in every stage.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Witness {
     user: Value,
