@@ -58,7 +58,7 @@ mod reason;
 mod shelf;
 mod values;
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use mir_ir::{Block, Function, Value, ValueMap};
@@ -107,7 +107,7 @@ pub struct Scev<'f> {
     /// The place of each instruction in its block, from one.
     lines: RefCell<ValueMap<u32>>,
     guards: RefCell<FxHashMap<(Block, Option<Block>), EdgeGuards>>,
-    last_guards: Cell<Option<(Point, Rc<Guards>)>>,
+    guards_at_points: RefCell<FxHashMap<Point, Rc<Guards>>>,
     no_wrap_proofs: RefCell<FxHashMap<(Expr, NoWrap, Stage), Option<WhyNoWrap>>>,
     first_flips: RefCell<FxHashMap<(mir_ssa::Loop, Block), Option<closed::FirstFlip>>>,
 }
@@ -160,7 +160,7 @@ impl<'f> Scev<'f> {
             use_counts: Default::default(),
             lines: Default::default(),
             guards: FxHashMap::with_capacity_and_hasher(expected / 8, Default::default()).into(),
-            last_guards: Default::default(),
+            guards_at_points: Default::default(),
             no_wrap_proofs: Default::default(),
             first_flips: Default::default(),
         };

@@ -17,7 +17,7 @@ mod poison;
 mod reuse;
 mod terms;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
 use mir_ir::{Block, Constant, Flags, Function, Type, Value};
 use mir_scev::{Expr, Scev};
@@ -46,7 +46,7 @@ pub(crate) struct Expander<'a> {
     provided: Journal<(Expr, Option<Value>), Operand>,
     /// The values that are meant to die, each with its replacement if it has one.
     retired: Journal<Value, Option<Operand>>,
-    layout: OnceCell<emit::Layout>,
+    layout: RefCell<emit::Layout>,
     candidates: OnceCell<reuse::Candidates>,
     evidence: poison::Evidence,
 }

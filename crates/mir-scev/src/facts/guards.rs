@@ -27,7 +27,7 @@ const MAX_GUARDS: usize = 24;
 const MAX_DOMINATORS: usize = 128;
 
 /// A place in the function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Point {
     /// Anywhere in a block.
@@ -144,11 +144,13 @@ impl Scev<'_> {
         if self.is_sweeping {
             return self.find_guards(point);
         }
-        // Questions about one point come together, and can share the ranges that guards sharpen.
-        let last = self.last_guards.take().filter(|&(asked, _)| asked == point);
-        let guards = last.map_or_else(|| self.find_guards(point), |(_, guards)| guards);
-        self.last_guards.set(Some((point, guards.clone())));
-        guards
+        // Questions about one point can share the ranges that its guards sharpen.
+        let known = self.guards_at_points.borrow().get(&point).cloned();
+        known.unwrap_or_else(|| {
+            let guards = self.find_guards(point);
+            self.guards_at_points.borrow_mut().insert(point, guards.clone());
+            guards
+        })
     }
 
     fn find_guards(&self, point: Point) -> Rc<Guards> {

@@ -253,16 +253,17 @@ impl Scev<'_> {
             return Vec::new();
         }
         let gap = -i32::from(!known.predicate.truth_table()[1]);
-        let directions = match (known.predicate, known.predicate.sign()) {
-            (_, Some(sign)) => vec![(known.sides, sign)],
+        let mut forms = match (known.predicate, known.predicate.sign()) {
+            (_, Some(sign)) => self.differences(known.sides, sign),
             (Predicate::Eq, _) => {
-                let ways = [known.sides, known.swapped().sides];
-                ways.iter().flat_map(|&sides| Sign::BOTH.map(|sign| (sides, sign))).collect()
+                let ways = [known.sides, known.swapped().sides].into_iter();
+                let directions = ways.flat_map(|sides| Sign::BOTH.map(|sign| (sides, sign)));
+                directions.flat_map(|(sides, sign)| self.differences(sides, sign)).collect()
             }
             _ => Vec::new(),
         };
-        let forms = directions.into_iter().flat_map(|(sides, sign)| self.differences(sides, sign));
-        forms.map(|form| form.offset(gap)).collect()
+        forms.iter_mut().for_each(|form| form.constant += gap);
+        forms
     }
 
     /// The values of `form` if its atoms were independent.

@@ -7,7 +7,9 @@
 //! never greater than what was there: any bound that the search finds is true. The search is cut off
 //! by a fixed amount of work, which makes it incomplete but not unsound.
 
+use std::borrow::Cow;
 use std::rc::Rc;
+use std::slice;
 
 use mir_ir::Sign::{Signed, Unsigned};
 use mir_ir::{Sign, Value, Whole};
@@ -22,22 +24,28 @@ const MAX_CHAIN: u32 = 5;
 const MAX_TRIES: u32 = 12;
 
 /// One way to get rid of an atom.
-struct Step {
+struct Step<'a> {
     /// At least one of these is at least zero.
-    cases: SmallVec<[Linear; 1]>,
+    cases: Cow<'a, [Linear]>,
     /// That is so if this is at least zero.
-    provided: Option<Linear>,
+    provided: Option<Box<Linear>>,
     source: Option<Value>,
 }
 
-impl From<Linear> for Step {
+impl<'a> Step<'a> {
+    fn any_of(cases: impl Into<Cow<'a, [Linear]>>) -> Self {
+        Self { cases: cases.into(), provided: None, source: None }
+    }
+}
+
+impl From<Linear> for Step<'_> {
     fn from(fact: Linear) -> Self {
-        Self { cases: smallvec![fact], provided: None, source: None }
+        Self::any_of(vec![fact])
     }
 }
 
 /// `None` saves allocating for an atom of which nothing is known.
-type Steps = Option<Rc<Vec<Step>>>;
+type Steps<'a> = Option<Rc<Vec<Step<'a>>>>;
 
 /// An atom, and whether it is to be bounded from above.
 type Aim = (Atom, bool);
@@ -49,7 +57,7 @@ struct Search<'a, 'f> {
     /// The atoms that were eliminated on the way here. Bringing one back would go round in circles.
     gone: SmallVec<[Atom; MAX_CHAIN as usize]>,
     /// The steps for each atom and direction, which most searches meet again and again.
-    steps: SmallVec<[(Aim, Steps); 8]>,
+    steps: SmallVec<[(Aim, Steps<'a>); 8]>,
     used: Option<Value>,
 }
 
@@ -83,7 +91,7 @@ impl Scev<'_> {
     }
 }
 
-impl Search<'_, '_> {
+impl<'a> Search<'a, '_> {
     fn prove(&mut self, form: &mut Linear) -> Option<Proof> {
         (self.tries, self.used) = (MAX_TRIES, None);
         let holds = !self.least(form, Some(&Whole::ZERO), MAX_CHAIN).is_negative();
@@ -145,7 +153,7 @@ impl Search<'_, '_> {
     ) -> Option<Whole> {
         let weight = form.factor_of(atom)?.abs();
         let mut worst: Option<Whole> = None;
-        for fact in &step.cases {
+        for fact in step.cases.iter() {
             let scale = fact.factor_of(atom)?.abs();
             let mut reduced = Linear::default();
             reduced.add(&scale, form);
@@ -164,7 +172,7 @@ impl Search<'_, '_> {
         if let Some(condition) = &step.provided {
             let gone = std::mem::replace(&mut self.gone, smallvec![atom]);
             let holds =
-                self.least(&mut condition.clone(), Some(&Whole::ZERO), chain - 1) >= Whole::ZERO;
+                self.least(&mut Linear::clone(condition), Some(&Whole::ZERO), chain - 1) >= Whole::ZERO;
             self.gone = gone;
             return worst.filter(|_| holds);
         }
@@ -180,7 +188,7 @@ impl Search<'_, '_> {
     }
 
     /// The steps that bound `atom` from below if `factor` is positive, and else from above.
-    fn steps(&mut self, atom: Atom, factor: &Whole) -> Steps {
+    fn steps(&mut self, atom: Atom, factor: &Whole) -> Steps<'a> {
         let key = (atom, factor.is_negative());
         let index = self.steps.iter().position(|known| known.0 == key).unwrap_or_else(|| {
             let found = self.find_steps(atom, factor);
@@ -190,7 +198,7 @@ impl Search<'_, '_> {
         self.steps[index].1.clone()
     }
 
-    fn find_steps(&self, atom: Atom, factor: &Whole) -> Vec<Step> {
+    fn find_steps(&self, atom: Atom, factor: &Whole) -> Vec<Step<'a>> {
         let scev = self.scev;
         let (mut steps, mut is_read_otherwise) = (Vec::new(), false);
         let signature = match atom {
@@ -203,7 +211,7 @@ impl Search<'_, '_> {
         for guard in self.guards.iter().filter(|guard| guard.signature & signature != 0) {
             for fact in guard.inequalities(scev) {
                 if helps(fact) {
-                    steps.push(Step { source: guard.source, ..fact.clone().into() });
+                    steps.push(Step { source: guard.source, ..Step::any_of(slice::from_ref(fact)) });
                 } else if let Atom::Read(e, sign) = atom {
                     is_read_otherwise |= fact.factor_of(Atom::Read(e, sign.other())).is_some();
                 }
@@ -212,7 +220,7 @@ impl Search<'_, '_> {
         match atom {
             Atom::Iteration(l) => steps.extend(scev.loops[l].progress.iter().map(|passed| {
                 let is_first = Linear::default().minus(&atom.into());
-                Step { cases: smallvec![passed.clone(), is_first], provided: None, source: None }
+                Step::any_of(vec![passed.clone(), is_first])
             })),
             Atom::Read(e, sign) => {
                 if !scev.operands(e).is_empty() || is_read_otherwise {
@@ -232,7 +240,7 @@ impl Search<'_, '_> {
 
     /// Wrapping round the top makes a number smaller. So `e` is at least its unwrapped form if that
     /// is not above the top, and at most that form if it is not below the bottom.
-    fn unwrapping_step(&self, e: Expr, sign: Sign, form: &Linear, factor: &Whole) -> Option<Step> {
+    fn unwrapping_step(&self, e: Expr, sign: Sign, form: &Linear, factor: &Whole) -> Option<Step<'a>> {
         let atom = Atom::Read(e, sign);
         // Something that cannot be unwrapped is its own form.
         if form.factor_of(atom).is_some() {
@@ -244,7 +252,7 @@ impl Search<'_, '_> {
             true => (own.minus(form), Linear::number(all.high).minus(form)),
             false => (form.clone().minus(&own), form.clone().offset(-all.low)),
         };
-        Some(Step { provided: Some(provided), ..fact.into() })
+        Some(Step { provided: Some(provided.into()), ..fact.into() })
     }
 
     /// What the operation at the root of `e` says of its size.
@@ -259,8 +267,8 @@ impl Search<'_, '_> {
                 });
                 steps.extend(gaps.clone().take(4).map(Step::from));
                 if operands.len() <= 4 {
-                    let cases = gaps.map(|gap| gap.times(&Whole::NEG_ONE)).collect();
-                    steps.push(Step { cases, provided: None, source: None });
+                    let cases = gaps.map(|gap| gap.times(&Whole::NEG_ONE));
+                    steps.push(Step::any_of(Vec::from_iter(cases)));
                 }
             }
         };

@@ -5,6 +5,7 @@
 
 use mir_ir::Sign::Unsigned;
 use mir_ir::{Block, Inst, Phi, Predicate, Value};
+use smallvec::SmallVec;
 
 use super::{Entries, Info};
 use crate::facts::Comparison;
@@ -42,17 +43,16 @@ impl Scev<'_> {
     pub(super) fn merge(&self, phi: &Phi, block: Block) -> Result<Info, Opaque> {
         let entries = self.forward_entries(phi, block).ok_or(Opaque::Irreducible)?;
         let seen = |(from, value): (Block, Value)| self.seen_via(value, block, Some(from));
-        let is_left = |&(from, value): &(Block, Value)| {
-            let is_outside = |l: mir_ssa::Loop| !self.flow.contains(l, block);
-            let info = seen((from, value));
-            self.term(info.expr).home.is_some_and(is_outside)
-                || info.base.and_then(|base| self.loop_of(base)).is_some_and(is_outside)
-        };
-        // The phi is the better leaf: it is the only way out of the loop for that value.
-        if entries.iter().any(is_left) {
-            return Err(Opaque::LoopResult);
+        let mut infos = SmallVec::<[Info; 4]>::new();
+        for info in entries.iter().copied().map(seen) {
+            let homes = [self.term(info.expr).home, info.base.and_then(|base| self.loop_of(base))];
+            // The phi is the better leaf: it is the only way out of the loop for that value.
+            if homes.into_iter().flatten().any(|l| !self.flow.contains(l, block)) {
+                return Err(Opaque::LoopResult);
+            }
+            infos.push(info);
         }
-        if let Some(same) = self.common(entries.iter().copied().map(seen)) {
+        if let Some(same) = self.common(infos.iter().copied()) {
             return Ok(same);
         }
         let (test, arms) = self.deciding_branch(&entries, block).ok_or(Opaque::Choice)?;

@@ -1,5 +1,7 @@
 //! Planning single instructions: folding them, sharing them, and choosing where they stand.
 
+use std::cell::RefMut;
+
 use mir_ir::{BinaryOp, Block, CastOp, Constant, Flags, Int, Place, Predicate, Sign, Type};
 use mir_ir::{BlockMap, Inst, Value, ValueMap};
 use smallvec::SmallVec;
@@ -167,7 +169,7 @@ impl Expander<'_> {
             }
             Place::After(value) => (home(value), function.inst_after(value)),
             Place::Start(block) => (block, function.insts(block).next().map(|(first, _)| first)),
-            Place::AfterPhis(block) => (block, self.layout().first_gaps[block]),
+            Place::AfterPhis(block) => (block, self.layout(block).first_gaps[block]),
             Place::End(block) => (block, function.terminator(block).map(|(last, _)| last)),
         };
         Spot { block, before: before.expect("an instruction can stand at a place") }
@@ -213,28 +215,26 @@ impl Expander<'_> {
 
     /// The place of an instruction in its block.
     pub fn rank(&self, value: Value) -> u32 {
-        self.layout().ranks[value]
+        self.function.block_of(value).map_or(0, |block| self.layout(block).ranks[value])
     }
 
-    fn layout(&self) -> &Layout {
-        self.layout.get_or_init(|| {
-            let function = self.function;
-            let mut ranks = ValueMap::filled(0, function.value_capacity());
-            let mut first_gaps = BlockMap::filled(None, function.block_capacity());
-            for &block in self.flow.order() {
-                for (rank, (value, inst)) in (0..).zip(function.lines(block)) {
-                    ranks[value] = rank;
-                    if !matches!(inst, Inst::Phi(_)) && !inst.is_exception_pad() {
-                        first_gaps[block].get_or_insert(value);
-                    }
+    /// The layout, with `block` filled in.
+    fn layout(&self, block: Block) -> RefMut<'_, Layout> {
+        let mut layout = self.layout.borrow_mut();
+        if layout.first_gaps[block].is_none() {
+            for (rank, (value, inst)) in (0..).zip(self.function.lines(block)) {
+                layout.ranks[value] = rank;
+                if !matches!(inst, Inst::Phi(_)) && !inst.is_exception_pad() {
+                    layout.first_gaps[block].get_or_insert(value);
                 }
             }
-            Layout { ranks, first_gaps }
-        })
+        }
+        layout
     }
 }
 
 /// The order within blocks, which the function itself knows only as linked lists.
+#[derive(Default)]
 pub(super) struct Layout {
     ranks: ValueMap<u32>,
     /// What follows the phis and the exception pad of each block.

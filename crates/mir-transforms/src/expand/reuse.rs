@@ -8,9 +8,9 @@
 //! The first can stand in for the second only without its `nsw`. A flag stays if the analysis
 //! proves it, or if its poison could do no harm to the new user.
 
-use mir_ir::{BinaryOp, Flags, Inst, Int, Place, Sign, Value};
+use mir_ir::{BinaryOp, Flags, Inst, Int, Place, Sign, Value, ValueMap};
 use mir_scev::{Expr, Kind, Point, Scev};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::poison::{Tolerance, header_entries};
@@ -60,7 +60,7 @@ pub(crate) fn proved_flags(scev: &Scev, value: Value, wanted: Flags) -> Flags {
 /// What the counters and exit tests of the loops are computed from. The analysis has seen it all.
 fn find_candidates(scev: &Scev) -> Candidates {
     let (flow, function) = (scev.flow(), scev.function());
-    let (mut pending, mut seen) = (Vec::new(), FxHashSet::default());
+    let (mut pending, mut seen) = (Vec::new(), ValueMap::filled(false, function.value_capacity()));
     for &block in flow.order() {
         let Some(l) = flow.loop_of(block) else { continue };
         if block == flow.header(l) {
@@ -74,7 +74,8 @@ fn find_candidates(scev: &Scev) -> Candidates {
     }
     let mut candidates = Candidates::default();
     while let Some(value) = pending.pop() {
-        let Some(inst) = function.inst(value).filter(|_| seen.insert(value)) else { continue };
+        let is_new = !std::mem::replace(&mut seen[value], true);
+        let Some(inst) = function.inst(value).filter(|_| is_new) else { continue };
         if let Inst::ICmp(..) | Inst::Select(_) | Inst::Binary(BinaryOp::And | BinaryOp::Or, _) =
             inst
             && function.ty(value).int_width() == Some(1)
