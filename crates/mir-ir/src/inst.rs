@@ -277,6 +277,7 @@ impl Inst {
     }
 
     /// The operands that make the result poison whenever they are poison.
+    #[inline]
     pub fn poison_sources(&self) -> &[Value] {
         match self {
             Inst::Binary(..) | Inst::ICmp(..) | Inst::Cast(..) | Inst::Gep(..) => self.operands(),

@@ -69,6 +69,7 @@ impl Int {
         }
     }
 
+    #[cold]
     fn wrap_big(width: u32, value: &IBig) -> Int {
         if width <= 64 {
             return Int::word(width, value & u64::MAX);
@@ -115,6 +116,7 @@ impl Int {
         }
     }
 
+    #[cold]
     fn read_big(&self, sign: Sign) -> IBig {
         match &self.0 {
             Word(width, bits) => read(*width, *bits, sign).into(),
@@ -280,6 +282,11 @@ impl Int {
                 Sign::Signed => matches!(number >> (width - 1), -1 | 0),
             };
         }
+        Int::fits_wide(value, width, sign)
+    }
+
+    #[cold]
+    fn fits_wide(value: &Whole, width: u32, sign: Sign) -> bool {
         match sign {
             Sign::Unsigned => !value.is_negative() && value.bit_len() <= width as usize,
             Sign::Signed if value.is_negative() => (value + 1).bit_len() < width as usize,

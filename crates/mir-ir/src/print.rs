@@ -209,6 +209,7 @@ impl Printer<'_> {
         self
     }
 
+    #[inline]
     fn text(&mut self, text: Text) -> &mut Self {
         self.word(self.function.text(text))
     }

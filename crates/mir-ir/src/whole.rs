@@ -87,6 +87,12 @@ impl Whole {
 
     #[cold]
     #[inline(never)]
+    fn update_exactly(&mut self, other: &Whole, exact: fn(IBig, IBig) -> IBig) {
+        *self = self.combine_exactly(other, exact);
+    }
+
+    #[cold]
+    #[inline(never)]
     fn compare_exactly(&self, other: &Whole) -> Ordering {
         self.to_big().cmp(&other.to_big())
     }
@@ -98,8 +104,14 @@ impl Whole {
         let quick = || self.to_i128()?.checked_add(multiply(a.to_i128()?, b.to_i128()?)?);
         match quick() {
             Some(sum) => self.near = Packed(sum),
-            None => *self = self.combine_exactly(&a.combine_exactly(b, Mul::mul), Add::add),
+            None => self.add_product_exactly(a, b),
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_product_exactly(&mut self, a: &Whole, b: &Whole) {
+        *self = Whole::from_big(self.to_big() + a.to_big() * b.to_big());
     }
 
     /// Reads digits in a base up to 36, with an optional sign.
@@ -276,7 +288,7 @@ macro_rules! assigning_operators {
             fn $method(&mut self, other: &Whole) {
                 match self.to_i128().zip(other.to_i128()).and_then(|(a, b)| $quick(a, b)) {
                     Some(result) => self.near = Packed(result),
-                    None => *self = self.combine_exactly(other, $exact),
+                    None => self.update_exactly(other, $exact),
                 }
             }
         }

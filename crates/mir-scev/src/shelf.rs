@@ -45,7 +45,8 @@ impl<T> Shelf<T> {
 
     #[inline]
     fn slot(&self, index: u32) -> &OnceCell<T> {
-        &self.blocks[index as usize / BLOCK][index as usize % BLOCK]
+        let block = self.blocks.get(index as usize / BLOCK).expect("an index comes from `push`");
+        &block[index as usize % BLOCK]
     }
 }
 

@@ -171,8 +171,8 @@ impl<'a> Search<'a, '_> {
         }
         if let Some(condition) = &step.provided {
             let gone = std::mem::replace(&mut self.gone, smallvec![atom]);
-            let holds =
-                self.least(&mut Linear::clone(condition), Some(&Whole::ZERO), chain - 1) >= Whole::ZERO;
+            let holds = self.least(&mut Linear::clone(condition), Some(&Whole::ZERO), chain - 1)
+                >= Whole::ZERO;
             self.gone = gone;
             return worst.filter(|_| holds);
         }
@@ -211,7 +211,8 @@ impl<'a> Search<'a, '_> {
         for guard in self.guards.iter().filter(|guard| guard.signature & signature != 0) {
             for fact in guard.inequalities(scev) {
                 if helps(fact) {
-                    steps.push(Step { source: guard.source, ..Step::any_of(slice::from_ref(fact)) });
+                    steps
+                        .push(Step { source: guard.source, ..Step::any_of(slice::from_ref(fact)) });
                 } else if let Atom::Read(e, sign) = atom {
                     is_read_otherwise |= fact.factor_of(Atom::Read(e, sign.other())).is_some();
                 }
@@ -240,7 +241,13 @@ impl<'a> Search<'a, '_> {
 
     /// Wrapping round the top makes a number smaller. So `e` is at least its unwrapped form if that
     /// is not above the top, and at most that form if it is not below the bottom.
-    fn unwrapping_step(&self, e: Expr, sign: Sign, form: &Linear, factor: &Whole) -> Option<Step<'a>> {
+    fn unwrapping_step(
+        &self,
+        e: Expr,
+        sign: Sign,
+        form: &Linear,
+        factor: &Whole,
+    ) -> Option<Step<'a>> {
         let atom = Atom::Read(e, sign);
         // Something that cannot be unwrapped is its own form.
         if form.factor_of(atom).is_some() {

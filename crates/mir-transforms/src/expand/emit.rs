@@ -221,7 +221,7 @@ impl Expander<'_> {
     /// The layout, with `block` filled in.
     fn layout(&self, block: Block) -> RefMut<'_, Layout> {
         let mut layout = self.layout.borrow_mut();
-        if layout.first_gaps[block].is_none() {
+        if !std::mem::replace(&mut layout.is_filled[block], true) {
             for (rank, (value, inst)) in (0..).zip(self.function.lines(block)) {
                 layout.ranks[value] = rank;
                 if !matches!(inst, Inst::Phi(_)) && !inst.is_exception_pad() {
@@ -236,6 +236,7 @@ impl Expander<'_> {
 /// The order within blocks, which the function itself knows only as linked lists.
 #[derive(Default)]
 pub(super) struct Layout {
+    is_filled: BlockMap<bool>,
     ranks: ValueMap<u32>,
     /// What follows the phis and the exception pad of each block.
     first_gaps: BlockMap<Option<Value>>,
