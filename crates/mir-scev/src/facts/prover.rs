@@ -23,7 +23,7 @@ use crate::{Expr, Kind, Proof, Scev};
 const MAX_CHAIN: u32 = 5;
 const MAX_TRIES: u32 = 12;
 
-/// One way to get rid of an atom.
+/// One way to get rid of an atom. Forms are large, so it borrows those of guards.
 struct Step<'a> {
     /// At least one of these is at least zero.
     cases: Cow<'a, [Linear]>,
@@ -32,8 +32,8 @@ struct Step<'a> {
     source: Option<Value>,
 }
 
-impl<'a> Step<'a> {
-    fn any_of(cases: impl Into<Cow<'a, [Linear]>>) -> Self {
+impl Step<'_> {
+    fn any_of(cases: Vec<Linear>) -> Self {
         Self { cases: cases.into(), provided: None, source: None }
     }
 }
@@ -169,10 +169,10 @@ impl<'a> Search<'a, '_> {
             }
             worst = Some(worst.map_or(bound.clone(), |worst| worst.min(bound)));
         }
-        if let Some(condition) = &step.provided {
+        if let Some(condition) = step.provided.as_deref() {
             let gone = std::mem::replace(&mut self.gone, smallvec![atom]);
-            let holds = self.least(&mut Linear::clone(condition), Some(&Whole::ZERO), chain - 1)
-                >= Whole::ZERO;
+            let holds =
+                self.least(&mut condition.clone(), Some(&Whole::ZERO), chain - 1) >= Whole::ZERO;
             self.gone = gone;
             return worst.filter(|_| holds);
         }
@@ -211,8 +211,8 @@ impl<'a> Search<'a, '_> {
         for guard in self.guards.iter().filter(|guard| guard.signature & signature != 0) {
             for fact in guard.inequalities(scev) {
                 if helps(fact) {
-                    steps
-                        .push(Step { source: guard.source, ..Step::any_of(slice::from_ref(fact)) });
+                    let cases = slice::from_ref(fact).into();
+                    steps.push(Step { cases, provided: None, source: guard.source });
                 } else if let Atom::Read(e, sign) = atom {
                     is_read_otherwise |= fact.factor_of(Atom::Read(e, sign.other())).is_some();
                 }
