@@ -65,7 +65,7 @@ impl Int {
     pub fn wrap(width: u32, value: &Whole) -> Int {
         match value.to_i128() {
             Some(value) => Int::new(width, value),
-            None => Int::wrap_big(width, &value.to_big()),
+            None => Int::wrap_big(width, &value.as_big()),
         }
     }
 

@@ -4,6 +4,7 @@
 //! whether 300 fits. It does that millions of times, nearly always far below 2^127. So a [`Whole`] is
 //! an `i128` until that overflows, and only then a big number.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::fmt;
 use std::iter::{Product, Sum};
@@ -55,8 +56,8 @@ impl Whole {
     }
 
     #[cold]
-    pub(crate) fn to_big(&self) -> IBig {
-        self.far.as_deref().cloned().unwrap_or_else(|| self.near.0.into())
+    pub(crate) fn as_big(&self) -> Cow<'_, IBig> {
+        self.far.as_deref().map_or_else(|| Cow::Owned(self.near.0.into()), Cow::Borrowed)
     }
 
     /// The number, if it fits.
@@ -71,7 +72,7 @@ impl Whole {
         &self,
         other: &Whole,
         quick: impl Fn(i128, i128) -> Option<i128>,
-        exact: fn(IBig, IBig) -> IBig,
+        exact: fn(&IBig, &IBig) -> IBig,
     ) -> Whole {
         match self.to_i128().zip(other.to_i128()).and_then(|(a, b)| quick(a, b)) {
             Some(result) => Whole::new(result),
@@ -81,20 +82,20 @@ impl Whole {
 
     #[cold]
     #[inline(never)]
-    fn combine_exactly(&self, other: &Whole, exact: fn(IBig, IBig) -> IBig) -> Whole {
-        Whole::from_big(exact(self.to_big(), other.to_big()))
+    fn combine_exactly(&self, other: &Whole, exact: fn(&IBig, &IBig) -> IBig) -> Whole {
+        Whole::from_big(exact(&self.as_big(), &other.as_big()))
     }
 
     #[cold]
     #[inline(never)]
-    fn update_exactly(&mut self, other: &Whole, exact: fn(IBig, IBig) -> IBig) {
+    fn update_exactly(&mut self, other: &Whole, exact: fn(&IBig, &IBig) -> IBig) {
         *self = self.combine_exactly(other, exact);
     }
 
     #[cold]
     #[inline(never)]
     fn compare_exactly(&self, other: &Whole) -> Ordering {
-        self.to_big().cmp(&other.to_big())
+        self.as_big().cmp(&other.as_big())
     }
 
     /// Adds `a * b`.
@@ -111,7 +112,7 @@ impl Whole {
     #[cold]
     #[inline(never)]
     fn add_product_exactly(&mut self, a: &Whole, b: &Whole) {
-        *self = Whole::from_big(self.to_big() + a.to_big() * b.to_big());
+        *self = Whole::from_big(&*self.as_big() + &*a.as_big() * &*b.as_big());
     }
 
     /// Reads digits in a base up to 36, with an optional sign.
@@ -126,12 +127,12 @@ impl Whole {
 
     /// The nearest `f32`.
     pub fn to_f32(&self) -> f32 {
-        self.to_big().to_f32().value()
+        self.as_big().to_f32().value()
     }
 
     /// The nearest `f64`.
     pub fn to_f64(&self) -> f64 {
-        self.to_big().to_f64().value()
+        self.as_big().to_f64().value()
     }
 
     /// Whether it is 0.
@@ -184,14 +185,14 @@ impl Whole {
     /// The product of `exponent` copies.
     pub fn pow(&self, exponent: usize) -> Whole {
         let quick = self.to_i128().and_then(|base| base.checked_pow(exponent.try_into().ok()?));
-        quick.map_or_else(|| Whole::from_big(self.to_big().pow(exponent)), Whole::new)
+        quick.map_or_else(|| Whole::from_big(self.as_big().pow(exponent)), Whole::new)
     }
 
     /// The quotient that leaves a remainder of at least zero.
     #[inline]
     pub fn div_euclid(&self, divisor: &Whole) -> Whole {
         let quick = |a: i128, b| if b == 1 { Some(a) } else { a.checked_div_euclid(b) };
-        self.combine(divisor, quick, DivEuclid::div_euclid)
+        self.combine(divisor, quick, |a, b| a.div_euclid(b))
     }
 
     /// The remainder of [`Whole::div_euclid`].
@@ -203,7 +204,8 @@ impl Whole {
     pub fn gcd(&self, other: &Whole) -> Whole {
         let quick = |mut a: i128, mut b: i128| {
             while b != 0 {
-                (a, b) = (b, if b == 1 { 0 } else { a.checked_rem(b)? });
+                // Dividing is slow, and most weights are 1 or -1.
+                (a, b) = (b, if b.unsigned_abs() == 1 { 0 } else { a % b });
             }
             a.checked_abs()
         };
@@ -256,7 +258,7 @@ macro_rules! operators {
 
             #[inline]
             fn $method(self, other: &Whole) -> Whole {
-                self.combine(other, $quick, $operator::$method)
+                self.combine(other, $quick, |a, b| a.$method(b))
             }
         }
 
@@ -265,7 +267,7 @@ macro_rules! operators {
 
             #[inline]
             fn $method(self, other: T) -> Whole {
-                self.combine(&other.into(), $quick, $operator::$method)
+                self.combine(&other.into(), $quick, |a, b| a.$method(b))
             }
         }
     )*};
@@ -303,10 +305,10 @@ macro_rules! assigning_operators {
 }
 
 assigning_operators! {
-    AddAssign add_assign i128::checked_add, Add::add;
-    SubAssign sub_assign i128::checked_sub, Sub::sub;
-    MulAssign mul_assign multiply, Mul::mul;
-    DivAssign div_assign i128::checked_div, Div::div;
+    AddAssign add_assign i128::checked_add, |a, b| a + b;
+    SubAssign sub_assign i128::checked_sub, |a, b| a - b;
+    MulAssign mul_assign multiply, |a, b| a * b;
+    DivAssign div_assign i128::checked_div, |a, b| a / b;
 }
 
 macro_rules! unary_operators {
@@ -327,7 +329,7 @@ macro_rules! unary_operators {
             fn shl(self, bits: usize) -> Whole {
                 match self.to_i128() {
                     Some(number) if self.bit_len() + bits < 127 => Whole::new(number << bits),
-                    _ => Whole::from_big(self.to_big() << bits),
+                    _ => Whole::from_big(&*self.as_big() << bits),
                 }
             }
         }
@@ -339,7 +341,7 @@ macro_rules! unary_operators {
             fn shr(self, bits: usize) -> Whole {
                 match self.to_i128() {
                     Some(number) => Whole::new(number >> bits.min(127)),
-                    None => Whole::from_big(self.to_big() >> bits),
+                    None => Whole::from_big(&*self.as_big() >> bits),
                 }
             }
         }
@@ -408,7 +410,7 @@ impl FromStr for Whole {
 
 impl fmt::Display for Whole {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.to_big(), out)
+        fmt::Display::fmt(&self.as_big(), out)
     }
 }
 
