@@ -10,7 +10,7 @@ use Sign::{Signed, Unsigned};
 use mir_ir::{BinaryOp, Int, Intrinsic, Predicate, Sign, Whole};
 use rustc_hash::FxHashMap;
 
-use super::exact::{Facts, Format, Linear, MAX_EXPONENT, Op, Relation, Term, Test};
+use super::exact::{Facts, Format, Linear, MAX_EXPONENT, Op, Parts, Relation, Term, Test};
 use super::formula::{MatrixPower, Step, StepId};
 
 const WIDTHS: [u32; 5] = [32, 64, 128, 192, MAX_EXPONENT];
@@ -167,9 +167,10 @@ impl<'l, 'a> Lowering<'l, 'a> {
             let factors = sum.parts.iter().flat_map(|(part, _)| part.factors()).copied();
             let factor = factors.max_by_key(|&factor| (uses(factor), Reverse(factor)))?;
             let mut cofactor = factor.int(0);
-            for (part, weight) in
-                sum.parts.extract_if(.., |(part, _)| part.factors().contains(&factor))
-            {
+            let (multiples, rest): (Parts, Parts) =
+                sum.parts.into_iter().partition(|(part, _)| part.factors().contains(&factor));
+            sum.parts = rest;
+            for (part, weight) in multiples {
                 let mut others = part.factors().to_vec();
                 others.remove(others.iter().position(|&other| other == factor)?);
                 cofactor = cofactor + factor.algebra.monomial(others) * weight;
@@ -240,7 +241,7 @@ impl<'l, 'a> Lowering<'l, 'a> {
             divisor.as_int().filter(|_| !is_quotient && (!is_natural || dividend.range.bits() > 64))
             && let Some(smaller) = reduced_by_parts(dividend, modulus)
         {
-            return self.lower(term.algebra.intern(Op::Remainder, vec![smaller, divisor]), width);
+            return self.lower(term.algebra.intern(Op::Remainder, &[smaller, divisor]), width);
         }
         // Rounding down is symmetric under complement.
         let magnitude =
@@ -420,7 +421,7 @@ fn reduced_by_parts<'a>(sum: Term<'a>, modulus: &Whole) -> Option<Term<'a>> {
     let (Linear { parts, constant }, by) = (sum.numerator(), sum.int(modulus.clone()));
     let reduce = |number: Whole| sum.int(number).remainder(by);
     let add = |so_far: Term<'a>, (part, weight)| {
-        so_far + sum.algebra.intern(Op::Remainder, vec![part, by]) * reduce(weight)
+        so_far + sum.algebra.intern(Op::Remainder, &[part, by]) * reduce(weight)
     };
     let is_sum = matches!(sum.op, Op::Sum { .. })
         && sum.denominator().is_one()

@@ -85,7 +85,7 @@ impl<'a, 'f> Nest<'a, 'f> {
     }
 
     fn unknown(&self, value: Value, sign: Sign) -> Term<'a> {
-        self.algebra.intern(Op::Unknown(Some(value), self.format(value, sign)), Vec::new())
+        self.algebra.intern(Op::Unknown(Some(value), self.format(value, sign)), &[])
     }
 
     fn term(&mut self, value: Value, sign: Sign) -> Term<'a> {

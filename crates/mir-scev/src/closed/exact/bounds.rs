@@ -18,11 +18,12 @@ impl Interval {
 
     /// The values of an operation that is monotone in each operand.
     fn corners(&self, other: &Interval, op: impl Fn(&Whole, &Whole) -> Whole) -> Interval {
-        let [a, b] =
+        let [[a, b], [c, d]] =
             [&self.min, &self.max].map(|left| [op(left, &other.min), op(left, &other.max)]);
-        let mut all = [a, b].concat();
-        all.sort();
-        Interval { max: all.swap_remove(3), min: all.swap_remove(0) }
+        let mut all = [a, b, c, d];
+        all.sort_unstable();
+        let [min, .., max] = all;
+        Interval { min, max }
     }
 
     pub fn is_non_negative(&self) -> bool {
@@ -107,9 +108,9 @@ pub(super) fn sum_bounds<'t, 'a: 't>(
     let mut sum = Interval::new(constant.clone(), constant.clone());
     for (term, weight) in parts {
         let Interval { min, max } = &term.range;
-        let [least, most] = if *weight < Whole::ZERO { [max, min] } else { [min, max] };
-        sum.min += weight * least;
-        sum.max += weight * most;
+        let [least, most] = if weight.is_negative() { [max, min] } else { [min, max] };
+        sum.min.add_product(least, weight);
+        sum.max.add_product(most, weight);
     }
     sum
 }

@@ -86,7 +86,7 @@ impl<'a> Test<'a> {
         let (mut shared, other) = (yes.numerator().parts, no.numerator());
         shared.retain(|(part, weight)| other.weight(*part) == Some(weight));
         if shared.is_empty() || !yes.denominator().is_one() || !no.denominator().is_one() {
-            return algebra.intern(Op::Choice(self.relation), vec![self.term, yes, no]);
+            return algebra.intern(Op::Choice(self.relation), &[self.term, yes, no]);
         }
         let shared = algebra.sum(Linear::new(shared, Whole::ZERO));
         let arms = [yes - shared, no - shared];

@@ -56,7 +56,7 @@ impl<'a> Term<'a> {
             &Op::Bits(op) => new[0].bits(op, new[1]),
             &Op::Intrinsic(intrinsic, width) => Term::intrinsic(intrinsic, width, new),
             Op::Cleared => new[0].cleared(new[1]),
-            op => self.algebra.intern(op.clone(), new.to_vec()),
+            op => self.algebra.intern(op.clone(), new),
         }
     }
 
@@ -79,12 +79,12 @@ impl<'a> Term<'a> {
             return self.operands[0].quotient(self.operands[1] * divisor);
         }
         let Some(by) = divisor.as_int().map(|by| by * self.denominator()) else {
-            return algebra.intern(Op::Quotient, vec![self, divisor]);
+            return algebra.intern(Op::Quotient, &[self, divisor]);
         };
         let [whole, rest] = self.numerator().multiples_of(&by);
         let shared = rest.common_factor(&by);
         let (rest, left) = (algebra.sum(rest.divided(&shared)), algebra.int(&by / shared));
-        let rest = if left.is(1) { rest } else { algebra.intern(Op::Quotient, vec![rest, left]) };
+        let rest = if left.is(1) { rest } else { algebra.intern(Op::Quotient, &[rest, left]) };
         algebra.sum(whole.divided(&by)) + rest
     }
 
@@ -95,11 +95,11 @@ impl<'a> Term<'a> {
         }
         let reduced = divisor.as_int().map_or(self, |modulus| self.modulo(modulus, None));
         let plain = [self, reduced].into_iter().find_map(|dividend| {
-            let laps = self.algebra.intern(Op::Quotient, vec![dividend, divisor]);
+            let laps = self.algebra.intern(Op::Quotient, &[dividend, divisor]);
             (laps.is(0) || laps.as_int().and(divisor.as_int()).is_some())
                 .then(|| dividend - laps * divisor)
         });
-        plain.unwrap_or_else(|| self.algebra.intern(Op::Remainder, vec![reduced, divisor]))
+        plain.unwrap_or_else(|| self.algebra.intern(Op::Remainder, &[reduced, divisor]))
     }
 
     fn greater_if_constant(self) -> Term<'a> {
@@ -117,7 +117,7 @@ impl<'a> Term<'a> {
         }
         let is_flag = format.width == 1 || reduced.range.has_at_most(3);
         let by_arms = is_flag.then(|| reduced.on_arms(|arm| arm.wrap(format))).flatten();
-        by_arms.unwrap_or_else(|| self.algebra.intern(Op::Wrap(format), vec![reduced]))
+        by_arms.unwrap_or_else(|| self.algebra.intern(Op::Wrap(format), &[reduced]))
     }
 
     /// A simpler term that is congruent modulo `modulus`: inner wrappings go, and weights shrink.
@@ -262,7 +262,7 @@ impl<'a> Term<'a> {
                 Some(width) if op == BinaryOp::And => a.wrap(Format::unsigned(width)),
                 _ => {
                     let operands = if b.as_int().is_some() { [a, b] } else { [a.min(b), a.max(b)] };
-                    return self.algebra.intern(Op::Bits(op), operands.into());
+                    return self.algebra.intern(Op::Bits(op), &operands);
                 }
             },
         };
@@ -288,18 +288,18 @@ impl<'a> Term<'a> {
 
     /// `base` to the power of this.
     pub fn exponential(self, base: &Whole) -> Term<'a> {
-        self.algebra.intern(Op::Power(base.clone()), vec![self])
+        self.algebra.intern(Op::Power(base.clone()), &[self])
     }
 
     pub fn digits(self, base: &Whole) -> Term<'a> {
-        self.algebra.intern(Op::Digits(base.clone()), vec![self])
+        self.algebra.intern(Op::Digits(base.clone()), &[self])
     }
 
     /// The inverse of this odd number modulo 2^`width`.
     pub fn inverse(self, width: u32) -> Term<'a> {
         match self.as_int().and_then(|odd| Int::wrap(width, odd).inverse()) {
             Some(inverse) => self.int(inverse.to_big(Sign::Signed)),
-            None => self.algebra.intern(Op::Inverse(width), vec![self]),
+            None => self.algebra.intern(Op::Inverse(width), &[self]),
         }
     }
 
@@ -307,7 +307,7 @@ impl<'a> Term<'a> {
         match self.op {
             _ if count.is(0) => self,
             Op::Cleared => self.operands[0].cleared(self.operands[1] + count),
-            _ => self.algebra.intern(Op::Cleared, vec![self, count]),
+            _ => self.algebra.intern(Op::Cleared, &[self, count]),
         }
     }
 
@@ -368,7 +368,7 @@ impl<'a> Term<'a> {
         let known: Option<Vec<Int>> = known.chain(switch).collect();
         match known.and_then(|known| intrinsic.evaluate(&known, width).ok()) {
             Some(result) => operands[0].int(result.to_big(Sign::Unsigned)),
-            None => operands[0].algebra.intern(Op::Intrinsic(intrinsic, width), operands.to_vec()),
+            None => operands[0].algebra.intern(Op::Intrinsic(intrinsic, width), operands),
         }
     }
 }

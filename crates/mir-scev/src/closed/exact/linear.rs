@@ -1,20 +1,24 @@
 //! Weighted sums of terms: the working form of a polynomial, and a row of the prover.
 
 use mir_ir::Whole;
+use smallvec::SmallVec;
 
 use super::Term;
 use super::bounds::{Interval, sum_bounds};
 
+/// Terms with their weights. The prover makes and drops thousands of short lists.
+pub(crate) type Parts<'a> = SmallVec<[(Term<'a>, Whole); 3]>;
+
 #[derive(Clone, Default)]
 pub(crate) struct Linear<'a> {
     /// Terms that are not sums, in order, each with a weight that is not zero.
-    pub parts: Vec<(Term<'a>, Whole)>,
+    pub parts: Parts<'a>,
     pub constant: Whole,
 }
 
 impl<'a> Linear<'a> {
     /// Sorts `parts`, and adds up those of one term.
-    pub fn new(mut parts: Vec<(Term<'a>, Whole)>, constant: Whole) -> Self {
+    pub fn new(mut parts: Parts<'a>, constant: Whole) -> Self {
         parts.sort_unstable_by_key(|&(term, _)| term);
         parts.dedup_by(|later, earlier| {
             let same = later.0 == earlier.0;
@@ -30,7 +34,6 @@ impl<'a> Linear<'a> {
     /// `self + factor * other`.
     pub fn plus(mut self, factor: &Whole, other: &Linear<'a>) -> Self {
         self.constant.add_product(factor, &other.constant);
-        self.parts.reserve(other.parts.len());
         for (term, weight) in other.parts.iter().filter(|_| !factor.is_zero()) {
             match self.parts.binary_search_by_key(term, |&(own, _)| own) {
                 Ok(index) => self.parts[index].1.add_product(weight, factor),
@@ -47,7 +50,7 @@ impl<'a> Linear<'a> {
 
     /// `-1 - self`, which is negative exactly when `self` is not.
     pub fn complement(&self) -> Self {
-        Linear { parts: Vec::new(), constant: Whole::NEG_ONE }.plus(&Whole::NEG_ONE, self)
+        Linear { parts: Parts::new(), constant: Whole::NEG_ONE }.plus(&Whole::NEG_ONE, self)
     }
 
     pub fn weight(&self, term: Term<'a>) -> Option<&Whole> {

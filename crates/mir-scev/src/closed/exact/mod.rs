@@ -17,5 +17,5 @@ mod term;
 pub(super) use choice::{Relation, Test};
 pub(super) use facts::Facts;
 pub(super) use fold::{Division, MAX_EXPONENT};
-pub(super) use linear::Linear;
+pub(super) use linear::{Linear, Parts};
 pub(super) use term::{Algebra, Format, Op, Symbols, Term};

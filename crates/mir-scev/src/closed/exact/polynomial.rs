@@ -4,8 +4,9 @@ use std::ops::{Add, Mul, Neg, Sub};
 use std::slice;
 
 use mir_ir::Whole;
+use smallvec::{SmallVec, smallvec};
 
-use super::{Algebra, Linear, Op, Symbols, Term};
+use super::{Algebra, Linear, Op, Parts, Symbols, Term};
 
 /// A term, or a number that becomes one.
 pub(crate) trait Operand<'a> {
@@ -36,17 +37,19 @@ impl<'a> Algebra<'a> {
     }
 
     /// `numerator / denominator`, which the caller knows to divide exactly.
-    pub fn fraction(&'a self, numerator: Linear<'a>, denominator: Whole) -> Term<'a> {
-        let factor = numerator.common_factor(&denominator.gcd(&numerator.constant));
-        let (Linear { parts, constant }, denominator) =
-            (numerator.divided(&factor), denominator / factor);
+    pub fn fraction(&'a self, mut numerator: Linear<'a>, mut denominator: Whole) -> Term<'a> {
+        if !denominator.is_one() {
+            let factor = numerator.common_factor(&denominator.gcd(&numerator.constant));
+            (numerator, denominator) = (numerator.divided(&factor), denominator / factor);
+        }
+        let Linear { parts, constant } = numerator;
         match &parts[..] {
             [(term, weight)] if weight.is_one() && denominator.is_one() && constant.is_zero() => {
                 *term
             }
             _ => {
-                let (operands, weights) = parts.into_iter().unzip();
-                self.intern(Op::Sum { weights, constant, denominator }, operands)
+                let (operands, weights): (SmallVec<[_; 4]>, _) = parts.into_iter().unzip();
+                self.intern(Op::Sum { weights, constant, denominator }, &operands)
             }
         }
     }
@@ -62,7 +65,7 @@ impl<'a> Algebra<'a> {
         let multiple = |all: Whole, one: Whole| &all / all.gcd(&one) * one;
         let denominators = terms.iter().map(|term| term.denominator());
         let common = denominators.filter(|one| !one.is_one()).fold(Whole::ONE, multiple);
-        let mut parts = Vec::with_capacity(terms.iter().map(|term| term.operands.len() + 1).sum());
+        let mut parts = Parts::new();
         let mut constant = constant * &common;
         for (&term, weight) in terms.iter().zip(weights) {
             if let Op::Sum { weights, constant: own, denominator } = &term.op {
@@ -84,7 +87,7 @@ impl<'a> Algebra<'a> {
         match factors[..] {
             [] => self.int(1),
             [factor] => factor,
-            _ => self.intern(Op::Product, factors),
+            _ => self.intern(Op::Product, &factors),
         }
     }
 }
@@ -96,7 +99,7 @@ impl<'a> Term<'a> {
                 parts: self.operands.iter().copied().zip(weights.iter().cloned()).collect(),
                 constant: constant.clone(),
             },
-            _ => Linear { parts: vec![(self, Whole::ONE)], constant: Whole::ZERO },
+            _ => Linear { parts: smallvec![(self, Whole::ONE)], constant: Whole::ZERO },
         }
     }
 

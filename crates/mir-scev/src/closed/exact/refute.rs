@@ -7,6 +7,7 @@
 
 use mir_ir::{Sign, Value, Whole};
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::smallvec;
 
 use super::{Format, Linear, Op, Term, Test};
 
@@ -28,6 +29,7 @@ pub(super) fn refute(claims: Vec<Term>) -> bool {
 fn refute_in<'a>(claims: &[Term<'a>], case: &[(Test<'a>, bool)]) -> bool {
     let (mut rows, mut seen, mut open) = (claims.to_vec(), FxHashSet::default(), None);
     let mut next = 0;
+    seen.reserve(4 * claims.len());
     while let Some(&row) = rows.get(next) {
         if row.range.max.is_negative() || !row.algebra.spend(1) {
             return true;
@@ -112,7 +114,8 @@ fn eliminate<'a>(mut fresh: Vec<Linear<'a>>) -> bool {
         let Some(unknown) = cheapest_unknown(&rows).filter(|_| rows.len() <= MAX_ROWS) else {
             return false;
         };
-        let own = |weight: i32, constant| Linear::new(vec![(unknown, weight.into())], constant);
+        let own =
+            |weight: i32, constant| Linear { parts: smallvec![(unknown, weight.into())], constant };
         let (mut lower, mut upper) =
             (vec![own(1, -&unknown.range.min)], vec![own(-1, unknown.range.max.clone())]);
         for row in rows.extract_if(.., |row| row.weight(unknown).is_some()) {
@@ -123,10 +126,10 @@ fn eliminate<'a>(mut fresh: Vec<Linear<'a>>) -> bool {
             return false;
         }
         let weight = |row: &Linear<'a>| row.weight(unknown).cloned().unwrap_or_default();
-        for (low, high) in lower.iter().flat_map(|low| upper.iter().map(move |high| (low, high))) {
-            let parts = Vec::with_capacity(low.parts.len() + high.parts.len());
-            let row = Linear { parts, constant: Whole::ZERO };
-            fresh.push(row.plus(&-weight(high), low).plus(&weight(low), high));
+        let pairs = lower.iter().flat_map(|low| upper.iter().map(move |high| (low, high)));
+        // The first pair says only that the unknown's range is not empty.
+        for (low, high) in pairs.skip(1) {
+            fresh.push(low.times(&-weight(high)).plus(&weight(low), high));
         }
     }
 }
@@ -135,6 +138,7 @@ fn eliminate<'a>(mut fresh: Vec<Linear<'a>>) -> bool {
 /// rounding that decides them.
 fn cheapest_unknown<'a>(rows: &[Linear<'a>]) -> Option<Term<'a>> {
     let mut uses: FxHashMap<Term, [usize; 3]> = FxHashMap::default();
+    uses.reserve(2 * rows.len());
     for (unknown, weight) in rows.iter().flat_map(|row| &row.parts) {
         let [lower, upper, heavy] = uses.entry(*unknown).or_default();
         *if *weight > Whole::ZERO { lower } else { upper } += 1;

@@ -7,6 +7,7 @@ use std::ops::{BitOr, Deref};
 
 use mir_ir::{BinaryOp, Intrinsic, Sign, Value, Whole};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 use typed_arena::Arena;
 
 use super::Relation;
@@ -51,7 +52,7 @@ pub(crate) enum Op {
     /// `(constant + weights · operands) / denominator`, which always divides exactly. With no
     /// operands it is a constant.
     Sum {
-        weights: Vec<Whole>,
+        weights: SmallVec<[Whole; 2]>,
         constant: Whole,
         denominator: Whole,
     },
@@ -168,29 +169,29 @@ impl<'a> Algebra<'a> {
 
     /// The one term with this operation and these operands. It is not folded, unless it can have
     /// only one value.
-    pub fn intern(&'a self, op: Op, operands: Vec<Term<'a>>) -> Term<'a> {
+    pub fn intern(&'a self, op: Op, operands: &[Term<'a>]) -> Term<'a> {
         if !self.spend(1 + operands.len()) && !operands.is_empty() {
             return self.int(0);
         }
-        let mut key = FxBuildHasher.hash_one((&op, &operands));
+        let mut key = FxBuildHasher.hash_one((&op, operands));
         while let Some(&term) = self.known.borrow().get(&key) {
             if term.op == op && term.operands == operands {
                 return term;
             }
             key = key.wrapping_add(1);
         }
-        let range = bounds(&op, &operands);
+        let range = bounds(&op, operands);
         if range.min == range.max && !operands.is_empty() {
             return self.int(range.min);
         }
         let symbols = match op {
             Op::Input(..) => Symbols(1 << (self.inputs.replace(self.inputs.get() + 1) % 32)),
             Op::Variable(bit, _) => Symbols(1 << bit),
-            Op::Unknown(..) => Symbols::UNKNOWN | Symbols::of(&operands),
-            _ => Symbols::of(&operands),
+            Op::Unknown(..) => Symbols::UNKNOWN | Symbols::of(operands),
+            _ => Symbols::of(operands),
         };
         let size = operands.iter().fold(1, |size, operand| operand.size.saturating_add(size));
-        let (id, axioms) = (self.nodes.len(), OnceCell::new());
+        let (id, operands, axioms) = (self.nodes.len(), operands.to_vec(), OnceCell::new());
         let node = Node { algebra: self, op, operands, range, symbols, size, axioms, id };
         let term = Term(self.nodes.alloc(node));
         self.known.borrow_mut().insert(key, term);
@@ -198,16 +199,17 @@ impl<'a> Algebra<'a> {
     }
 
     pub fn int(&'a self, value: impl Into<Whole>) -> Term<'a> {
-        let op = Op::Sum { weights: Vec::new(), constant: value.into(), denominator: Whole::ONE };
-        self.intern(op, Vec::new())
+        let op =
+            Op::Sum { weights: SmallVec::new(), constant: value.into(), denominator: Whole::ONE };
+        self.intern(op, &[])
     }
 
     /// A value from before the loop. Both its readings are made, and share a symbol.
     pub fn input(&'a self, value: Value, format: Format) -> Term<'a> {
         let before = self.inputs.get();
-        self.intern(Op::Input(value, Format { sign: format.sign.other(), ..format }), Vec::new());
+        self.intern(Op::Input(value, Format { sign: format.sign.other(), ..format }), &[]);
         self.inputs.set(before);
-        self.intern(Op::Input(value, format), Vec::new())
+        self.intern(Op::Input(value, format), &[])
     }
 
     /// A new variable.
@@ -216,7 +218,7 @@ impl<'a> Algebra<'a> {
             u128::BITS => self.fuel.set(0),
             bit => self.variables.set(bit),
         }
-        self.intern(Op::Variable(self.variables.get(), format), Vec::new())
+        self.intern(Op::Variable(self.variables.get(), format), &[])
     }
 }
 
@@ -243,8 +245,11 @@ impl<'a> Term<'a> {
 
     /// The parts of `terms` that mention `symbols`, once each, operands before their users.
     pub fn parts(terms: &[Term<'a>], symbols: Symbols) -> Vec<Term<'a>> {
-        let (mut parts, mut seen) = (Vec::new(), FxHashSet::default());
-        let mut stack: Vec<_> = terms.iter().rev().map(|&term| (term, false)).collect();
+        /// Room for the parts of most terms.
+        const USUAL: usize = 28;
+        let (mut parts, mut stack) = (Vec::with_capacity(USUAL), Vec::with_capacity(USUAL));
+        let mut seen = FxHashSet::with_capacity_and_hasher(USUAL, FxBuildHasher);
+        stack.extend(terms.iter().rev().map(|&term| (term, false)));
         while let Some((term, finished)) = stack.pop() {
             if finished {
                 parts.push(term);
@@ -266,15 +271,17 @@ impl<'a> Term<'a> {
         if !Symbols::of(terms).meets(symbols) {
             return terms.to_vec();
         }
-        let mut done = FxHashMap::default();
-        let new = |done: &FxHashMap<_, _>, terms: &[Term<'a>]| -> Vec<Term<'a>> {
-            terms.iter().map(|term| *done.get(term).unwrap_or(term)).collect()
-        };
+        let (mut changed, mut operands) = (FxHashMap::default(), Vec::new());
+        let now = |changed: &FxHashMap<_, _>, term| *changed.get(&term).unwrap_or(&term);
         for part in Term::parts(terms, symbols) {
-            let operands = new(&done, &part.operands);
-            done.insert(part, replace(part, &operands).unwrap_or_else(|| part.with(&operands)));
+            operands.clear();
+            operands.extend(part.operands.iter().map(|&operand| now(&changed, operand)));
+            let new = replace(part, &operands).unwrap_or_else(|| part.with(&operands));
+            if new != part {
+                changed.insert(part, new);
+            }
         }
-        new(&done, terms)
+        terms.iter().map(|&term| now(&changed, term)).collect()
     }
 
     /// Puts each of `new` in the place of the same one of `old`, all at once.

@@ -39,7 +39,7 @@ pub(super) fn first<'a>(
 ) -> Option<Flip<'a>> {
     let mut moving = test.term.numerator().parts;
     moving.retain(|(part, _)| part.mentions(trip.symbols));
-    let [(subject, weight)] = moving.try_into().ok()?;
+    let [(subject, weight)] = moving.into_vec().try_into().ok()?;
     let (rest, is_upward) = (test.term - subject * weight.clone(), !weight.is_negative());
     let is_unit = weight.abs().is_one();
     let bound = if is_upward { -rest.quotient(weight) } else { rest.quotient(-weight) + 1 };

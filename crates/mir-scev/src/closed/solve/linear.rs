@@ -229,8 +229,7 @@ impl<'a> System<'a> {
 
         let (operands, format) =
             ([&[run.count], &vector[..], &matrix.concat()].concat(), Format::unsigned(self.width));
-        let row =
-            |row| self.trip.algebra.intern(Op::Iterated { row, rows, format }, operands.clone());
+        let row = |row| self.trip.algebra.intern(Op::Iterated { row, rows, format }, &operands);
         (rows <= MAX_ROWS).then(|| self.wrapped(&(0..own).map(row).collect::<State>()))
     }
 }

@@ -153,7 +153,7 @@ impl<'a> Solution<'a> {
                 return self.trips.at_least(1).select(value.wrap(low), self.carried[phi].start);
             }
             let unknown = Op::Unknown(None, Format::TRIPS);
-            value + value.algebra.intern(unknown, vec![value.int(phi), self.trips]) * low.modulus()
+            value + value.algebra.intern(unknown, &[value.int(phi), self.trips]) * low.modulus()
         };
         let values = self.solve_group(group, &[], low.width)?;
         Some(values.into_iter().zip(group).map(with_high_bits).collect())
