@@ -204,7 +204,7 @@ impl Whole {
     pub fn gcd(&self, other: &Whole) -> Whole {
         let quick = |mut a: i128, mut b: i128| {
             while b != 0 {
-                // Dividing is slow, and most weights are 1 or -1.
+                // Dividing by the common 1 and -1 is slow, and `i128::MIN % -1` would overflow.
                 (a, b) = (b, if b.unsigned_abs() == 1 { 0 } else { a % b });
             }
             a.checked_abs()

@@ -38,6 +38,7 @@ impl<'a> Algebra<'a> {
 
     /// `numerator / denominator`, which the caller knows to divide exactly.
     pub fn fraction(&'a self, mut numerator: Linear<'a>, mut denominator: Whole) -> Term<'a> {
+        // Most sums are no fractions, and have nothing to cancel.
         if !denominator.is_one() {
             let factor = numerator.common_factor(&denominator.gcd(&numerator.constant));
             (numerator, denominator) = (numerator.divided(&factor), denominator / factor);

@@ -29,6 +29,7 @@ pub(super) fn refute(claims: Vec<Term>) -> bool {
 fn refute_in<'a>(claims: &[Term<'a>], case: &[(Test<'a>, bool)]) -> bool {
     let (mut rows, mut seen, mut open) = (claims.to_vec(), FxHashSet::default(), None);
     let mut next = 0;
+    // Room for a few atoms from each claim saves growing the set step by step.
     seen.reserve(4 * claims.len());
     while let Some(&row) = rows.get(next) {
         if row.range.max.is_negative() || !row.algebra.spend(1) {
@@ -138,6 +139,7 @@ fn eliminate<'a>(mut fresh: Vec<Linear<'a>>) -> bool {
 /// rounding that decides them.
 fn cheapest_unknown<'a>(rows: &[Linear<'a>]) -> Option<Term<'a>> {
     let mut uses: FxHashMap<Term, [usize; 3]> = FxHashMap::default();
+    // Rows are short, so this seldom has to grow.
     uses.reserve(2 * rows.len());
     for (unknown, weight) in rows.iter().flat_map(|row| &row.parts) {
         let [lower, upper, heavy] = uses.entry(*unknown).or_default();
