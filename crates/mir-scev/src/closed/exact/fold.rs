@@ -21,6 +21,18 @@ pub(super) fn digits(base: &Whole, number: &Whole) -> usize {
         .count()
 }
 
+/// The value of an [`Op::Intrinsic`], if all its operands are known.
+pub(super) fn evaluate_intrinsic<'a>(
+    intrinsic: Intrinsic,
+    width: u32,
+    operands: impl Iterator<Item = Option<&'a Whole>>,
+) -> Option<Whole> {
+    let known = operands.map(|operand| Some(Int::wrap(width, operand?)));
+    let switch = intrinsic.has_poison_switch().then(|| Some(Int::from(false)));
+    let known: Vec<Int> = known.chain(switch).collect::<Option<_>>()?;
+    Some(intrinsic.evaluate(&known, width).ok()?.to_big(Sign::Unsigned))
+}
+
 /// A quotient, a remainder or a wrapping, seen as the division that it is a part of.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Division<'a> {
@@ -363,11 +375,8 @@ impl<'a> Term<'a> {
 
     /// A call of `intrinsic`, without the operand that would make it poison.
     pub fn intrinsic(intrinsic: Intrinsic, width: u32, operands: &[Term<'a>]) -> Term<'a> {
-        let known = operands.iter().map(|operand| Some(Int::wrap(width, operand.as_int()?)));
-        let switch = intrinsic.has_poison_switch().then(|| Some(Int::from(false)));
-        let known: Option<Vec<Int>> = known.chain(switch).collect();
-        match known.and_then(|known| intrinsic.evaluate(&known, width).ok()) {
-            Some(result) => operands[0].int(result.to_big(Sign::Unsigned)),
+        match evaluate_intrinsic(intrinsic, width, operands.iter().map(|term| term.as_int())) {
+            Some(result) => operands[0].int(result),
             None => operands[0].algebra.intern(Op::Intrinsic(intrinsic, width), operands),
         }
     }

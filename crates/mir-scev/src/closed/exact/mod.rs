@@ -12,6 +12,7 @@ mod fold;
 mod linear;
 mod polynomial;
 mod refute;
+mod sample;
 mod term;
 
 pub(super) use choice::{Relation, Test};

@@ -9,6 +9,7 @@ use mir_ir::{Sign, Value, Whole};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 
+use super::sample::has_example;
 use super::{Format, Linear, Op, Term, Test};
 
 const MAX_CASES: usize = 10;
@@ -20,7 +21,7 @@ pub(super) fn refute(claims: Vec<Term>) -> bool {
     if let Some(&answer) = answers.borrow().get(&claims) {
         return answer;
     }
-    let answer = refute_in(&claims, &[]);
+    let answer = !has_example(&claims) && refute_in(&claims, &[]);
     answers.borrow_mut().insert(claims, answer);
     answer
 }

@@ -12,6 +12,7 @@ use typed_arena::Arena;
 
 use super::Relation;
 use super::bounds::{Interval, bounds};
+use super::sample::Samples;
 
 /// A way to read bits as a number.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -109,6 +110,11 @@ impl Symbols {
     pub fn meets(self, other: Symbols) -> bool {
         self.0 & other.0 != 0
     }
+
+    /// The number of the highest bit. There must be one.
+    pub fn last(self) -> u32 {
+        self.0.ilog2()
+    }
 }
 
 impl BitOr for Symbols {
@@ -142,6 +148,8 @@ pub(crate) struct Node<'a> {
     pub size: u32,
     /// What the prover knows of it, once it has asked.
     pub(super) axioms: OnceCell<Vec<Term<'a>>>,
+    /// Made when it is first sampled.
+    pub(super) samples: OnceCell<Box<Samples>>,
     id: usize,
 }
 
@@ -191,8 +199,9 @@ impl<'a> Algebra<'a> {
             _ => Symbols::of(operands),
         };
         let size = operands.iter().fold(1, |size, operand| operand.size.saturating_add(size));
-        let (id, operands, axioms) = (self.nodes.len(), operands.to_vec(), OnceCell::new());
-        let node = Node { algebra: self, op, operands, range, symbols, size, axioms, id };
+        let (id, operands) = (self.nodes.len(), operands.to_vec());
+        let (axioms, samples) = Default::default();
+        let node = Node { algebra: self, op, operands, range, symbols, size, axioms, samples, id };
         let term = Term(self.nodes.alloc(node));
         self.known.borrow_mut().insert(key, term);
         term
