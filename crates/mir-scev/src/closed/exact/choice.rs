@@ -46,9 +46,18 @@ impl<'a> Test<'a> {
 
     /// What `terms` are where the answer is `answer`.
     pub fn decided(self, answer: bool, terms: &[Term<'a>]) -> Vec<Term<'a>> {
-        let arm = if answer { 1 } else { 2 };
-        Term::rewrite(terms, self.term.symbols, |part, new| {
-            (part.test()? == self).then(|| new[arm])
+        self.rechosen(terms, |yes, no| if answer { yes } else { no })
+    }
+
+    /// What `terms` are if `choose` makes each choice on this test instead.
+    pub fn rechosen(
+        self,
+        terms: &[Term<'a>],
+        choose: impl Fn(Term<'a>, Term<'a>) -> Term<'a>,
+    ) -> Vec<Term<'a>> {
+        let may_ask = |part: Term| part.tested & self.term.bit() != 0;
+        Term::rewrite_where(terms, may_ask, |part, new| {
+            (part.test()? == self).then(|| choose(new[1], new[2]))
         })
     }
 

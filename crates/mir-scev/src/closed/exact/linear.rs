@@ -45,7 +45,9 @@ impl<'a> Linear<'a> {
     }
 
     pub fn times(&self, factor: &Whole) -> Self {
-        Linear::default().plus(factor, self)
+        let parts = self.parts.iter().filter(|_| !factor.is_zero());
+        let parts = parts.map(|(term, weight)| (*term, weight * factor)).collect();
+        Linear { parts, constant: &self.constant * factor }
     }
 
     /// `-1 - self`, which is negative exactly when `self` is not.

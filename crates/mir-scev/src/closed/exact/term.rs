@@ -144,6 +144,8 @@ pub(crate) struct Node<'a> {
     /// Holds whatever the leaves are.
     pub range: Interval,
     pub symbols: Symbols,
+    /// The [`Term::bit`] of each term that a choice in it tests.
+    pub(super) tested: u64,
     /// The number of nodes if none were shared, saturating.
     pub size: u32,
     /// What the prover knows of it, once it has asked.
@@ -198,10 +200,13 @@ impl<'a> Algebra<'a> {
             Op::Unknown(..) => Symbols::UNKNOWN | Symbols::of(operands),
             _ => Symbols::of(operands),
         };
+        let own = if let Op::Choice(_) = op { operands[0].bit() } else { 0 };
+        let tested = operands.iter().fold(own, |bits, operand| bits | operand.tested);
         let size = operands.iter().fold(1, |size, operand| operand.size.saturating_add(size));
         let (id, operands) = (self.nodes.len(), operands.to_vec());
         let (axioms, samples) = Default::default();
-        let node = Node { algebra: self, op, operands, range, symbols, size, axioms, samples, id };
+        let node =
+            Node { algebra: self, op, operands, range, symbols, tested, size, axioms, samples, id };
         let term = Term(self.nodes.alloc(node));
         self.known.borrow_mut().insert(key, term);
         term
@@ -252,8 +257,21 @@ impl<'a> Term<'a> {
         self.symbols.meets(symbols)
     }
 
+    /// One of 64 bits, which terms share.
+    pub(super) fn bit(self) -> u64 {
+        1 << (self.id % 64)
+    }
+
     /// The parts of `terms` that mention `symbols`, once each, operands before their users.
     pub fn parts(terms: &[Term<'a>], symbols: Symbols) -> Vec<Term<'a>> {
+        Term::parts_where(terms, |part| part.mentions(symbols))
+    }
+
+    /// The same for the parts that are `wanted`. Nothing inside the others is looked at.
+    pub(super) fn parts_where(
+        terms: &[Term<'a>],
+        wanted: impl Fn(Term<'a>) -> bool,
+    ) -> Vec<Term<'a>> {
         /// Room for the parts of most terms.
         const USUAL: usize = 28;
         let (mut parts, mut stack) = (Vec::with_capacity(USUAL), Vec::with_capacity(USUAL));
@@ -262,7 +280,7 @@ impl<'a> Term<'a> {
         while let Some((term, finished)) = stack.pop() {
             if finished {
                 parts.push(term);
-            } else if term.mentions(symbols) && seen.insert(term) {
+            } else if wanted(term) && seen.insert(term) {
                 stack.push((term, true));
                 stack.extend(term.operands.iter().rev().map(|&operand| (operand, false)));
             }
@@ -275,14 +293,23 @@ impl<'a> Term<'a> {
     pub fn rewrite(
         terms: &[Term<'a>],
         symbols: Symbols,
+        replace: impl FnMut(Term<'a>, &[Term<'a>]) -> Option<Term<'a>>,
+    ) -> Vec<Term<'a>> {
+        Term::rewrite_where(terms, |part| part.mentions(symbols), replace)
+    }
+
+    /// The same for the parts that are `wanted`.
+    pub(super) fn rewrite_where(
+        terms: &[Term<'a>],
+        wanted: impl Fn(Term<'a>) -> bool,
         mut replace: impl FnMut(Term<'a>, &[Term<'a>]) -> Option<Term<'a>>,
     ) -> Vec<Term<'a>> {
-        if !Symbols::of(terms).meets(symbols) {
+        if !terms.iter().any(|&term| wanted(term)) {
             return terms.to_vec();
         }
         let (mut changed, mut operands) = (FxHashMap::default(), Vec::new());
         let now = |changed: &FxHashMap<_, _>, term| *changed.get(&term).unwrap_or(&term);
-        for part in Term::parts(terms, symbols) {
+        for part in Term::parts_where(terms, wanted) {
             operands.clear();
             operands.extend(part.operands.iter().map(|&operand| now(&changed, operand)));
             let new = replace(part, &operands).unwrap_or_else(|| part.with(&operands));
@@ -315,7 +342,7 @@ impl<'a> Deref for Term<'a> {
 
 impl PartialEq for Term<'_> {
     fn eq(&self, other: &Self) -> bool {
-        self.id == other.id
+        std::ptr::eq(self.0, other.0)
     }
 }
 

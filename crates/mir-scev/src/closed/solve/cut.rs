@@ -52,7 +52,7 @@ impl<'s, 'a> Cut<'s, 'a> {
                     let between = |yes, no| {
                         test.term.if_non_negative((-test.term).if_non_negative(yes, no), no)
                     };
-                    terms = rechoose(&terms, test, between);
+                    terms = test.rechosen(&terms, between);
                 } else {
                     kind = Kind::Threshold(test, line);
                 }
@@ -116,7 +116,7 @@ impl<'s, 'a> Cut<'s, 'a> {
                     [(step, 0), (-step, 1)].into_iter().find(|&(slope, _)| facts.prove(slope));
                 let leading = known.map_or(start.at_least(0), |(_, answer)| start.int(answer));
                 let answer = if index == 0 { leading } else { !leading };
-                let terms = rechoose(&self.terms, test, |yes, no| answer.select(yes, no));
+                let terms = test.rechosen(&self.terms, |yes, no| answer.select(yes, no));
                 let end = [leading.select(-start - 1, start), leading.select(-step, step)];
                 Some((terms, if index == 0 { end } else { for_ever }))
             }
@@ -167,15 +167,4 @@ impl<'s, 'a> Cut<'s, 'a> {
             !Symbols::of(&rest).meets(self.trip.symbols)
         }
     }
-}
-
-/// Makes each choice on `test` by `choose` instead.
-fn rechoose<'a>(
-    terms: &[Term<'a>],
-    test: Test<'a>,
-    choose: impl Fn(Term<'a>, Term<'a>) -> Term<'a>,
-) -> Vec<Term<'a>> {
-    Term::rewrite(terms, test.term.symbols, |part, new| {
-        (part.test()? == test).then(|| choose(new[1], new[2]))
-    })
 }
