@@ -7,9 +7,11 @@
 
 mod bounds;
 mod choice;
+mod eliminate;
 mod facts;
 mod fold;
 mod linear;
+mod point;
 mod polynomial;
 mod refute;
 mod sample;

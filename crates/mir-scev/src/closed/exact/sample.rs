@@ -31,12 +31,18 @@ impl<'a> Term<'a> {
     fn sampled(self, sample: usize) -> Option<&'a Whole> {
         self.as_int().or_else(|| {
             let values = self.node().samples.get_or_init(Box::default);
-            values[sample].get_or_init(|| self.evaluate(sample)).as_ref()
+            let leaf = |format| draw(self.symbols, format, sample);
+            values[sample].get_or_init(|| self.evaluate(|part| part.sampled(sample), leaf)).as_ref()
         })
     }
 
-    fn evaluate(self, sample: usize) -> Option<Whole> {
-        let operand = |index: usize| self.operands[index].sampled(sample);
+    /// The value that follows from those of the operands; for a leaf, what `leaf` says.
+    pub(super) fn evaluate<'v>(
+        self,
+        value: impl Fn(Term<'a>) -> Option<&'v Whole>,
+        leaf: impl Fn(Format) -> Whole,
+    ) -> Option<Whole> {
+        let operand = |index: usize| value(self.operands[index]);
         let operands = (0..self.operands.len()).map(operand);
         let divisor = || Some(operand(1)?.clone().max(Whole::ONE));
         let arm = |passes: bool| operand(if passes { 1 } else { 2 }).cloned();
@@ -50,7 +56,7 @@ impl<'a> Term<'a> {
             }
             Op::Product => operands.map(Option::<&Whole>::cloned).product::<Option<_>>()?,
             &(Op::Input(_, format) | Op::Variable(_, format) | Op::Unknown(_, format)) => {
-                draw(self.symbols, format, sample)
+                leaf(format)
             }
             Op::Choice(Relation::NonNegative) => arm(!operand(0)?.is_negative())?,
             Op::Choice(Relation::Zero) => arm(operand(0)?.is_zero())?,
