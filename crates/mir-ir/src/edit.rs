@@ -60,10 +60,10 @@ impl Function {
     /// Makes room for `values` values in a function that has none yet.
     #[doc(hidden)]
     pub fn with_capacity(mut self, values: usize) -> Function {
-        if self.values.len() == 0 && self.blocks.len() == 0 {
-            self.values = id_arena::Arena::with_capacity(values);
+        if self.value_capacity() == 0 && self.block_capacity() == 0 {
+            self.values.0 = id_arena::Arena::with_capacity(values);
             self.details = ValueMap::with_capacity(values);
-            self.blocks = id_arena::Arena::with_capacity(values / 5);
+            self.blocks.0 = id_arena::Arena::with_capacity(values / 5);
             self.constants.reserve(values / 8);
             self.pool.reserve(values * 24);
         }
@@ -86,7 +86,7 @@ impl Function {
         let (flags, block, links) = Default::default();
         self.has_undef |= matches!(definition, Definition::Constant(Constant::Undef));
         self.details.push(Details::default());
-        self.values.alloc(ValueData { definition, ty, flags, block, links })
+        self.values.0.alloc(ValueData { definition, ty, flags, block, links })
     }
 
     /// Adds a last parameter. As everywhere, an empty name leaves it numbered.
@@ -345,7 +345,7 @@ impl Function {
             self.pool.taken = None;
         }
         let name = self.pool.add_name(name);
-        let block = self.blocks.alloc(BlockData { name, span, ..BlockData::default() });
+        let block = self.blocks.0.alloc(BlockData { name, span, ..BlockData::default() });
         self.link_block(block, None);
         block
     }

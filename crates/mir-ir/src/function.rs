@@ -6,11 +6,10 @@
 use std::iter::successors;
 use std::sync::{Arc, LazyLock};
 
-use id_arena::Arena;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::ids::Compact;
+use crate::ids::Arena;
 use crate::text::Pool;
 use crate::{Block, Constant, Context, Effects, Flags, GlobalId, Inst, Int, Phi, Promises, Shape};
 use crate::{CastOp, Sign, Span, Text, Type, Value, ValueMap};
@@ -21,9 +20,9 @@ pub struct Function {
     pub(crate) context: Arc<Context>,
     pub(crate) header: Header,
     pub(crate) parameters: Vec<Value>,
-    pub(crate) values: Arena<ValueData, Compact<Value>>,
+    pub(crate) values: Arena<Value, ValueData>,
     pub(crate) details: ValueMap<Details>,
-    pub(crate) blocks: Arena<BlockData, Compact<Block>>,
+    pub(crate) blocks: Arena<Block, BlockData>,
     pub(crate) order: Ends<Block>,
     pub(crate) constants: FxHashMap<(Type, Constant), Value>,
     pub(crate) pool: Pool,
@@ -148,12 +147,12 @@ impl Function {
 
     /// How many values were ever made: the size for a table of them.
     pub fn value_capacity(&self) -> usize {
-        self.values.len()
+        self.values.0.len()
     }
 
     /// How many blocks were ever made: the size for a table of them.
     pub fn block_capacity(&self) -> usize {
-        self.blocks.len()
+        self.blocks.0.len()
     }
 
     /// The first block. Panics if there is none yet.

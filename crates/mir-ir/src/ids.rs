@@ -1,6 +1,7 @@
 //! Four-byte ids, and side tables indexed by them.
 
 use std::fmt;
+use std::hint::cold_path;
 use std::marker::PhantomData;
 use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut};
@@ -71,6 +72,48 @@ arena_id! {
     Block
 }
 
+/// An arena with four-byte ids. Its own indexing carries an `assert_eq!`, whose message is enough code
+/// to keep the smallest accessors from being inlined.
+#[derive(Clone, Debug)]
+pub(crate) struct Arena<I, T>(pub id_arena::Arena<T, Compact<I>>);
+
+impl<I, T> Default for Arena<I, T>
+where
+    Compact<I>: ArenaBehavior,
+{
+    fn default() -> Self {
+        Self(id_arena::Arena::new())
+    }
+}
+
+impl<I, T> Index<I> for Arena<I, T>
+where
+    Compact<I>: ArenaBehavior<Id = I>,
+{
+    type Output = T;
+
+    #[inline]
+    fn index(&self, id: I) -> &T {
+        self.0.get(id).unwrap_or_else(|| foreign_id())
+    }
+}
+
+impl<I, T> IndexMut<I> for Arena<I, T>
+where
+    Compact<I>: ArenaBehavior<Id = I>,
+{
+    #[inline]
+    fn index_mut(&mut self, id: I) -> &mut T {
+        self.0.get_mut(id).unwrap_or_else(|| foreign_id())
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn foreign_id() -> ! {
+    panic!("the value or block belongs to another function")
+}
+
 /// A table with an entry for every id, the default until it is written.
 #[derive(Clone, Debug)]
 pub struct IdMap<K, T> {
@@ -119,7 +162,11 @@ impl<K: Id, T> Index<K> for IdMap<K, T> {
 
     #[inline]
     fn index(&self, key: K) -> &T {
-        self.entries.get(key.index()).unwrap_or(&self.default)
+        self.entries.get(key.index()).unwrap_or_else(|| {
+            // As a branch, this does not make the load wait for the comparison.
+            cold_path();
+            &self.default
+        })
     }
 }
 

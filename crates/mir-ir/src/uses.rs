@@ -86,7 +86,7 @@ impl Function {
         if replacements.replaced.is_empty() {
             return;
         }
-        for (_, data) in self.values.iter_mut() {
+        for (_, data) in self.values.0.iter_mut() {
             if let crate::Definition::Inst(inst) = &mut data.definition {
                 for operand in inst.operands_mut() {
                     *operand = replacements.resolve(*operand);

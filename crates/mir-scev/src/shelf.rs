@@ -33,7 +33,7 @@ impl<T> Shelf<T> {
         if self.blocks.len() == index as usize / BLOCK {
             self.grow();
         }
-        _ = self.slot(index).set(item);
+        self.slot(index).unwrap_or_else(|| never_pushed()).set(item).ok();
         index
     }
 
@@ -44,9 +44,8 @@ impl<T> Shelf<T> {
     }
 
     #[inline]
-    fn slot(&self, index: u32) -> &OnceCell<T> {
-        let block = self.blocks.get(index as usize / BLOCK).expect("an index comes from `push`");
-        &block[index as usize % BLOCK]
+    fn slot(&self, index: u32) -> Option<&OnceCell<T>> {
+        Some(&self.blocks.get(index as usize / BLOCK)?[index as usize % BLOCK])
     }
 }
 
@@ -55,6 +54,12 @@ impl<T> Index<u32> for Shelf<T> {
 
     #[inline]
     fn index(&self, index: u32) -> &T {
-        self.slot(index).get().expect("an index comes from `push`")
+        self.slot(index).and_then(OnceCell::get).unwrap_or_else(|| never_pushed())
     }
+}
+
+#[cold]
+#[inline(never)]
+fn never_pushed() -> ! {
+    panic!("an index comes from `push`")
 }

@@ -29,6 +29,15 @@ impl Interval {
     #[inline]
     pub fn full(width: u32, sign: Sign) -> Self {
         match sign {
+            Unsigned if width <= 64 => Self::new(0, u64::MAX >> (64 - width)),
+            Signed if width <= 64 => Self::new(i64::MIN >> (64 - width), i64::MAX >> (64 - width)),
+            _ => Self::full_and_wide(width, sign),
+        }
+    }
+
+    #[cold]
+    fn full_and_wide(width: u32, sign: Sign) -> Self {
+        match sign {
             Unsigned => Self::new(0, Whole::power_of_two(width) - 1),
             Signed => {
                 let half = Whole::power_of_two(width - 1);
