@@ -37,20 +37,14 @@ impl<'a> Job<'a> {
         arguments: &'a Arguments,
         pipeline: Pipeline,
         source: &'a Source,
+        threads: rayon::ThreadPool,
         streams: &Streams,
-    ) -> Result<Self, Failure> {
-        let threads = rayon::ThreadPoolBuilder::new()
-            .num_threads(arguments.threads.unwrap_or(0).into())
-            .start_handler(|_| make_room_on_the_heap())
-            .stack_size(16 << 20);
-        let threads = threads.build().map_err(|error| {
-            Failure::new(format!("cannot start threads: {error}"), "ask for fewer with `-j`")
-        })?;
+    ) -> Self {
         let prints_ir =
             arguments.writes_ir() && files::named(arguments.output.as_deref()).is_none();
         let reports = if prints_ir { Stream::Errors } else { Stream::Output };
         let (options, error_colour) = (arguments.options(), streams.colour(Stream::Errors));
-        Ok(Self { arguments, source, pipeline, options, reports, threads, error_colour })
+        Self { arguments, source, pipeline, options, reports, threads, error_colour }
     }
 
     /// Reads each part of `source`, verifies it if it is a function, and hands it to `work` with the
@@ -135,6 +129,16 @@ impl<'a> Job<'a> {
         );
         Failure::Drawn(drawn.join("\n"))
     }
+}
+
+pub(crate) fn start_threads(arguments: &Arguments) -> Result<rayon::ThreadPool, Failure> {
+    let threads = rayon::ThreadPoolBuilder::new()
+        .num_threads(arguments.threads.unwrap_or(0).into())
+        .start_handler(|_| make_room_on_the_heap())
+        .stack_size(16 << 20);
+    threads.build().map_err(|error| {
+        Failure::new(format!("cannot start threads: {error}"), "ask for fewer with `-j`")
+    })
 }
 
 /// glibc grows a thread's heap by one system call for every few pages, and soon gives them back.

@@ -62,9 +62,11 @@ fn execute(arguments: &Arguments, streams: &mut Streams) -> Result<(), Failure> 
         return streams.write(Stream::Output, &String::from_utf8_lossy(&script));
     }
     let pipeline = arguments.pipeline()?;
+    // The threads get ready while the file is read.
+    let threads = job::start_threads(arguments)?;
     let input = files::read(arguments.input.as_deref(), streams)?;
     let source = Source::decode(&input.name, &input.bytes);
-    let job = Job::new(arguments, pipeline, &source, streams)?;
+    let job = Job::new(arguments, pipeline, &source, threads, streams);
 
     // Each mode is a module with one entry point.
     if arguments.checking.are_given() || arguments.explaining.are_given() {
