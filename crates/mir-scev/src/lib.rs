@@ -58,7 +58,7 @@ mod reason;
 mod shelf;
 mod values;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use mir_ir::{Block, Function, Value, ValueMap};
@@ -103,7 +103,6 @@ pub struct Scev<'f> {
     terms: algebra::Terms,
     bounds: Shelf<Bounds>,
     values: RefCell<Values>,
-    use_counts: OnceCell<ValueMap<u8>>,
     /// The place of each instruction in its block, from one.
     lines: RefCell<ValueMap<u32>>,
     guards: RefCell<FxHashMap<(Block, Option<Block>), EdgeGuards>>,
@@ -157,7 +156,6 @@ impl<'f> Scev<'f> {
             terms: algebra::Terms::with_capacity(expected),
             bounds: Shelf::default(),
             values: Values::new(function, expected).into(),
-            use_counts: Default::default(),
             lines: Default::default(),
             guards: FxHashMap::with_capacity_and_hasher(expected / 8, Default::default()).into(),
             guards_at_points: Default::default(),

@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use mir_ir::{Block, BlockMap, Function};
+use mir_ir::{Block, BlockMap, Function, Uses, Value};
 
 use crate::dominators::dominator_tree;
 use crate::groups::Groups;
@@ -19,6 +19,8 @@ use crate::search::Search;
 pub struct Flow<'f> {
     function: &'f Function,
     pub(crate) tables: Arc<Tables>,
+    /// Unlike the tables, these last only for as long as the function is borrowed.
+    uses: OnceLock<Uses>,
 }
 
 #[derive(Debug)]
@@ -103,7 +105,7 @@ impl FlowCache {
         // another function never name a block that this one lacks.
         self.0.take_if(|tables| !tables.describe(function));
         let tables = self.0.get_or_insert_with(|| Arc::new(Tables::new(function)));
-        Flow { function, tables: tables.clone() }
+        Flow { function, tables: tables.clone(), uses: OnceLock::new() }
     }
 }
 
@@ -117,6 +119,13 @@ impl<'f> Flow<'f> {
     #[inline]
     pub fn function(&self) -> &'f Function {
         self.function
+    }
+
+    /// The same as [`Uses::of`], from a table that all who ask this flow share.
+    #[inline]
+    #[doc(hidden)]
+    pub fn users(&self, value: Value) -> &[Value] {
+        self.uses.get_or_init(|| Uses::new(self.function)).of(value)
     }
 
     /// The reachable blocks in reverse post-order, each loop in one piece with its header first.

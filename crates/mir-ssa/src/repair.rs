@@ -95,20 +95,17 @@ fn find_uses(flow: &Flow, wanted: impl Fn(Value, Block, Use) -> bool) -> Vec<(u3
     let (function, mut uses) = (flow.function(), Vec::new());
     for &block in flow.order() {
         for (user, inst) in function.lines(block) {
-            let mut note = |(slot, (block, value)): (usize, (Block, Value))| {
+            let mut note = |slot, block, value: Value| {
                 let site = Use { user, slot, block };
                 if function.block_of(value).is_some_and(|home| wanted(value, home, site)) {
                     uses.push((value.index() as u32, site));
                 }
             };
             match inst {
-                Inst::Phi(phi) => phi.entries().enumerate().for_each(&mut note),
-                _ => inst
-                    .operands()
-                    .iter()
-                    .map(|&value| (block, value))
-                    .enumerate()
-                    .for_each(&mut note),
+                Inst::Phi(phi) => {
+                    (0..).zip(phi.entries()).for_each(|(slot, (from, it))| note(slot, from, it))
+                }
+                _ => (0..).zip(inst.operands()).for_each(|(slot, &it)| note(slot, block, it)),
             }
         }
     }

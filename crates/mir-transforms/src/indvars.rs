@@ -20,7 +20,7 @@ mod widen;
 
 use std::cell::OnceCell;
 
-use mir_ir::{Block, Function, Inst, Uses, Value, ValueMap};
+use mir_ir::{Block, Function, Inst, Value, ValueMap};
 use mir_scev::{Opaque, Scev};
 use mir_ssa::{Flow, Loop};
 
@@ -89,7 +89,6 @@ struct Facts {
     /// Outside loops only phis are listed.
     evolving: Vec<Value>,
     evolves: ValueMap<bool>,
-    uses: OnceCell<Uses>,
     business: OnceCell<Business>,
 }
 
@@ -116,7 +115,7 @@ impl Facts {
                 evolving.extend(evolves[value].then_some(value));
             }
         }
-        Facts { evolving, evolves, uses: OnceCell::new(), business: OnceCell::new() }
+        Facts { evolving, evolves, business: OnceCell::new() }
     }
 }
 
@@ -174,7 +173,7 @@ impl<'a, 'o> Round<'a, 'o> {
     }
 
     fn users(&self, value: Value) -> &'a [Value] {
-        self.facts.uses.get_or_init(|| Uses::new(self.function)).of(value)
+        self.flow.users(value)
     }
 
     /// Whether `l` has no effect and ends.

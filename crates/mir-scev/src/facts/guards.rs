@@ -12,7 +12,7 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use mir_ir::Sign::{Signed, Unsigned};
-use mir_ir::{Block, Builtin, Inst, Predicate, Sign, Value, ValueMap, Whole};
+use mir_ir::{Block, Builtin, Inst, Predicate, Sign, Value, Whole};
 use mir_ssa::Loop;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -235,16 +235,7 @@ impl Scev<'_> {
     /// test it says nothing of any other value. Most tests in real programs are like that.
     fn is_isolated(&self, mut value: Value) -> bool {
         let function = self.function;
-        let uses = self.use_counts.get_or_init(|| {
-            let mut uses = ValueMap::filled(0u8, function.value_capacity());
-            for block in function.blocks() {
-                for (_, inst) in function.insts(block) {
-                    inst.operands().iter().for_each(|&it| uses[it] = uses[it].saturating_add(1));
-                }
-            }
-            uses
-        });
-        while uses[value] == 1 {
+        while self.flow.users(value).len() == 1 {
             value = match function.inst(value) {
                 Some(Inst::Load(..) | Inst::Call(_)) => return true,
                 Some(&Inst::Cast(_, source)) => source,

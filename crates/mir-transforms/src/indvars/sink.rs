@@ -3,7 +3,7 @@
 //! Only pure instructions move, from the preheader to the one exit. Sound because their operands
 //! dominate both places, and the exit dominates every use.
 
-use mir_ir::{Block, Function, Place, Uses, Value};
+use mir_ir::{Block, Function, Place, Value};
 use mir_ssa::Flow;
 use rustc_hash::FxHashSet;
 
@@ -20,7 +20,7 @@ pub(super) fn sink_invariants(function: &mut Function, cx: &mut PassContext) -> 
 
 /// Each instruction with its new block, users before what they use.
 fn find_moves(flow: &Flow) -> Vec<(Value, Block)> {
-    let (function, mut moves, mut uses) = (flow.function(), Vec::new(), None);
+    let (function, mut moves) = (flow.function(), Vec::new());
     // Anything else would move into the next loop's preheader, and on again each time.
     let is_final =
         |exit| !function.successors(exit).iter().any(|&to| flow.loop_headed_by(to).is_some());
@@ -47,7 +47,7 @@ fn find_moves(flow: &Flow) -> Vec<(Value, Block)> {
                         || function.block_of(user).is_some_and(|b| flow.dominates(exit, b))
                 }
             };
-            let users = uses.get_or_insert_with(|| Uses::new(function)).of(value);
+            let users = flow.users(value);
             if !users.is_empty() && users.iter().all(is_after) {
                 sunk.insert(value);
                 moves.push((value, exit));

@@ -32,7 +32,7 @@ mod target;
 mod uses;
 mod web;
 
-use mir_ir::{Block, Function, Names, Uses};
+use mir_ir::{Block, Function, Names};
 use mir_scev::Scev;
 use mir_ssa::{Flow, Loop};
 
@@ -74,12 +74,12 @@ fn reduce_all(function: &mut Function, cx: &mut PassContext) -> bool {
         let latch = function.block_of(phi).and_then(|header| flow.latch(flow.loop_of(header)?));
         latch.is_some_and(|latch| web::is_counter(&flow, latch, phi))
     });
-    let (survey, users) = (Survey::new(&flow), Uses::new(function));
+    let survey = Survey::new(&flow);
     let names = cx.options().remarks.then(|| function.names());
     let mut ex = Expander::new(&scev);
     for (l, latch) in loops {
         let web = Web::new(&scev, l, latch, &survey.bodies[l].blocks);
-        if let Err(refusal) = ex.attempt(|ex| reduce(ex, &web, &users, &survey, names.as_ref())) {
+        if let Err(refusal) = ex.attempt(|ex| reduce(ex, &web, &survey, names.as_ref())) {
             cx.remark(function, flow.header(l), refusal);
         }
     }
@@ -102,11 +102,10 @@ fn latch_of_counting_loop(flow: &Flow, l: Loop) -> Result<Block, Refusal> {
 fn reduce(
     ex: &mut Expander,
     web: &Web,
-    users: &Uses,
     survey: &Survey,
     names: Option<&Names>,
 ) -> Result<(), Refusal> {
-    let needs = Needs::new(web, users, survey);
+    let needs = Needs::new(web, survey);
     if needs.groups.is_empty() {
         return Err(Refusal::NoCounter);
     }

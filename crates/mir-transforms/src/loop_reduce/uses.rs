@@ -4,7 +4,7 @@
 //! or just after it. Uses whose sequences differ by a constant, such as `p[i].x` and `p[i].y`, form
 //! a *group*.
 
-use mir_ir::{BinaryOp, Block, CastOp, Inst, Int, Place, Predicate, Sign, Uses, Value};
+use mir_ir::{BinaryOp, Block, CastOp, Inst, Int, Place, Predicate, Sign, Value};
 use mir_scev::{Expr, Point};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -87,7 +87,6 @@ impl Use {
 
 struct Collector<'a> {
     web: &'a Web<'a>,
-    users: &'a Uses,
     survey: &'a Survey,
     groups: Vec<Group>,
     /// The group of each sequence without its constant.
@@ -97,7 +96,7 @@ struct Collector<'a> {
 }
 
 impl Needs {
-    pub fn new(web: &Web, users: &Uses, survey: &Survey) -> Needs {
+    pub fn new(web: &Web, survey: &Survey) -> Needs {
         let function = web.function();
         let in_latch = |&next: &Value| function.block_of(next) == Some(web.latch);
         let increments: FxHashSet<Value> =
@@ -106,8 +105,7 @@ impl Needs {
         let increment_at = first.map_or(Place::End(web.latch), |&first| Place::Before(first));
 
         let (groups, index) = Default::default();
-        let mut collector =
-            Collector { web, users, survey, groups, index, most_in_bounds: u64::MAX };
+        let mut collector = Collector { web, survey, groups, index, most_in_bounds: u64::MAX };
         let mut tests = Vec::new();
         for &member in &web.members {
             collector.collect(member, increments.contains(&member), &mut tests);
@@ -122,7 +120,7 @@ impl Collector<'_> {
     fn collect(&mut self, member: Value, is_late: bool, tests: &mut Vec<Value>) {
         let (web, function, flow) = (self.web, self.web.function(), self.web.scev.flow());
         let block_of = |value| function.block_of(value).expect("an instruction is in a block");
-        let mut users: SmallVec<[Value; 8]> = self.users.of(member).into();
+        let mut users: SmallVec<[Value; 8]> = flow.users(member).into();
         users.retain(|user| !web.contains(*user));
         users.sort_by_key(|&user| flow.position(block_of(user)));
 
@@ -222,7 +220,7 @@ impl Collector<'_> {
         let (web, function) = (self.web, self.web.function());
         let (predicate, [member, bound]) = web.as_test(compare).expect("it was found to be one");
         let block = function.block_of(compare).expect("an instruction is in a block");
-        let branch = match *self.users.of(compare) {
+        let branch = match *self.web.scev.flow().users(compare) {
             [user] if function.block_of(user) == Some(block) => function.inst(user),
             _ => None,
         };
