@@ -256,3 +256,16 @@ impl Range {
         Self { width: self.width, zeros: self.zeros.min(other.zeros), readings }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_interval_is_right_on_both_sides_of_a_word() {
+        for (width, sign) in (1..=130).flat_map(|width| Sign::BOTH.map(|sign| (width, sign))) {
+            let [low, high] = [Int::min, Int::max].map(|end| end(width, sign).to_big(sign));
+            assert_eq!(Interval::full(width, sign), Interval { low, high }, "i{width} {sign:?}");
+        }
+    }
+}
