@@ -72,8 +72,8 @@ arena_id! {
     Block
 }
 
-/// An arena with four-byte ids. Its own indexing carries an `assert_eq!`, whose message is enough code
-/// to keep the smallest accessors from being inlined.
+/// An arena with four-byte ids. It is wrapped because the indexing of `id_arena` has an `assert_eq!`,
+/// whose message is enough code to keep the smallest accessors from being inlined.
 #[derive(Clone, Debug)]
 pub(crate) struct Arena<I, T>(pub id_arena::Arena<T, Compact<I>>);
 

@@ -216,9 +216,9 @@ impl Whole {
 impl Ord for Whole {
     #[inline]
     fn cmp(&self, other: &Whole) -> Ordering {
-        match self.far.is_some() | other.far.is_some() {
-            true => self.compare_exactly(other),
-            false => { self.near.0 }.cmp(&{ other.near.0 }),
+        match (&self.far, &other.far) {
+            (None, None) => { self.near.0 }.cmp(&{ other.near.0 }),
+            _ => self.compare_exactly(other),
         }
     }
 }

@@ -33,7 +33,7 @@ impl<T> Shelf<T> {
         if self.blocks.len() == index as usize / BLOCK {
             self.grow();
         }
-        self.slot(index).unwrap_or_else(|| never_pushed()).set(item).ok();
+        _ = self.slot(index).unwrap_or_else(|| never_pushed()).set(item);
         index
     }
 

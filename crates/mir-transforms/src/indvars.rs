@@ -172,10 +172,6 @@ impl<'a, 'o> Round<'a, 'o> {
         Round { scev, flow: scev.flow(), function: scev.function(), facts, tried, ex, cx }
     }
 
-    fn users(&self, value: Value) -> &'a [Value] {
-        self.flow.users(value)
-    }
-
     /// Whether `l` has no effect and ends.
     fn is_idle(&self, l: Loop) -> bool {
         let find = || add_endless(self.flow, |l| self.scev.is_finite(l), find_effects(self.flow));

@@ -10,7 +10,7 @@
 //! which is poison whenever it is. It is *vouched* for, since an instruction that has run would have
 //! been undefined otherwise. Or it is made from such values by operations that create no poison.
 
-use mir_ir::{BinaryOp, Block, Constant, Function, Inst, Place, Uses, Value, ValueMap};
+use mir_ir::{BinaryOp, Block, Constant, Function, Inst, Place, Value, ValueMap};
 use mir_scev::Kind;
 use mir_ssa::{Flow, Loop};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -126,17 +126,17 @@ fn only_passes_poison_on(function: &Function, value: Value, inst: &Inst) -> bool
 }
 
 /// The values that a literal `undef` can reach, and which may therefore differ at each use.
-fn find_undef(function: &Function) -> ValueMap<bool> {
+fn find_undef(flow: &Flow) -> ValueMap<bool> {
+    let function = flow.function();
     let is_undef = |&value: &Value| function.as_constant(value) == Some(&Constant::Undef);
     let operands = function.all_insts().flat_map(|(_, inst)| inst.operands());
     let mut pending: Vec<Value> = operands.copied().filter(is_undef).collect();
     let mut reached = ValueMap::default();
-    let uses = (!pending.is_empty()).then(|| Uses::new(function));
-    while let Some((value, uses)) = pending.pop().zip(uses.as_ref()) {
+    while let Some(value) = pending.pop() {
         let fixes =
             matches!(function.inst(value), Some(Inst::Freeze(_) | Inst::Load(..) | Inst::Call(_)));
         if !fixes && !std::mem::replace(&mut reached[value], true) {
-            pending.extend(uses.of(value));
+            pending.extend(flow.users(value));
         }
     }
     reached
@@ -309,7 +309,7 @@ impl Expander<'_> {
             _ if !function.may_have_undef() => false,
             None => function.as_constant(value) == Some(&Constant::Undef),
             Some(Inst::Freeze(_) | Inst::Load(..) | Inst::Call(_)) => false,
-            _ => self.evidence.may_be_undef.get_or_insert_with(|| find_undef(function))[value],
+            _ => self.evidence.may_be_undef.get_or_insert_with(|| find_undef(self.flow))[value],
         }
     }
 }

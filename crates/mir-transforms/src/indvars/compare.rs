@@ -215,7 +215,7 @@ impl Round<'_, '_> {
             }
             _ => return None,
         };
-        let users = self.users(cast);
+        let users = self.flow.users(cast);
         (users.len() <= MAX_COMPARES && users.iter().all(is_compare)).then(|| {
             let place = Place::Before(compare);
             let limit = self.ex.resize(limit, width, sign, place);

@@ -77,7 +77,8 @@ impl Round<'_, '_> {
             operands.any(|&operand| operand == counter.phi || operand == counter.next)
         };
         let is_needed = |counter: &OldCounter| {
-            let mut users = self.users(counter.phi).iter().chain(self.users(counter.next));
+            let mut users =
+                self.flow.users(counter.phi).iter().chain(self.flow.users(counter.next));
             users.any(|user| ![counter.phi, counter.next].contains(user) && !test.contains(user))
         };
         let spares_a_counter = counters.iter().any(|it| is_tested(it) && !is_needed(it));
@@ -117,7 +118,7 @@ impl Round<'_, '_> {
                 if self.is_inside(operand, l)
                     && function.effects(operand).is_empty()
                     && !test.contains(&operand)
-                    && self.users(operand).iter().all(|user| test.contains(user))
+                    && self.flow.users(operand).iter().all(|user| test.contains(user))
                 {
                     test.push(operand);
                 }

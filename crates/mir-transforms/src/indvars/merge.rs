@@ -86,7 +86,7 @@ impl Round<'_, '_> {
         for key in steps {
             let (compared, others): (Vec<OldCounter>, Vec<_>) =
                 groups[&key].iter().partition(|it| {
-                    let mut users = self.users(it.phi).iter().chain(self.users(it.next));
+                    let mut users = self.flow.users(it.phi).iter().chain(self.flow.users(it.next));
                     users.any(|&user| matches!(self.function.inst(user), Some(Inst::ICmp(..))))
                 });
             let survivor = *compared.first().unwrap_or(&groups[&key][0]);

@@ -56,7 +56,7 @@ impl Round<'_, '_> {
     fn is_closed(&self, l: Loop) -> bool {
         let (flow, function) = (self.flow, self.function);
         let values = flow.blocks(l).iter().flat_map(|&block| function.insts(block));
-        values.flat_map(|(value, _)| self.users(value)).all(|&user| {
+        values.flat_map(|(value, _)| self.flow.users(value)).all(|&user| {
             self.is_inside(user, l)
                 || function.phi(user).is_some() && flow.is_dedicated_exit(l, self.home(user))
         })

@@ -299,7 +299,7 @@ impl Round<'_, '_> {
             next += 1;
             let operands =
                 self.function.operands(value).iter().filter(|v| webs.members.contains(v));
-            let users = if webs.members.contains(&value) { self.users(value) } else { &[] };
+            let users = if webs.members.contains(&value) { self.flow.users(value) } else { &[] };
             let neighbours = operands.chain(users.iter().filter(|&&user| webs.holds(user)));
             web.extend(neighbours.filter(|&&neighbour| seen.insert(neighbour)));
         }

@@ -82,7 +82,7 @@ impl Round<'_, '_> {
         };
         webs.twins.insert(value, twin);
         let is_wanted = webs.wanted_narrow.contains(&value)
-            || !self.users(value).iter().all(|&user| webs.holds(user));
+            || !self.flow.users(value).iter().all(|&user| webs.holds(user));
         self.ex.name_after(twin, value, if is_wanted { ".wide" } else { "" });
         if is_wanted {
             let flags = if is_exact { Flags::no_wrap(sign) } else { Flags::empty() };
