@@ -161,6 +161,9 @@ impl Scev<'_> {
         if k <= 1 {
             return if k == 0 { self.int(width, 1) } else { self.resize(n, width, Unsigned) };
         }
+        if *self.range(n).max(Unsigned) < k.into() {
+            return self.int(width, 0);
+        }
         let twos = k - k.count_ones();
         let odd = Int::wrap(width, &((1..=k).map(Whole::from).product::<Whole>() >> twos as usize));
         // A factor that wraps below zero comes after one that is zero, so it does no harm.
