@@ -146,7 +146,13 @@ impl Scev<'_> {
         if stay.operands().iter().all(|&e| self.is_invariant(e, l)) {
             return self.invariant_limit(l, stay, trust);
         }
-        let mut stay = self.narrowed(stay, &self.loops[l].entry);
+        // A bare counter gains nothing in a narrower width, and its count would need extending again.
+        let is_bare = |[counter, bound]: [Expr; 2]| {
+            self.as_affine(counter, l).is_some() && self.is_invariant(bound, l)
+        };
+        if !is_bare(stay.operands()) && !is_bare(stay.swapped().operands()) {
+            stay = self.narrowed(stay, &self.loops[l].entry);
+        }
         let rank = |side: Side| {
             (self.as_recurrence(side.expr, l).is_some(), !self.is_invariant(side.expr, l))
         };
