@@ -21,7 +21,7 @@ mod widen;
 use std::cell::OnceCell;
 
 use mir_ir::{Block, Function, Inst, Value, ValueMap};
-use mir_scev::{Opaque, Scev};
+use mir_scev::Scev;
 use mir_ssa::{Flow, Loop};
 
 use crate::expand::{Expander, Mark, OldFlags, header_entries};
@@ -102,9 +102,7 @@ impl Facts {
             let is_header = around.is_some_and(|l| flow.header(l) == block);
             for (value, inst) in function.insts(block) {
                 evolves[value] = match inst {
-                    Inst::Phi(_) if is_header => {
-                        scev.why_opaque(value) != Some(Opaque::OutOfFocus) && may_count(scev, value)
-                    }
+                    Inst::Phi(_) if is_header => may_count(scev, value),
                     Inst::Phi(_) => inst.operands().iter().any(|&entry| evolves[entry]),
                     _ if around.is_none() => break,
                     _ => {
@@ -119,7 +117,8 @@ impl Facts {
     }
 }
 
-/// The header phis that are no recurrences. Later rounds need not analyse them again.
+/// The header phis that are no recurrences. Later rounds need not try to solve them again, but
+/// may still widen them, which takes only the flags of their increments.
 fn unsolved_phis(scev: &Scev) -> ValueMap<bool> {
     let (flow, mut unsolved) = (scev.flow(), ValueMap::default());
     for (phi, _) in flow.loops().flat_map(|l| flow.function().phis(flow.header(l))) {
