@@ -60,7 +60,9 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
             Some(in_vain) => Scev::focused(&flow, depth, |phi| !in_vain[phi]),
         };
         let facts = Facts::new(&scev);
-        in_vain.get_or_insert_with(|| unsolved_phis(&scev));
+        if in_vain.is_none() && !predicate::needs_the_solver(&scev) {
+            in_vain = Some(unsolved_phis(&scev));
+        }
         let mut round = Round::new(&scev, &facts, &mut tried, cx);
         for step in steps.by_ref() {
             step(&mut round);

@@ -10,7 +10,7 @@
 //! before that cannot be observed, the loop may as well leave by it on the first.
 
 use mir_ir::{BinaryOp, Intrinsic, Place, Predicate, Sign};
-use mir_scev::{ExitCount, NoCount};
+use mir_scev::{ExitCount, LoopCounts, NoCount, Rule, Scev};
 use mir_ssa::Loop;
 
 use super::{ExitBranch, Round};
@@ -21,15 +21,24 @@ use crate::{Decision, Refusal};
 /// What choosing the exit may cost, for each exit of the loop.
 const BUDGET_PER_EXIT: u32 = 8;
 
+/// Whether a loop has several exits, and each has a count or is never taken. The loop's own count is
+/// not enough: it may be zero whichever exit is taken.
+fn is_foreseen_choice(counts: &LoopCounts) -> bool {
+    let is_foreseen = |exit: &ExitCount| matches!(exit.exact(), Ok(_) | Err(NoCount::NeverTaken));
+    counts.exits().len() > 1 && counts.exits().iter().all(is_foreseen)
+}
+
+/// Whether some choice rests on a count from the solver, which a focused analysis would lose.
+pub(super) fn needs_the_solver(scev: &Scev) -> bool {
+    let choices = scev.flow().loops().map(|l| scev.counts(l)).filter(|it| is_foreseen_choice(it));
+    choices.flat_map(LoopCounts::exits).any(|exit| exit.rule() == Some(Rule::FirstFlip))
+}
+
 impl Round<'_, '_> {
     pub(super) fn predicate_exits(&mut self) {
-        let is_foreseen =
-            |exit: &ExitCount| matches!(exit.exact(), Ok(_) | Err(NoCount::NeverTaken));
         for l in self.simple_loops() {
             let counts = self.scev.counts(l);
-            if counts.exits().len() > 1
-                // The loop's own count is not enough: it may be zero whichever exit is taken.
-                && counts.exits().iter().all(is_foreseen)
+            if is_foreseen_choice(counts)
                 && self.does_the_exit_matter(l)
                 && self.is_idle(l)
                 && self.is_closed(l)
