@@ -20,11 +20,11 @@ mod widen;
 
 use std::cell::OnceCell;
 
-use mir_ir::{Block, Function, Inst, Value, ValueMap};
+use mir_ir::{Block, Function, Inst, Type, Value, ValueMap};
 use mir_scev::Scev;
 use mir_ssa::{Flow, Loop};
 
-use crate::expand::{Expander, Mark, OldFlags, header_entries};
+use crate::expand::{Expander, Mark, OldFlags};
 use crate::idle::{Business, add_endless, find_effects};
 use crate::{Decision, PassContext, Refusal, Subject};
 
@@ -59,7 +59,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
             None => Scev::with_arith_depth(&flow, depth),
             Some(in_vain) => Scev::focused(&flow, depth, |phi| !in_vain[phi]),
         };
-        let facts = Facts::new(&scev);
+        let facts = Facts::new(&flow);
         if in_vain.is_none() && !predicate::needs_the_solver(&scev) {
             in_vain = Some(unsolved_phis(&scev));
         }
@@ -87,16 +87,16 @@ fn changes_the_way_out(decision: &Decision) -> bool {
 
 /// What the steps know besides scalar evolution.
 struct Facts {
-    /// The counters, and what is computed from them without going through memory, in order.
-    /// Outside loops only phis are listed.
+    /// The integers and pointers that loops carry, and what is computed from them without going
+    /// through memory, in order. Outside loops only phis are listed.
     evolving: Vec<Value>,
     evolves: ValueMap<bool>,
     business: OnceCell<Business>,
 }
 
 impl Facts {
-    fn new(scev: &Scev) -> Facts {
-        let (flow, function) = (scev.flow(), scev.function());
+    fn new(flow: &Flow) -> Facts {
+        let function = flow.function();
         let mut evolves = ValueMap::filled(false, function.value_capacity());
         let mut evolving = Vec::new();
         for &block in flow.order() {
@@ -104,7 +104,9 @@ impl Facts {
             let is_header = around.is_some_and(|l| flow.header(l) == block);
             for (value, inst) in function.insts(block) {
                 evolves[value] = match inst {
-                    Inst::Phi(_) if is_header => may_count(scev, value),
+                    Inst::Phi(_) if is_header => {
+                        matches!(function.ty(value), Type::Int(_) | Type::Ptr(_))
+                    }
                     Inst::Phi(_) => inst.operands().iter().any(|&entry| evolves[entry]),
                     _ if around.is_none() => break,
                     _ => {
@@ -127,26 +129,6 @@ fn unsolved_phis(scev: &Scev) -> ValueMap<bool> {
         unsolved[phi] = scev.expr(phi).is_none() || scev.why_opaque(phi).is_some();
     }
     unsolved
-}
-
-/// Whether a header phi is solved, or is at least an integer that arithmetic feeds. The others follow
-/// a list or hold a status, and asking the prover about them is a waste of time.
-fn may_count(scev: &Scev, phi: Value) -> bool {
-    let function = scev.function();
-    let is_arithmetic = |value| {
-        matches!(
-            function.inst(value),
-            Some(Inst::Binary(..) | Inst::Select(_) | Inst::ExtractValue(..))
-        )
-    };
-    let entries =
-        |value| if function.phi(value).is_some() { function.operands(value) } else { &[] };
-    let is_fed =
-        |&value: &Value| is_arithmetic(value) || entries(value).iter().any(|&v| is_arithmetic(v));
-    scev.expr(phi).is_some() && scev.why_opaque(phi).is_none()
-        || function.ty(phi).int_width().is_some()
-            && header_entries(scev.flow(), phi)
-                .is_some_and(|(_, [_, back])| is_fed(&back) || entries(back).iter().any(is_fed))
 }
 
 /// One analysis of the function, and the plan that is being made against it.
