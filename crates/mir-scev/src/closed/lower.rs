@@ -225,11 +225,9 @@ impl<'l, 'a> Lowering<'l, 'a> {
             None => {}
         }
         // Once a power has passed the dividend, it need not grow further.
+        let is_multiple = matches!(&divisor.op, Op::Sum { constant, .. } if constant.is_zero());
         let capped = Term::rewrite(&[divisor], divisor.symbols, |part, _| match &part.op {
-            Op::Power(base)
-                if part == divisor
-                    || divisor.operands == [part] && divisor.numerator().constant.is_zero() =>
-            {
+            Op::Power(base) if part == divisor || is_multiple && divisor.operands == [part] => {
                 let enough = dividend.abs().digits(base).range.max.clone();
                 is_quotient.then(|| part.operands[0].lesser(enough).exponential(base))
             }

@@ -46,7 +46,7 @@ impl<'a> System<'a> {
         })
     }
 
-    /// A step that is `x + d` or else fixed, and that never falls or jumps as `x` rises, is a clamp,
+    /// A step that never falls or jumps as `x` rises, and rises only where it is `x + d`, is a clamp,
     /// however it is spelled.
     pub(super) fn clamped(&self, run: Run<'_, 'a>) -> Option<State<'a>> {
         let [x, next] = self.scalar().filter(|_| self.is_steady())?;
@@ -56,7 +56,10 @@ impl<'a> System<'a> {
         let step = Some(case.next[0] - x).filter(|&step| self.is_fixed(step))?;
         let any = x.algebra.variable(Format { width: 2 * Format::TRIPS.width, sign: Sign::Signed });
         let rise = next.at(x, any + 1) - next.at(x, any);
-        run.facts.confine(rise, x.int(0), x.int(2)).then(|| {
+        let detour = next.at(x, any) - any - step;
+        let is_clamp = run.facts.confine(rise, x.int(0), x.int(2))
+            && run.facts.and(&[rise - 1]).confine(detour, x.int(0), x.int(1));
+        is_clamp.then(|| {
             let first = next.at(x, run.start[0]);
             run.if_any(&[next.at(x, first + step * (run.count - 2))])
         })

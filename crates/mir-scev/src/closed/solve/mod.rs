@@ -152,7 +152,7 @@ impl<'a> Solution<'a> {
             if low.holds(self.next(phi)) {
                 return self.trips.at_least(1).select(value.wrap(low), self.carried[phi].start);
             }
-            let unknown = Op::Unknown(None, Format::TRIPS);
+            let unknown = Op::Unknown(None, Format { sign: Sign::Signed, ..Format::TRIPS });
             value + value.algebra.intern(unknown, &[value.int(phi), self.trips]) * low.modulus()
         };
         let values = self.solve_group(group, &[], low.width)?;
@@ -196,14 +196,19 @@ fn invariants<'a>(carried: &[Carried<'a>], stays: Term<'a>, facts: &Facts<'a>) -
     let mut found = Vec::new();
     for &Carried { variable, start, next } in carried {
         if !Symbols::of(&[start, next]).meets(Symbols::UNKNOWN) && next.mentions(state) {
+            let format = system::format(variable);
             for (&test, sign) in tested.known().iter().flat_map(|test| [(test, 1), (test, -1)]) {
                 let bound = test - next * sign;
-                if !bound.mentions(state | Symbols::UNKNOWN) && facts.prove(bound + start * sign) {
+                // A start that is poison may lie outside the format, where no value of the phi does.
+                let best = start.int(if sign == 1 { format.max() } else { format.min() });
+                if !bound.mentions(state | Symbols::UNKNOWN)
+                    && [start, best].iter().all(|&value| facts.prove(bound + value * sign))
+                {
                     found.push(bound + variable * sign);
                 }
             }
             let branches = |part: &Term| matches!(part.op, Op::Choice(_));
-            if system::format(variable).sign == Sign::Signed
+            if format.sign == Sign::Signed
                 && Term::parts(&[next], variable.symbols).iter().any(branches)
                 && facts.prove(start)
                 && facts.given(stays).and(&[variable]).prove(next)

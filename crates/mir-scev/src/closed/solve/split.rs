@@ -93,7 +93,8 @@ impl<'a> System<'a> {
         let repeats = again.happens.and(run.count.at_least(hit.at + again.at + 2));
         run.facts.given(happens).prove(-repeats).then_some(())?;
         let sum = self.with(vec![usual]).after(run.facts, run.start, run.count)?[0];
-        Some(vec![sum + happens.select((rare - usual).at(trip, hit.at), 0)])
+        // No flag speaks for the plain sum, which may have wrapped where the real one does not.
+        Some(self.wrapped(&[sum + happens.select((rare - usual).at(trip, hit.at), 0)]))
     }
 
     /// The trips must not reach a third piece.
