@@ -98,8 +98,14 @@ fn can_bypass(flow: &Flow, cx: &PassContext, block: Block) -> bool {
         Some(l) => {
             matches!(*sources, [from] if jump_target(flow.function(), from).is_none())
                 && !is_exit()
+                && !closes_a_loop(flow, sources[0])
                 && (flow.contains(l, block) || !cx.keeps_loop_forms())
         }
         None => !(cx.keeps_loop_forms() && is_exit()),
     }
+}
+
+/// Whether `block` is a latch. The metadata of its branch cannot speak for a second loop.
+fn closes_a_loop(flow: &Flow, block: Block) -> bool {
+    flow.function().successors(block).iter().any(|&to| flow.dominates(to, block))
 }
