@@ -14,6 +14,8 @@ use crate::{Rule, Scev};
 
 /// The counter may jump over the values that end the loop this often.
 const MAX_LAPS: u32 = 16;
+/// A count has at most this many bits, as each takes a step of the search.
+const MAX_COUNT_BITS: u32 = 128;
 
 impl Scev<'_> {
     pub(super) fn search_limit(&self, test: &Test) -> Option<Limit> {
@@ -64,16 +66,16 @@ fn passing_around(predicate: Predicate, bound: &Int, number: Whole) -> Interval 
     passing.plus(&Interval::point(-Interval::point(number).wrap_offset(width, sign)))
 }
 
-/// The first trip after `from` on which the polynomial is not `inside`, if that has `width` bits.
+/// The first trip after `from` on which the polynomial is not `inside`, if it is within reach.
 fn first_outside(
     polynomial: &[Whole; 3],
     from: Whole,
     inside: &Interval,
     width: u32,
 ) -> Option<Whole> {
-    let (end, [_, b, c]) = (Whole::ONE << width as usize, polynomial);
+    let (end, [_, b, c]) = (Whole::ONE << width.min(MAX_COUNT_BITS) as usize, polynomial);
     // The step `b + c*k` changes its sign at most once, within one trip of this.
-    let turn = if *c == Whole::ZERO { Whole::ZERO } else { -b / c };
+    let turn = if *c == Whole::ZERO { Whole::ZERO } else { (-b / c).min(end.clone()) };
     let is_outside = |k: &Whole| !inside.contains(&value_at(polynomial, k));
     let mut low = from;
     for mut high in [turn.clone(), turn + 1, end] {
