@@ -152,10 +152,10 @@ impl Scev<'_> {
             BinaryOp::Add => fits(a.plus(&b)),
             BinaryOp::Sub => fits(a.minus(&b)),
             BinaryOp::Mul if a.terms.is_empty() => fits(b.times(&a.constant)),
+            BinaryOp::Mul if b.terms.is_empty() => fits(a.times(&b.constant)),
             BinaryOp::Mul => {
                 let factor = self.range_under(operands[1], &guards);
-                fits(a.times(factor.max(sign)))
-                    && (b.terms.is_empty() || fits(a.times(factor.min(sign))))
+                fits(a.times(factor.max(sign))) && fits(a.times(factor.min(sign)))
             }
             _ => false,
         }

@@ -299,7 +299,11 @@ impl<'a> Search<'a, '_> {
                 let Some(kind) = scev.bounds(e).wraps.under(sign) else {
                     return;
                 };
-                let step = scev.range_under(scev.recurrence(l, &operands[1..]), self.guards);
+                // A guard on a step that varies speaks of this trip, and not of those before it.
+                let step = match *operands {
+                    [_, fixed] => scev.range_under(fixed, self.guards),
+                    _ => scev.range(scev.step(e, l)),
+                };
                 let travelled = own.minus(&scev.read(operands[0], sign));
                 if *step.min(kind.step_sign()) >= Whole::ZERO {
                     steps.push(travelled.into());

@@ -75,6 +75,8 @@ impl Scev<'_> {
                 slice.phis.push((value, inside.first()?.1));
             }
             Inst::Phi(_) | Inst::Call(_) | Inst::Carried(_) | Inst::Alloca(..) => return None,
+            // An input is its constant only unless it is poison, and freezing would hide that.
+            Inst::Freeze(_) => return None,
             inst => {
                 slice.values.insert(value, None);
                 inst.operands()

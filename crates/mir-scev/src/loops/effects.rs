@@ -28,6 +28,13 @@ impl Scev<'_> {
         self.loops[l].effects.abnormal.is_some()
     }
 
+    /// Whether each trip of `l` goes on to a back edge or an exit: no call stops it, and no cycle
+    /// inside holds it for ever.
+    #[doc(hidden)]
+    pub fn trips_finish(&self, l: Loop) -> bool {
+        !self.has_abnormal_exit(l) && self.loops[l].effects.inside_ends
+    }
+
     /// Whether `l` takes its own back edges only finitely often on a run without undefined
     /// behaviour. The loops inside it have their own answers.
     pub fn is_finite(&self, l: Loop) -> bool {

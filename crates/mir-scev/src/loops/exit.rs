@@ -39,7 +39,7 @@ impl Scev<'_> {
     /// The limit that `block` sets. Every way round `l` passes `last`.
     pub(super) fn exit_limit(&self, l: Loop, block: Block, last: Block, is_only: bool) -> Limit {
         let effects = self.loops[l].effects;
-        let is_forced = is_only && effects.abnormal.is_none() && effects.inside_ends;
+        let is_forced = is_only && self.trips_finish(l);
         let trust = if is_forced { Trust::OnlyWayOut } else { Trust::Flags };
         let known = self.terminator_limit(l, block, last, trust);
         if matches!(known.exact, Ok(_) | Err(NoCount::NeverTaken | NoCount::NotEveryTrip)) {
@@ -196,6 +196,8 @@ impl Scev<'_> {
                 (self.kind(side.expr), self.function.inst(value))
                 && let Some(narrow) =
                     self.expr(source).filter(|&narrow| self.operands(side.expr) == [narrow])
+                // The test vouches for each trip of `l`, but not for those of a loop around it.
+                && self.as_recurrence(narrow, l).is_some()
                 && let Some(wide) = self.extend_steady(
                     narrow,
                     self.info(source).steady,

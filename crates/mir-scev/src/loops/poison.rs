@@ -47,10 +47,10 @@ impl Scev<'_> {
                 }
                 _ => None,
             };
-            self.record_steady(phi, by_increment.or(self.never_poison(phi, l)));
+            self.record_steady(phi, l, by_increment.or(self.never_poison(phi, l)));
         }
         for value in flagged {
-            self.record_steady(value, self.never_poison(value, l));
+            self.record_steady(value, l, self.never_poison(value, l));
         }
     }
 
@@ -73,9 +73,11 @@ impl Scev<'_> {
         })
     }
 
-    fn record_steady(&mut self, value: Value, why: Option<WhyNoWrap>) {
-        if let Some(why) = why {
-            let info = self.info(value);
+    /// A witness in `l` says nothing of an outer recurrence, since some outer trips may skip `l`.
+    fn record_steady(&mut self, value: Value, l: Loop, why: Option<WhyNoWrap>) {
+        let Some(why) = why else { return };
+        let info = self.info(value);
+        if self.as_recurrence(info.expr, l).is_some() {
             self.record_wraps(info.expr, info.steady.because(why));
         }
     }

@@ -172,9 +172,10 @@ impl Scev<'_> {
         let (l, sign) = (test.l, approach.sign);
         let plain = self.read(approach.bound, sign).minus(&self.read(approach.start, sign));
         let is_fixed = |form: &Linear| {
-            form.terms
-                .iter()
-                .all(|term| !matches!(term.0, Atom::Read(e, _) if !self.is_invariant(e, l)))
+            form.terms.iter().all(|term| match term.0 {
+                Atom::Read(e, _) => self.is_invariant(e, l),
+                Atom::Iteration(other) => !self.flow.encloses(l, other),
+            })
         };
         let is_regular = self.is_invariant(approach.bound, l);
         let mut gaps = vec![plain];

@@ -6,7 +6,7 @@ use mir_ir::{Predicate, Sign, Value};
 use mir_scev::{NoWrap, Point, Scev};
 use mir_ssa::Flow;
 
-use crate::function;
+use crate::{function, named};
 
 /// A nest in which extensions, guards, counts and exit values all depend on each other.
 const NEST: &str = "
@@ -94,4 +94,46 @@ fn the_order_of_queries_changes_no_answer() {
         }
         assert_eq!(scev.report(), report, "seed {seed}");
     }
+}
+
+/// `%i` goes up to `%m + 4`. The outer test reads `%j` on the last inner trip, not on the current one.
+#[test]
+fn an_outer_test_says_nothing_of_the_inner_trip() {
+    let function = function(
+        "define void @f(i32 noundef %a, i32 noundef %m) {
+         entry:
+           %fits = icmp sle i32 %a, %m
+           br i1 %fits, label %outer, label %exit
+         outer:
+           %i = phi i32 [ %a, %entry ], [ %i.next, %latch ]
+           %i.next = add nsw i32 %i, 1
+           call void @use(i32 noundef %i)
+           br label %inner
+         inner:
+           %j = phi i32 [ %i, %outer ], [ %j.next, %step ]
+           %k = phi i32 [ 0, %outer ], [ %k.next, %step ]
+           %is.first = icmp eq i32 %k, 0
+           br i1 %is.first, label %first, label %step
+         first:
+           %over = icmp sgt i32 %i, %m
+           br label %step
+         step:
+           %j.next = add nsw i32 %j, -1
+           %k.next = add i32 %k, 1
+           %after = add nsw i32 %j, 1
+           %again = icmp ne i32 %k, 5
+           br i1 %again, label %inner, label %latch
+         latch:
+           %more = icmp slt i32 %after, %m
+           br i1 %more, label %outer, label %exit
+         exit:
+           ret void
+         }
+         declare void @use(i32) willreturn nounwind",
+    );
+    let (flow, over) = (Flow::new(&function), named(&function, "over"));
+    let scev = Scev::new(&flow);
+    let operands = [0, 1].map(|side| scev.expr(function.operands(over)[side]).unwrap());
+    let point = Point::In(function.block_of(over).unwrap());
+    assert!(scev.decide(Predicate::Sgt, operands, point).is_none());
 }
