@@ -28,7 +28,7 @@ use smallvec::SmallVec;
 use crate::plan::{Edit, NewInst, Op, Operand, Plan};
 use crate::{Decision, Subject};
 use journal::Journal;
-pub(crate) use poison::{Poison, header_entries, only_entry};
+pub(crate) use poison::{Poison, find_undef, header_entries, only_entry};
 pub(crate) use reuse::{OldFlags, proved_flags};
 pub(crate) use terms::Counter;
 

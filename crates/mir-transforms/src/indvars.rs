@@ -24,7 +24,7 @@ use mir_ir::{Block, Function, Inst, Type, Value, ValueMap};
 use mir_scev::Scev;
 use mir_ssa::{Flow, Loop};
 
-use crate::expand::{Expander, Mark, OldFlags};
+use crate::expand::{Expander, Mark, OldFlags, find_undef};
 use crate::idle::{Business, add_endless, find_effects};
 use crate::{Decision, PassContext, Refusal, Subject};
 
@@ -98,7 +98,7 @@ impl Facts {
     fn new(flow: &Flow) -> Facts {
         let function = flow.function();
         let mut evolves = ValueMap::filled(false, function.value_capacity());
-        let mut evolving = Vec::new();
+        let (mut evolving, may_be_undef) = (Vec::new(), find_undef(flow));
         for &block in flow.order() {
             let around = flow.loop_of(block);
             let is_header = around.is_some_and(|l| flow.header(l) == block);
@@ -114,6 +114,8 @@ impl Facts {
                             && inst.operands().iter().any(|&operand| evolves[operand])
                     }
                 };
+                // The analysis takes `%u - %u` for 0, so it would prove flags that `undef` can break.
+                evolves[value] &= !may_be_undef[value];
                 evolving.extend(evolves[value].then_some(value));
             }
         }

@@ -11,7 +11,6 @@
 //! been undefined otherwise. Or it is made from such values by operations that create no poison.
 
 use mir_ir::{BinaryOp, Block, Constant, Function, Inst, Place, Value, ValueMap};
-use mir_scev::Kind;
 use mir_ssa::{Flow, Loop};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -48,14 +47,25 @@ pub(super) struct Tolerance {
     pub dooming: FxHashSet<Value>,
 }
 
+/// Whether a value that is made from an instruction equals its expression without that one's flags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reliance {
+    /// It does: only arithmetic modulo 2^w lies between them.
+    Free,
+    /// It may not: a leaf or a fold between them has used ranges, which may rest on the flags.
+    Needed,
+}
+
 /// The state of [`Expander::flags_in_the_way`].
 struct Inquiry<'t> {
     tolerance: &'t Tolerance,
-    flagged: Vec<Value>,
+    flagged: Vec<(Value, Reliance)>,
+    /// That of the value which is being examined.
+    reliance: Reliance,
     /// What dooms the original on the trips that the back edges crossed so far lead to.
     later: Vec<Value>,
     /// The phis that are taken to be clean while their entries are examined, with their horizons.
-    assumed: SmallVec<[(Value, Block); 4]>,
+    assumed: SmallVec<[(Value, Block, Reliance); 4]>,
     fuel: u32,
 }
 
@@ -126,8 +136,11 @@ fn only_passes_poison_on(function: &Function, value: Value, inst: &Inst) -> bool
 }
 
 /// The values that a literal `undef` can reach, and which may therefore differ at each use.
-fn find_undef(flow: &Flow) -> ValueMap<bool> {
+pub(crate) fn find_undef(flow: &Flow) -> ValueMap<bool> {
     let function = flow.function();
+    if !function.may_have_undef() {
+        return ValueMap::default();
+    }
     let is_undef = |&value: &Value| function.as_constant(value) == Some(&Constant::Undef);
     let operands = function.all_insts().flat_map(|(_, inst)| inst.operands());
     let mut pending: Vec<Value> = operands.copied().filter(is_undef).collect();
@@ -185,13 +198,14 @@ impl Expander<'_> {
         &mut self,
         value: Value,
         tolerance: &Tolerance,
-    ) -> Option<Vec<Value>> {
+    ) -> Option<Vec<(Value, Reliance)>> {
         if self.may_be_undef(value) {
             return None;
         }
         let mut inquiry = Inquiry {
             tolerance,
             flagged: Vec::new(),
+            reliance: Reliance::Free,
             later: Vec::new(),
             assumed: SmallVec::new(),
             fuel: FUEL,
@@ -232,9 +246,12 @@ impl Expander<'_> {
         }
         inquiry.fuel -= 1;
 
-        let flagged = inquiry.flagged.len();
+        let outer = inquiry.reliance;
+        if !self.is_modular(value, inst) {
+            inquiry.reliance = Reliance::Needed;
+        }
         if !function.flags(value).is_empty() {
-            inquiry.flagged.push(value);
+            inquiry.flagged.push((value, inquiry.reliance));
         }
         let is_clean = match inst {
             Inst::Phi(_) => self.is_clean_phi(value, home, horizon, inquiry),
@@ -243,9 +260,23 @@ impl Expander<'_> {
                 .iter()
                 .all(|&operand| self.is_clean(operand, spot, horizon, inquiry)),
         };
-        // The analysis says nothing of what a leaf would be without the flags under it.
-        let is_leaf = |expr| matches!(self.scev.kind(expr), &Kind::Value(leaf) if leaf == value);
-        is_clean && (inquiry.flagged.len() == flagged || !self.scev.expr(value).is_none_or(is_leaf))
+        inquiry.reliance = outer;
+        is_clean
+    }
+
+    /// Whether the expression of `value` follows from those of its operands by sums and products.
+    fn is_modular(&self, value: Value, inst: &Inst) -> bool {
+        use BinaryOp::{Add, Mul, Shl, Sub};
+        let scev = self.scev;
+        let Some(expr) = scev.expr(value).filter(|_| scev.why_opaque(value).is_none()) else {
+            return false;
+        };
+        let is_as_wide = |&operand: &Value| {
+            self.function.as_int(operand).is_some()
+                || scev.expr(operand).is_some_and(|own| scev.width(own) == scev.width(expr))
+        };
+        matches!(inst, Inst::Binary(Add | Sub | Mul | Shl, _) | Inst::Phi(_))
+            || matches!(inst, Inst::Gep(_, operands) if operands.iter().all(is_as_wide))
     }
 
     fn is_clean_phi(
@@ -257,11 +288,11 @@ impl Expander<'_> {
     ) -> bool {
         let flow = self.flow;
         let horizon = horizon.map_or(home, |horizon| flow.common_dominator(horizon, home));
-        if inquiry.assumed.contains(&(phi, horizon)) {
+        if inquiry.assumed.contains(&(phi, horizon, inquiry.reliance)) {
             return true;
         }
-        inquiry.assumed.push((phi, horizon));
-        flow.predecessors(home).iter().all(|&from| {
+        inquiry.assumed.push((phi, horizon, inquiry.reliance));
+        let is_clean = flow.predecessors(home).iter().all(|&from| {
             let entry = self.function.phi(phi).and_then(|entries| entries.get(from));
             let spot = self.spot(Place::End(from));
             let Some(entry) = entry else { return false };
@@ -275,7 +306,10 @@ impl Expander<'_> {
             let is_clean = self.is_clean(entry, spot, Some(horizon), inquiry);
             inquiry.later.truncate(known);
             is_clean
-        })
+        });
+        // The verdict may rest on `later`, which holds only behind the back edges that led here.
+        inquiry.assumed.pop();
+        is_clean
     }
 
     /// Whether poison in `value` would be undefined behaviour by the instruction after `spot`.

@@ -13,7 +13,7 @@ use mir_scev::{Expr, Kind, Point, Scev};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::poison::{Tolerance, header_entries};
+use super::poison::{Reliance, Tolerance, header_entries};
 use super::{Expander, Poison};
 use crate::plan::Operand;
 
@@ -149,15 +149,17 @@ impl Expander<'_> {
         old_flags: OldFlags,
     ) -> Option<Operand> {
         let (scev, function) = (self.scev, self.function);
-        let flagged = self.flags_in_the_way(value, tolerance)?;
-        let proved = flagged.into_iter().map(|v| (v, proved_flags(scev, v, function.flags(v))));
-        let doubtful: Vec<_> = proved.filter(|&(v, proved)| proved != function.flags(v)).collect();
-        if !doubtful.is_empty() && (old_flags == OldFlags::Keep || scev.relies_on_flags(value)) {
-            return None;
+        let may_drop = old_flags == OldFlags::MayDrop && !scev.relies_on_flags(value);
+        let mut doubtful = Vec::new();
+        for (flagged, reliance) in self.flags_in_the_way(value, tolerance)? {
+            let flags = function.flags(flagged);
+            let unproved = flags - proved_flags(scev, flagged, flags);
+            if !unproved.is_empty() {
+                (may_drop && reliance == Reliance::Free).then_some(())?;
+                doubtful.push((flagged, unproved));
+            }
         }
-        for (flagged, proved) in doubtful {
-            self.drop_flags(flagged, function.flags(flagged) - proved);
-        }
+        doubtful.into_iter().for_each(|(flagged, unproved)| self.drop_flags(flagged, unproved));
         Some(self.current(value.into()))
     }
 }

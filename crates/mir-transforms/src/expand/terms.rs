@@ -30,7 +30,7 @@ pub(crate) struct Counter {
 #[derive(PartialEq)]
 enum Purity {
     Defined,
-    /// It is not poison, but may be a number that the range of its expression rules out.
+    /// It is not poison, but may be a number that the guards on its expression rule out.
     Frozen,
     MayBePoison,
 }
@@ -116,10 +116,8 @@ impl Expander<'_> {
 
     fn address(&mut self, address: Expr, base: Option<Value>, job: &mut Job) -> Expansion {
         let Some(base) = base else { return self.term(address, job) };
-        // An inner loop is analysed before the outer one's phis are, so it has `base` as a leaf.
-        let views = [self.scev.expr(base), self.scev.leaf(base)].into_iter().flatten();
-        let offsets = views.map(|view| self.scev.sub(address, view));
-        let offset = offsets.min_by_key(|&e| self.scev.size(e)).ok_or(Refusal::NotAvailable)?;
+        // An address has its base as a leaf. Once frozen, that may differ from what it was made of.
+        let offset = self.scev.sub(address, self.scev.leaf(base).ok_or(Refusal::NotAvailable)?);
         if !self.scev.as_constant(offset).is_some_and(Int::is_zero)
             && let Some(found) = self.find(address, Some(base), &job.tolerance)
         {
@@ -312,6 +310,9 @@ impl Expander<'_> {
             };
             return Ok(self.binary(op, a, b, place));
         }
+        if !self.keeps_ranges(divisor, &job.tolerance) {
+            return Err(Refusal::MayBePoison);
+        }
         let mut b = self.term(divisor, job)?;
         let spot = self.hoisted(&[a, b], job.tolerance.spot);
         let purity = self.purity(b, spot);
@@ -325,6 +326,18 @@ impl Expander<'_> {
             b = self.emit(Op::Intrinsic(Intrinsic::UMax), &[b, one], place);
         }
         Ok(self.emit_at(Op::Binary(op), &[a, b], Flags::empty(), Place::Before(spot.before)))
+    }
+
+    /// Whether no leaf of `expr` has to be frozen, and could then be a number outside its range.
+    ///
+    /// A count divides by its stride, which may be poison though the first test is defined. The
+    /// count then still tells whether that test passes, but only for a stride in its range.
+    fn keeps_ranges(&mut self, expr: Expr, tolerance: &Tolerance) -> bool {
+        let scev = self.scev;
+        match *scev.kind(expr) {
+            Kind::Value(leaf) => scev.range(expr).is_full() || self.is_tolerated(leaf, tolerance),
+            _ => scev.operands(expr).iter().all(|&part| self.keeps_ranges(part, tolerance)),
+        }
     }
 
     fn purity(&mut self, operand: Operand, spot: Spot) -> Purity {

@@ -134,7 +134,7 @@ impl Round<'_, '_> {
         let never_wraps = |kind| scev.no_wrap(counter.expr, kind).is_some();
         Int::fits(scev.range(count).max(Sign::Unsigned), period, Sign::Unsigned)
             || scev.counts(l).exact().is_ok_and(|total| total == count)
-                && !scev.has_abnormal_exit(l)
+                && scev.trips_finish(l)
                 && [NoWrap::Unsigned, NoWrap::Signed, NoWrap::Offset].into_iter().any(never_wraps)
     }
 

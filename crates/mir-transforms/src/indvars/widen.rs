@@ -103,11 +103,14 @@ impl Round<'_, '_> {
             }
             _ => return None,
         };
-        let is_narrow = |&operand: &Value| {
-            self.facts.evolves[operand]
-                && function.ty(operand).int_width().is_some_and(|w| w + 1 < width)
-        };
+        let is_narrow =
+            |&operand: &Value| self.facts.evolves[operand] && self.grows(operand, width);
         (layout.native_widths().contains(&width) && operands.iter().any(is_narrow)).then_some(width)
+    }
+
+    /// Whether `width` has room for `value` and a carry, in either reading.
+    fn grows(&self, value: Value, width: u32) -> bool {
+        self.function.ty(value).int_width().is_some_and(|own| own + 1 < width)
     }
 
     fn find_webs(&self, sign: Sign, widened: &FxHashSet<Value>) -> Webs {
@@ -162,7 +165,12 @@ impl Round<'_, '_> {
             _ if function.ty(value).int_width().is_none_or(|width| width == 1 || width >= 64) => {
                 false
             }
-            Some(Inst::Phi(_)) if !self.has_room(block) => false,
+            // The twin may need a cast after it, and one at the end of each predecessor.
+            Some(Inst::Phi(phi))
+                if !(self.has_room(block) && phi.entries().all(|it| self.has_room(it.0))) =>
+            {
+                false
+            }
             Some(Inst::Phi(_)) if self.flow.loop_headed_by(block).is_some() => {
                 self.counts_exactly(value, webs.sign)
             }
@@ -223,7 +231,7 @@ impl Round<'_, '_> {
         let (function, block) = (self.function, self.home(user));
         let derived =
             || function.operands(user).iter().filter(|operand| webs.derived.contains(operand));
-        derived().next()?;
+        let &first = derived().next()?;
         let agrees = |sign| {
             sign == webs.sign
                 || function.flags(user).contains(Flags::NNEG)
@@ -233,7 +241,8 @@ impl Round<'_, '_> {
             Inst::Cast(CastOp::Trunc, _) => &[webs.sign],
             Inst::Cast(CastOp::ZExt, _) => &[Sign::Unsigned],
             Inst::Cast(CastOp::SExt, _) => &[Sign::Signed],
-            Inst::Gep(..) if derived().count() == 1 && self.extends_to(user).is_some() => {
+            Inst::Gep(..) if derived().count() == 1 => {
+                self.extends_to(user).filter(|&width| self.grows(first, width))?;
                 &[Sign::Signed]
             }
             Inst::ICmp(predicate, _) => match predicate.sign() {

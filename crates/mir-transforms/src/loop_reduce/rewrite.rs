@@ -65,9 +65,7 @@ pub(super) fn plan(
 
 impl Rewriter<'_, '_> {
     fn counter(&mut self, sequence: Sequence, increment_at: Place) -> Result<Counter, Refusal> {
-        let Sequence { start, base, .. } = sequence;
-        let start = self.address(Invariant { value: start, base });
-        let recurrence = self.web.recurrence(Sequence { start, ..sequence });
+        let (recurrence, base) = (self.web.recurrence(sequence), sequence.base);
         let counter = self.ex.counter(recurrence, self.web.l, base, increment_at, Poison::Never)?;
         let name = if base.is_some() { "lsr.ptr" } else { "lsr.iv" };
         self.ex.name(counter.phi, name);
@@ -81,14 +79,7 @@ impl Rewriter<'_, '_> {
 
     fn invariant(&mut self, invariant: Invariant) -> Result<Operand, Refusal> {
         let Some(base) = invariant.base else { return self.number(invariant.value) };
-        self.ex.expand_pointer(self.address(invariant), base, self.before_loop, Poison::Never)
-    }
-
-    /// The expression of `invariant`, with its base as the analysis sees it.
-    fn address(&self, Invariant { value, base }: Invariant) -> Expr {
-        let scev = self.web.scev;
-        let views = base.and_then(|base| self.web.input(base).zip(scev.expr(base)));
-        views.map_or(value, |(input, analysed)| scev.add(scev.sub(value, input), analysed))
+        self.ex.expand_pointer(invariant.value, base, self.before_loop, Poison::Never)
     }
 
     /// The sum of two numbers, or of a pointer and a number.
