@@ -125,6 +125,10 @@ impl<'r> Body<'r> {
             (Some(_), Some(effects)) => effects,
             _ => known.map_or(conduct.effects(), |effects| conduct.restrict(effects)),
         };
+        // An intrinsic has attributes that its declaration need not show, and a barrier is `convergent`.
+        if stem.is_some() && builtin.is_none() && lowered.effects.contains(Effects::WRITES) {
+            lowered.effects |= Effects::PINNED;
+        }
         lowered.effects |= self.site_effects(&lowered, tail, call);
         Ok((Inst::Call(lowered.into()), ty))
     }

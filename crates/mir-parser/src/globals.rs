@@ -10,6 +10,8 @@ use crate::words::{self, Place};
 
 /// The linkages under which the linker may pick a definition that behaves differently.
 const REPLACEABLE: &str = "appending common extern_weak linkonce weak";
+/// The words that bind a name to the definition in the same library.
+const LOCAL: &str = "dso_local hidden internal private protected";
 
 pub(crate) fn attributes_in<'a>(
     suffixes: &'a [Suffix<'a>],
@@ -47,7 +49,8 @@ impl Lower<'_> {
     }
 
     fn is_replaceable(&self, linkage: &[Attribute]) -> bool {
-        linkage.iter().any(|word| words::contains(REPLACEABLE, self.text(word.name)))
+        let has = |list| linkage.iter().any(|word| words::contains(list, self.text(word.name)));
+        has(REPLACEABLE) || self.tables.allows_interposition && !has(LOCAL)
     }
 
     /// A pointer into the `addrspace` among `attributes`, or else into the `default` one.

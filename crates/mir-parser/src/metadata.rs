@@ -149,8 +149,10 @@ impl<'r> Lower<'r> {
                     && let (pairs @ [_, ..], []) = bounds.as_chunks()
                     && pairs.iter().all(|[low, high]| low != high) =>
             {
-                promises.get_or_insert_default().ranges =
-                    pairs.iter().cloned().map(Into::into).collect();
+                let promises = promises.get_or_insert_default();
+                // A `range` attribute holds as well, but there is room for only one of them.
+                promises.has_unmodelled |= !promises.ranges.is_empty();
+                promises.ranges = pairs.iter().cloned().map(Into::into).collect();
             }
             ("!align" | "!dereferenceable_or_null" | "!fpmath" | "!range", _) => {
                 promises.get_or_insert_default().has_unmodelled = true

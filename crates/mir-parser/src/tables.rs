@@ -37,6 +37,8 @@ pub(crate) struct Tables<'t> {
     pub addressed_blocks: FxHashMap<Cow<'t, str>, Vec<Span>>,
     /// The items of this pass that print otherwise than they were written, by where they start.
     pub respelled: FxHashMap<u32, String>,
+    /// Whether a module flag lets another library replace what this one exports.
+    pub allows_interposition: bool,
 }
 
 impl<'t> Tables<'t> {
@@ -51,6 +53,7 @@ impl<'t> Tables<'t> {
             nodes: Numbered(Vec::new()),
             addressed_blocks,
             respelled,
+            allows_interposition: false,
         }
     }
 
@@ -161,6 +164,9 @@ impl<'t> Tables<'t> {
         let mut groups = pieces.iter().filter(|piece| piece.first == Token::Attributes);
         groups.all(|piece| note(self.define_group(piece.span, &mut parser, &bump)));
         self.find_block_addresses(pieces);
+        let is_flag =
+            |(_, node): &(_, Span)| node.of(self.text).contains("!\"SemanticInterposition\"");
+        self.allows_interposition = self.nodes.0.iter().any(is_flag);
 
         let headers = Vec::from_iter(pieces.iter().filter(|piece| is_global(piece)).map(header));
         let decode = |&span: &Span, parser: &mut Parser| {

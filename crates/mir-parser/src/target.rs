@@ -1,20 +1,17 @@
 //! The data layout that a module means, which LLVM completes from the triple.
 
+const X86_32: &str = "i386 i486 i586 i686";
+
 /// For each family of architectures, by prefix: the parts of its layout that sizes depend on.
 /// The first match counts.
 const LAYOUTS: &[(&str, &str)] = &[
     ("x86_64 amd64", "e-i64:64-i128:128-f80:128-n8:16:32:64"),
-    ("i386 i486 i586 i686", "e-p:32:32-i128:128-f64:32:64-f80:32-n8:16:32"),
-    ("aarch64_be", "E-i64:64-i128:128-n32:64"),
+    (X86_32, "e-p:32:32-i128:128-f64:32:64-f80:32-n8:16:32"),
     ("arm64_32", "e-p:32:32-i64:64-i128:128-n32:64"),
-    (
-        "aarch64 arm64 riscv64 loongarch64 wasm64 powerpc64le ppc64le mips64el",
-        "e-i64:64-i128:128-n32:64",
-    ),
-    ("powerpc64 ppc64 mips64 sparcv9 sparc64", "E-i64:64-i128:128-n32:64"),
-    ("armeb thumbeb", "E-p:32:32-i64:64-v128:64-n32"),
+    ("aarch64 arm64 riscv64 loongarch64 wasm64 bpf", "e-i64:64-i128:128-n32:64"),
+    ("powerpc64 ppc64 mips64 mipsisa64 sparcv9 sparc64", "E-i64:64-i128:128-n32:64"),
     ("arm thumb", "e-p:32:32-i64:64-v128:64-n32"),
-    ("riscv32 loongarch32 mipsel powerpcle", "e-p:32:32-i64:64-n32"),
+    ("riscv32 loongarch32", "e-p:32:32-i64:64-n32"),
     ("wasm32", "e-p:32:32-i64:64-i128:128-n32:64"),
     ("powerpc ppc mips", "E-p:32:32-i64:64-n32"),
     ("s390x", "E-i64:64-f128:64-v128:64-n32:64"),
@@ -24,8 +21,6 @@ const LAYOUTS: &[(&str, &str)] = &[
         "amdgcn",
         "e-p2:32:32-p3:32:32-p5:32:32-p6:32:32-p7:160:256:256:32-p8:128:128:128:48-p9:192:256:256:32-i64:64-n32:64-A5-G1-ni:7:8:9",
     ),
-    ("bpfeb", "E-i64:64-i128:128-n32:64"),
-    ("bpf", "e-i64:64-i128:128-n32:64"),
     ("sparc", "E-p:32:32-i64:64-i128:128-f128:64-n32"),
     ("lanai", "E-p:32:32-i64:64-n32"),
     ("hexagon r600 xtensa spirv32", "e-p:32:32-i64:64-n32"),
@@ -36,19 +31,37 @@ const LAYOUTS: &[(&str, &str)] = &[
     ("avr", "e-P1-p:16:8-i16:8-i32:8-i64:8-f32:8-f64:8-n8:16"),
 ];
 
+/// For families of architectures and words in the rest of the triple: what differs from the usual.
+const VARIANTS: &[(&str, &str, &str)] = &[
+    ("x86_64 amd64 aarch64 arm64", "", "-p270:32:32-p271:32:32"),
+    ("x86_64 amd64", "x32", "-p:32:32"),
+    (X86_32, "windows win32", "-i64:64-f64:64"),
+    (X86_32, "msvc win32 apple", "-f80:128"),
+    (X86_32, "iamcu", "-i128:32-f128:32"),
+    ("armv7k thumbv7k", "watchos", "-v128:128"),
+    ("armv4 armv5 armv6 armv7 thumbv6 thumbv7", "ios darwin", "-i64:32-f64:32-v64:32-v128:32"),
+    ("powerpc ppc", "aix", "-f64:32:64"),
+    ("wasm", "emscripten", "-f128:64"),
+];
+
 /// The layout of a module that states `written`, which may be empty.
 pub(crate) fn layout(written: &str, triple: &str) -> String {
+    let (architecture, system) = triple.split_once('-').unwrap_or((triple, ""));
     let matches = |families: &str| families.split(' ').any(|family| triple.starts_with(family));
     let usual =
         LAYOUTS.iter().find(|(families, _)| matches(families)).map_or("", |(_, layout)| layout);
-    let is_32_bit = usual.contains("p:32");
     match written {
-        "" if is_32_bit && triple.contains("windows") => format!("{usual}-i64:64-f64:64"),
-        "" if usual.contains("v128") && triple.contains("apple") && triple.contains("ios") => {
-            format!("{usual}-i64:32-f64:32-v64:32-v128:32")
+        "" if !usual.is_empty() => {
+            let variants = VARIANTS.iter().filter(|(families, words, _)| {
+                matches(families) && words.split(' ').any(|word| system.contains(word))
+            });
+            let order = match architecture.as_bytes() {
+                [.., b'e', b'b'] | [.., b'b', b'e'] => "-E",
+                [.., b'e', b'l'] | [.., b'l', b'e'] => "-e",
+                _ => "",
+            };
+            [usual, order].into_iter().chain(variants.map(|variant| variant.2)).collect()
         }
-        "" if triple.ends_with("x32") => format!("{usual}-p:32:32"),
-        "" => usual.into(),
         // Layouts from before `i128` had its own alignment get it on reading.
         _ if usual.contains("i128") && written.contains("-m:") && !written.contains("i128") => {
             format!("{written}-i128:128")

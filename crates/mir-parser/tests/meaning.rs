@@ -44,6 +44,11 @@ fn a_call_may_do_what_neither_its_own_attributes_nor_the_callees_rule_out() {
         ),
         ("call float @llvm.fabs.f32(float 1.0)", "", ""),
         (
+            "call void @llvm.nvvm.barrier0() nounwind",
+            "",
+            "READS | WRITES | DIVERGES | TRAPS | PINNED",
+        ),
+        (
             "call void @llvm.experimental.noalias.scope.decl(metadata !{})",
             "",
             "READS | WRITES | PINNED",
@@ -113,12 +118,38 @@ fn an_initialiser_is_known_only_if_nothing_can_replace_it() {
 }
 
 #[test]
+fn interposition_can_replace_what_is_not_local() {
+    let flag = "!llvm.module.flags = !{!0}  !0 = !{i32 1, !\"SemanticInterposition\", i32 1}";
+    for (linkage, known) in [("", false), ("dso_local", true), ("internal", true)] {
+        let module = parse(&format!("@g = {linkage} constant i8 7  {flag}")).unwrap();
+        assert_eq!(variable(&module).1.is_some(), known, "{linkage}");
+    }
+}
+
+#[test]
+fn the_name_of_an_architecture_may_end_in_its_byte_order() {
+    for (triple, is_big) in [
+        ("armv7eb-none-eabi", true),
+        ("riscv64be", true),
+        ("aarch64_be-linux-gnu", true),
+        ("mips-linux-gnu", true),
+        ("mipsisa64r6el-linux-gnuabi64", false),
+        ("powerpc64le-linux-gnu", false),
+    ] {
+        let module = parse(&format!("target triple = \"{triple}\"")).unwrap();
+        assert_eq!(module.context().layout().is_big_endian(), is_big, "{triple}");
+    }
+}
+
+#[test]
 fn offsets_follow_the_layout_that_the_target_implies() {
     let x86 = "triple = \"x86_64-pc-linux-gnu\"";
     for (target, expected) in [
         ("datalayout = \"\"", 24),
         (x86, 48),
         ("triple = \"i686-pc-linux-gnu\"", 48),
+        ("triple = \"i386-pc-elfiamcu\"", 24),
+        ("triple = \"armv7-apple-darwin\"", 24),
         (&format!("{x86} target datalayout = \"e-m:e-i64:64-n8:16:32:64\""), 48),
         ("datalayout = \"E-p:32:32-i64:64\"", 32),
     ] {
