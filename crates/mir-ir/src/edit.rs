@@ -276,7 +276,12 @@ impl Function {
     pub fn loop_annotation(&self, branch: Value) -> &str {
         let all = self.text(self.details[branch].annotations);
         let rest = &all[all.find(", !llvm.loop ").unwrap_or(all.len())..];
-        rest.match_indices(", !").nth(1).map_or(rest, |(end, _)| &rest[..end])
+        // The members of an inline node have commas too, but no space after a name.
+        let is_name = |name: &str| !name.contains([',', '"', '(', '{']);
+        let starts_attachment =
+            |&at: &usize| rest[at + 2..].split_once(' ').is_some_and(|(name, _)| is_name(name));
+        let mut commas = rest.match_indices(", !").map(|(at, _)| at).skip(1);
+        commas.find(starts_attachment).map_or(rest, |end| &rest[..end])
     }
 
     /// Gives the branch `to` the loop metadata of `from`, in place of any that it had.

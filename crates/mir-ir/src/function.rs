@@ -268,6 +268,15 @@ impl Function {
         self.has_undef
     }
 
+    /// Whether `value` is a token, or of a target's own type, which may be as unfit for a phi.
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_token_like(&self, value: Value) -> bool {
+        let ty = self.ty(value);
+        ty == Type::Token
+            || self.context().compound(ty).is_some_and(|it| matches!(it.shape(), Shape::Opaque))
+    }
+
     /// The integer, if `value` is a constant one.
     #[inline]
     pub fn as_int(&self, value: Value) -> Option<&Int> {

@@ -12,7 +12,7 @@
 //! In LCSSA (loop-closed SSA) form, a pass that changes a loop finds everything that depends on it
 //! among the phis of its exits. Sound because each new phi has one value on all its edges.
 
-use mir_ir::{Block, Builtin, Constant, Function, Id, Inst, Type, Value, ValueMap};
+use mir_ir::{Block, Builtin, Constant, Function, Id, Inst, Value, ValueMap};
 use rustc_hash::FxHashSet;
 
 use crate::groups::Groups;
@@ -40,7 +40,7 @@ pub fn close_loops(function: &mut Function, flows: &mut FlowCache) -> bool {
     }
     let mut uses = find_uses(&flow, |value, home, site| {
         flow.leaves_loop(home, site.block)
-            && function.ty(value) != Type::Token
+            && !function.is_token_like(value)
             && !is_record(function, site)
     });
     if uses.is_empty() {

@@ -12,7 +12,7 @@
 //! that decides it. Sound because each path runs the same instructions on the same values, which is
 //! also why the copies keep their flags.
 
-use mir_ir::{Block, Effects, Function, Inst, Place, Type, Value};
+use mir_ir::{Block, Effects, Function, Inst, Place, Value};
 use mir_ssa::derived_name;
 use rustc_hash::FxHashMap;
 
@@ -24,8 +24,8 @@ pub(crate) fn copy_size(function: &Function, block: Block) -> Option<usize> {
     let mut size = 0;
     for (value, inst) in function.insts(block) {
         if !matches!(inst, Inst::Phi(_)) && !inst.is_branch() {
-            let is_unique = function.effects(value).contains(Effects::PINNED)
-                || function.ty(value) == Type::Token;
+            let is_unique =
+                function.effects(value).contains(Effects::PINNED) || function.is_token_like(value);
             size += (!is_unique).then_some(1)?;
         }
     }

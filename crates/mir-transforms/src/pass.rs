@@ -15,7 +15,7 @@ pub enum Form {
     /// split prevents it: ask [`Flow::is_simple`]. A function with a loop has no unreachable code.
     SimpleLoops,
     /// Besides, a value that is defined in a loop is used outside it only by the phis of its exits.
-    /// Tokens, which no phi may hold, are the exception.
+    /// Tokens and the types of a target, which a phi may be unable to hold, are the exception.
     Lcssa,
 }
 

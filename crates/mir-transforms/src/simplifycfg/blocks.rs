@@ -1,6 +1,6 @@
 //! Removing blocks that add only a jump.
 
-use mir_ir::{Block, BlockMap, Function, Inst, Phi, Place, Replacements, Value};
+use mir_ir::{Block, BlockMap, Function, Inst, Phi, Place, Replacements, Type, Value};
 use mir_ssa::Flow;
 use rustc_hash::FxHashSet;
 
@@ -19,7 +19,7 @@ pub(crate) fn merge_blocks(function: &mut Function, cx: &mut PassContext) -> boo
                 phi.entries().for_each(|(_, only)| replacements.insert(value, only));
             }
         }
-        if jump_target(function, from).is_some() && !function.is_address_taken(block) {
+        if jump_target(function, from).is_some() && !needs_own_start(function, block) {
             joins.push((from, block));
         }
     }
@@ -47,6 +47,12 @@ pub(crate) fn merge_blocks(function: &mut Function, cx: &mut PassContext) -> boo
         });
     }
     !joins.is_empty() || !replacements.replaced().is_empty()
+}
+
+/// Whether `block` has an address, or makes a token: one for convergence must come first of its kind.
+fn needs_own_start(function: &Function, block: Block) -> bool {
+    function.is_address_taken(block)
+        || function.insts(block).any(|(value, _)| function.ty(value) == Type::Token)
 }
 
 /// Sends the predecessors of each block that only jumps straight to its target.
