@@ -159,11 +159,9 @@ impl<'s, 'a> Cut<'s, 'a> {
     /// Whether the pieces from `index` on only repeat earlier ones.
     pub fn repeats_from(&self, index: u32) -> bool {
         self.part.op != Op::Quotient && self.laps_to_repeat().is_some_and(|laps| laps < index) && {
-            let rest = Term::substitute(
-                &self.terms,
-                &[self.part],
-                &[self.trip.algebra.variable(Format::TRIPS)],
-            );
+            // Substituting folds by range, so the stand-in must be able to be whatever the part is.
+            let any = self.trip.algebra.variable(self.part.wrapping().unwrap_or(Format::TRIPS));
+            let rest = Term::substitute(&self.terms, &[self.part], &[any]);
             !Symbols::of(&rest).meets(self.trip.symbols)
         }
     }
