@@ -61,7 +61,7 @@ mod values;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use mir_ir::{Block, Function, Value, ValueMap};
+use mir_ir::{Block, Function, Int, Value, ValueMap};
 use mir_ssa::{Flow, LoopMap};
 use rustc_hash::FxHashMap;
 
@@ -108,6 +108,8 @@ pub struct Scev<'f> {
     guards: RefCell<FxHashMap<(Block, Option<Block>), EdgeGuards>>,
     guards_at_points: RefCell<FxHashMap<Point, Rc<Guards>>>,
     no_wrap_proofs: RefCell<FxHashMap<(Expr, NoWrap, Stage), Option<WhyNoWrap>>>,
+    /// What a value is after so many back edges, as found by running its loop.
+    runs: RefCell<FxHashMap<(Value, u64, Stage), Option<Int>>>,
     first_flips: RefCell<FxHashMap<(mir_ssa::Loop, Block), Option<closed::FirstFlip>>>,
 }
 
@@ -160,6 +162,7 @@ impl<'f> Scev<'f> {
             guards: FxHashMap::with_capacity_and_hasher(expected / 8, Default::default()).into(),
             guards_at_points: Default::default(),
             no_wrap_proofs: Default::default(),
+            runs: Default::default(),
             first_flips: Default::default(),
         };
         scev.sweep(focus);

@@ -41,8 +41,16 @@ impl Scev<'_> {
     /// What `value` is after so many back edges, if a run finds it.
     pub(super) fn value_by_running(&self, value: Value, l: Loop, back_edges: &Int) -> Option<Int> {
         let last = back_edges.to_u64().filter(|&count| count <= MAX_TRIPS)?;
-        let mut slice = self.slice(value, l)?;
-        (0..=last).map(|_| self.run_trip(&mut slice, value)).last()?
+        // A run may start from the results of several earlier ones, and each of those likewise.
+        let question = (value, last, self.stage(Some(l)));
+        let known = self.runs.borrow().get(&question).cloned();
+        known.unwrap_or_else(|| {
+            let result = self.slice(value, l).and_then(|mut slice| {
+                (0..=last).map(|_| self.run_trip(&mut slice, value)).last()?
+            });
+            self.runs.borrow_mut().insert(question, result.clone());
+            result
+        })
     }
 
     fn slice(&self, root: Value, l: Loop) -> Option<Slice> {

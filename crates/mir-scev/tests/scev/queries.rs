@@ -137,3 +137,31 @@ fn an_outer_test_says_nothing_of_the_inner_trip() {
     let point = Point::In(function.block_of(over).unwrap());
     assert!(scev.decide(Predicate::Sgt, operands, point).is_none());
 }
+
+/// Each loop starts from two results of the one before, so running that again for each would never end.
+#[test]
+fn a_loop_is_run_once_for_each_result() {
+    let mut text = "define i32 @f() { l0: %x0 = add i32 0, 1  %y0 = add i32 0, 2".to_owned();
+    let (mut x, mut y) = (1u32, 2u32);
+    for k in 1..=64 {
+        let before = k - 1;
+        text += &format!(
+            "  br label %head{k}
+             head{k}:
+               %i{k} = phi i32 [ 0, %l{before} ], [ %j{k}, %head{k} ]
+               %a{k} = phi i32 [ %x{before}, %l{before} ], [ %x{k}, %head{k} ]
+               %b{k} = phi i32 [ %y{before}, %l{before} ], [ %y{k}, %head{k} ]
+               %x{k} = xor i32 %a{k}, %b{k}
+               %y{k} = add i32 %x{k}, %b{k}
+               %j{k} = add i32 %i{k}, 1
+               %more{k} = icmp ult i32 %j{k}, 3
+               br i1 %more{k}, label %head{k}, label %l{k}
+             l{k}:"
+        );
+        (0..3).for_each(|_| (x, y) = (x ^ y, (x ^ y).wrapping_add(y)));
+    }
+    let function = function(&(text + " %result = add i32 %y64, 0  ret i32 %result }"));
+    let flow = Flow::new(&function);
+    let scev = Scev::new(&flow);
+    assert_eq!(scev.expr(named(&function, "result")), Some(scev.int(32, y.into())));
+}
