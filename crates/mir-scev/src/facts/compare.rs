@@ -68,7 +68,9 @@ impl Scev<'_> {
                 Comparison::new(claim.predicate, [self.at_start(a, l)?, self.at_start(b, l)?]);
             self.prove_or_induce(first, &state.entry, inductions - 1)?;
             let next = Comparison::new(claim.predicate, [self.next(a, l)?, self.next(b, l)?]);
-            self.prove_or_induce(next, &state.latch.assuming(self, claim), 0)?;
+            // The trip before may not have computed the claim's values, so their flags say nothing.
+            let so_far = state.latch.assuming(self, Comparison::new(claim.predicate, [a, b]));
+            self.prove_or_induce(next, &so_far, 0)?;
             Some(Proof::Induction(l))
         })
     }

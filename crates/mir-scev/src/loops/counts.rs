@@ -63,7 +63,8 @@ impl ExitCount {
     }
 
     /// How many back edges are taken before this exit is, unless another is taken first. It may be
-    /// poison on a run that leaves before this test is ever made.
+    /// poison on a run that leaves before this test is made twice. Code that computes it must then
+    /// put some number from its range in the place of each leaf that is poison.
     pub fn exact(&self) -> Result<Expr, NoCount> {
         self.limit.exact
     }

@@ -10,12 +10,12 @@
 //! which is poison whenever it is. It is *vouched* for, since an instruction that has run would have
 //! been undefined otherwise. Or it is made from such values by operations that create no poison.
 
-use mir_ir::{BinaryOp, Block, Constant, Function, Inst, Place, Value, ValueMap};
+use mir_ir::{BinaryOp, Block, Constant, Function, Inst, Int, Place, Value, ValueMap};
 use mir_ssa::{Flow, Loop};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::Expander;
+use super::{Expander, OldFlags};
 use crate::plan::{Op, Operand, Spot};
 
 /// How many values one walk over operands visits.
@@ -117,12 +117,16 @@ pub(crate) fn header_entries(flow: &Flow, phi: Value) -> Option<(Loop, [Value; 2
     Some((l, [entries.get(flow.entering(l)?)?, entries.get(flow.latch(l)?)?]))
 }
 
+pub(super) fn is_safe_shift(amount: &Int) -> bool {
+    amount.to_u64().is_some_and(|bits| bits < amount.width().into())
+}
+
 /// Whether `value` is poison only through an operand or a flag.
 fn only_passes_poison_on(function: &Function, value: Value, inst: &Inst) -> bool {
     match *inst {
-        Inst::Binary(BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr, [_, amount]) => function
-            .as_int(amount)
-            .is_some_and(|by| by.to_u64().is_some_and(|n| n < by.width().into())),
+        Inst::Binary(BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr, [_, amount]) => {
+            function.as_int(amount).is_some_and(is_safe_shift)
+        }
         Inst::Binary(..) | Inst::ICmp(..) | Inst::Cast(..) | Inst::Gep(..) | Inst::Select(_) => {
             true
         }
@@ -199,7 +203,7 @@ impl Expander<'_> {
         value: Value,
         tolerance: &Tolerance,
     ) -> Option<Vec<(Value, Reliance)>> {
-        if self.may_be_undef(value) {
+        if self.may_be_undef()[value] {
             return None;
         }
         let mut inquiry = Inquiry {
@@ -231,17 +235,24 @@ impl Expander<'_> {
         }
         let home = function.block_of(value);
         let is_current = home.zip(horizon).is_none_or(|(a, b)| a != b && flow.dominates(a, b));
+        let dooms = is_current
+            && (inquiry.tolerance.dooming.contains(&value) || inquiry.later.contains(&value));
+        // Another edit may drop the flags under it, and the original is then no longer poison.
+        let may_be_cured =
+            inquiry.reliance == Reliance::Needed && self.old_flags == OldFlags::MayDrop;
         if function.promises(value).noundef
             || matches!(function.inst(value), Some(Inst::Freeze(_) | Inst::Alloca(..)))
-            || is_current && inquiry.tolerance.dooming.contains(&value)
-            || is_current && inquiry.later.contains(&value)
+            || dooms && !may_be_cured
             || is_current && self.is_vouched_for(value, inquiry.tolerance.spot)
             || horizon.is_some() && self.is_vouched_for(value, spot)
         {
             return true;
         }
-        let Some((inst, home)) = function.inst(value).zip(home) else { return false };
-        if inquiry.fuel == 0 || !only_passes_poison_on(function, value, inst) {
+        let Some((inst, home)) = function.inst(value).zip(home) else { return dooms };
+        if !only_passes_poison_on(function, value, inst) {
+            return dooms;
+        }
+        if inquiry.fuel == 0 {
             return false;
         }
         inquiry.fuel -= 1;
@@ -336,14 +347,8 @@ impl Expander<'_> {
         })
     }
 
-    /// Whether `value` may differ at each use.
-    pub fn may_be_undef(&mut self, value: Value) -> bool {
-        let function = self.function;
-        match function.inst(value) {
-            _ if !function.may_have_undef() => false,
-            None => function.as_constant(value) == Some(&Constant::Undef),
-            Some(Inst::Freeze(_) | Inst::Load(..) | Inst::Call(_)) => false,
-            _ => self.evidence.may_be_undef.get_or_insert_with(|| find_undef(self.flow))[value],
-        }
+    /// The values that may differ at each use.
+    pub fn may_be_undef(&mut self) -> &ValueMap<bool> {
+        self.evidence.may_be_undef.get_or_insert_with(|| find_undef(self.flow))
     }
 }

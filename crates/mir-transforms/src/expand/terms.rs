@@ -9,10 +9,10 @@ use mir_ssa::Loop;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::poison::Tolerance;
+use super::poison::{Tolerance, is_safe_shift};
 use super::{Expander, Poison};
 use crate::Refusal;
-use crate::plan::{Op, Operand, Spot};
+use crate::plan::{NewInst, Op, Operand, Spot};
 
 /// The largest expression that is walked as a tree.
 const MAX_SEARCHED: u32 = 64;
@@ -133,7 +133,7 @@ impl Expander<'_> {
         }
         // Used once, `undef` gives no result that the original could not.
         let is_harmless = job.tolerance.dooming.contains(&value)
-            && self.may_be_undef(value)
+            && self.may_be_undef()[value]
             && job.whole.is_some_and(|whole| self.occurs_once(value, whole));
         Ok(if is_harmless {
             self.current(value.into())
@@ -348,7 +348,7 @@ impl Expander<'_> {
             match operand {
                 Operand::New(index) if seen.insert(index) => match &self.plan.insts[index] {
                     new if new.op == Some(Op::Freeze) => purity = Purity::Frozen,
-                    new if new.op.is_none() || !new.flags.is_empty() => return Purity::MayBePoison,
+                    new if self.may_create_poison(new) => return Purity::MayBePoison,
                     new => pending.extend(&new.operands),
                 },
                 Operand::Old(value) if !self.is_tolerated(value, &tolerance) => {
@@ -358,6 +358,16 @@ impl Expander<'_> {
             }
         }
         purity
+    }
+
+    fn may_create_poison(&self, new: &NewInst) -> bool {
+        match new.op {
+            _ if !new.flags.is_empty() => true,
+            Some(Op::Binary(BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr)) => {
+                !self.as_int(new.operands[1]).is_some_and(is_safe_shift)
+            }
+            op => op.is_none(),
+        }
     }
 
     fn extreme(&mut self, intrinsic: Intrinsic, terms: &[Expr], job: &mut Job) -> Expansion {

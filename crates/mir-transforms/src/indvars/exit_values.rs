@@ -133,7 +133,9 @@ impl Round<'_, '_> {
                 }
             }
         }
-        departures.retain(|departure| self.is_inside(departure.value, l));
+        departures.retain(|it| {
+            self.is_inside(it.value, l) && it.from.is_none_or(|from| self.has_room(from))
+        });
         departures
     }
 

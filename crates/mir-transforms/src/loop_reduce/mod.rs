@@ -105,7 +105,7 @@ fn reduce(
     survey: &Survey,
     names: Option<&Names>,
 ) -> Result<(), Refusal> {
-    let needs = Needs::new(web, survey);
+    let needs = Needs::new(web, survey, ex.may_be_undef());
     if needs.groups.is_empty() {
         return Err(Refusal::NoCounter);
     }

@@ -4,7 +4,7 @@
 //! or just after it. Uses whose sequences differ by a constant, such as `p[i].x` and `p[i].y`, form
 //! a *group*.
 
-use mir_ir::{BinaryOp, Block, CastOp, Inst, Int, Place, Predicate, Sign, Value};
+use mir_ir::{BinaryOp, Block, CastOp, Inst, Int, Place, Predicate, Sign, Value, ValueMap};
 use mir_scev::{Expr, Point};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -88,6 +88,8 @@ impl Use {
 struct Collector<'a> {
     web: &'a Web<'a>,
     survey: &'a Survey,
+    /// A value that differs at each use cannot stand in for its expression.
+    may_be_undef: &'a ValueMap<bool>,
     groups: Vec<Group>,
     /// The group of each sequence without its constant.
     index: FxHashMap<Sequence, usize>,
@@ -96,7 +98,7 @@ struct Collector<'a> {
 }
 
 impl Needs {
-    pub fn new(web: &Web, survey: &Survey) -> Needs {
+    pub fn new(web: &Web, survey: &Survey, may_be_undef: &ValueMap<bool>) -> Needs {
         let function = web.function();
         let in_latch = |&next: &Value| function.block_of(next) == Some(web.latch);
         let increments: FxHashSet<Value> =
@@ -105,7 +107,8 @@ impl Needs {
         let increment_at = first.map_or(Place::End(web.latch), |&first| Place::Before(first));
 
         let (groups, index) = Default::default();
-        let mut collector = Collector { web, survey, groups, index, most_in_bounds: u64::MAX };
+        let mut collector =
+            Collector { web, survey, may_be_undef, groups, index, most_in_bounds: u64::MAX };
         let mut tests = Vec::new();
         for &member in &web.members {
             collector.collect(member, increments.contains(&member), &mut tests);
@@ -268,7 +271,7 @@ impl Collector<'_> {
             scev.as_constant(sequence.step).is_some_and(|s| s.is_one() || s.is_all_ones());
         if is_unit && test.predicate == predicate {
             count = scev.mul(sequence.step, scev.sub(bound, sequence.start));
-        } else {
+        } else if !self.may_be_undef[test.bound] {
             let analysed = scev.expr(test.bound)?;
             count = scev.substitute(count, |part| (part == analysed).then_some(bound));
         }
