@@ -8,6 +8,8 @@ use crate::{Describe, Failure, Unjudged, Verdict, inputs};
 
 /// How many smaller inputs are tried in place of one that fails.
 const MAX_SHRINKS: usize = 400;
+/// With less fuel, hardly any loop could make 2^16 trips.
+const FUEL_FOR_SQUARES: u64 = 1 << 20;
 
 /// How hard a check tries.
 #[derive(Clone, Copy, Debug)]
@@ -95,7 +97,8 @@ impl Checker {
         let mut is_complete = everything.is_some() && !space.needs_world();
         let given = self.given.iter().filter(|(name, ..)| name == subject.function().name());
         let given = given.map(|(_, input, fuel)| (input.clone(), Some(*fuel)));
-        let drawn = space.samples(seed).take(effort.samples as usize);
+        let long = space.overflowing_squares().filter(|_| effort.most_fuel >= FUEL_FOR_SQUARES);
+        let drawn = long.into_iter().chain(space.samples(seed)).take(effort.samples as usize);
         let made = drawn.chain(everything.into_iter().flatten()).map(|input| (input, None));
 
         let (mut seen, mut fuel, mut spent) = (FxHashSet::default(), effort.most_fuel, 0);

@@ -103,6 +103,19 @@ impl<'a> Space<'a> {
         (0..).map(move |index| self.sample(&mut rng, index < 3))
     }
 
+    /// An input whose `i32` arguments are just large enough for their products to overflow. A loop of
+    /// so many trips can still be run, but only before other runs have cut the fuel.
+    pub fn overflowing_squares(&self) -> Option<Input> {
+        let (mut input, mut has_any) = (self.sample(&mut Rng::with_seed(0), true), false);
+        let root = Int::new(32, (1 << 16) + 1);
+        for ((kind, promises), argument) in self.parameters.iter().zip(&mut input.arguments) {
+            if matches!(kind, Kind::Int(32)) && promises.allows(&root) {
+                (*argument, has_any) = (root.clone().into(), true);
+            }
+        }
+        has_any.then_some(input)
+    }
+
     fn sample(&self, rng: &mut Rng, is_tame: bool) -> Input {
         let mut input = Input::default();
         if self.needs_world {
