@@ -1,7 +1,7 @@
 //! `-explain`, `-why` and the other questions. None of them changes the passes, the IR or where it
 //! goes; they need the whole module, so they ride on the session of [`checking`](crate::checking).
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use mir_explain::{Detail, Explainer, Facts, Focus, History, Recorder, Trace};
@@ -16,7 +16,7 @@ use crate::failure::Failure;
 use crate::job::Job;
 use crate::output::Output;
 use crate::streams::Streams;
-use crate::{json, running};
+use crate::{files, json, running};
 
 #[derive(Debug, clap::Args)]
 #[group(id = "explaining")]
@@ -90,6 +90,11 @@ fn not_ir(page: PathBuf) -> Result<PathBuf, &'static str> {
     if is_ir { Err("this names the page to write, as in `-html=page.html`") } else { Ok(page) }
 }
 
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    let resolved = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    files::named(Some(a)).is_some() && resolved(a) == resolved(b)
+}
+
 fn bare(name: &str) -> &str {
     name.trim_start_matches('@').trim_matches('"')
 }
@@ -126,6 +131,15 @@ impl<'a> Inquiry<'a> {
         program: &'a Program,
     ) -> Result<Self, Failure> {
         let flags = &job.arguments.explaining;
+        let others = [&job.arguments.input, &job.arguments.output];
+        if let Some(page) = &flags.html
+            && others.into_iter().flatten().any(|other| is_same_file(page, other))
+        {
+            return Err(Failure::new(
+                format!("the page would replace the IR in `{}`", page.display()),
+                "give it a name of its own, as in `-html=page.html`",
+            ));
+        }
         let names = || module.functions().map(|function| bare(function.name()));
         if let Some(name) =
             flags.func.iter().map(|name| bare(name)).find(|&it| names().all(|name| name != it))

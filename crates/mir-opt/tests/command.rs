@@ -113,6 +113,13 @@ fn the_page_does_not_replace_ir() {
     let done = mir_opt(folder.path()).args(["-html", "a.ll"]).output().unwrap();
     assert_eq!(done.status.code(), Some(2));
     assert_eq!(fs::read_to_string(folder.path().join("a.ll")).unwrap(), CLEAN);
+
+    fs::write(folder.path().join("a.txt"), CLEAN).unwrap();
+    for arguments in [["a.txt", "-html=./a.txt", "-o=b.ll"], ["a.ll", "-html=c.txt", "-o=c.txt"]] {
+        let done = mir_opt(folder.path()).args(arguments).output().unwrap();
+        assert!(String::from_utf8_lossy(&done.stderr).contains("the page would replace the IR"));
+    }
+    assert_eq!(fs::read_to_string(folder.path().join("a.txt")).unwrap(), CLEAN);
 }
 
 #[test]
