@@ -84,7 +84,8 @@ fn decide(flow: &Flow, cx: &mut PassContext) -> (Vec<Surgery>, Vec<Value>) {
         let (surgery, decision) = match (&marks.kept[l], flow.preheader(l), flow.latch(l)) {
             (None, Some(preheader), _) => {
                 let exit = flow.exit_edges(l).first().copied();
-                (Surgery::Bypass { preheader, header, exit }, Decision::DeletedLoop)
+                let why = exit.map_or(Decision::EndlessIsUndefined, |_| Decision::DeletedLoop);
+                (Surgery::Bypass { preheader, header, exit }, why)
             }
             (_, Some(from), _) if first_trip::is_never_reached(flow, from) => {
                 (Surgery::Cut { from, header }, Decision::NeverEntered)

@@ -153,6 +153,8 @@ sentences! {
             that takes {saved} instruction(s) out of loops",
         Sunk => "only what follows the loop uses it, so it is computed there",
         DeletedLoop => "it ends, has no effect and computes nothing that is used, so it is deleted",
+        EndlessIsUndefined => "it has no way out and no effect, yet is promised to end. \
+            Entering it is undefined behaviour, so it becomes `unreachable`",
         NeverEntered => "a constant condition keeps it from ever being entered",
         NeverRepeats => "its back edge is never taken",
         ClosedForm { instructions: usize } =>

@@ -56,6 +56,8 @@ pub enum NoClosedForm {
     NoCount,
     /// For some inputs it may run for ever.
     MayNotEnd,
+    /// No trip takes an exit, whatever the inputs.
+    NeverEnds,
     /// No mechanism solves one of its variables.
     NoFormula,
     /// Solving it took too much work, or too many bits.
@@ -72,6 +74,7 @@ impl fmt::Display for NoClosedForm {
             Self::InnerLoop => "a loop inside it has no count",
             Self::NoCount => "the first trip on which it exits is not known",
             Self::MayNotEnd => "it may run for ever; help: `mustprogress` would rule that out",
+            Self::NeverEnds => "no trip takes an exit",
             Self::NoFormula => {
                 "a variable is not linear, periodic or monotone on any piece of the trips"
             }

@@ -302,7 +302,10 @@ impl<'a, 'f> Nest<'a, 'f> {
         let stays = self.stays(l).ok_or(NoClosedForm::NotArithmetic)?;
         let mut solution = self.model(l, &phis, stays).ok_or(NoClosedForm::NotArithmetic)?;
         let end = solution.first(!stays)?;
-        if end.happens.is(0) || !ends_if_idle(flow, l) && !end.happens.is(1) {
+        if end.happens.is(0) {
+            return Err(NoClosedForm::NeverEnds);
+        }
+        if !ends_if_idle(flow, l) && !end.happens.is(1) {
             return Err(NoClosedForm::MayNotEnd);
         }
         solution.end_at(end);
