@@ -1,8 +1,9 @@
 //! Holds rewrites and scalar-evolution facts against runs of the interpreter.
 //!
 //! A [`Checker`] picks inputs, runs them, and gives a [`Verdict`]: how many inputs were judged, why
-//! the others were not, and a shrunk counterexample if there is one. A failure is a proof; a success
-//! is one only if every input was judged. [`PassChecker`] does this after each pass of a pipeline.
+//! the others were not, and a shrunk counterexample if there is one. A failure is a proof, unless
+//! the new version only ran out of fuel; a success is one only if every input was judged.
+//! [`PassChecker`] does this after each pass of a pipeline.
 //!
 //! ```
 //! use mir_check::{Checker, Effort};

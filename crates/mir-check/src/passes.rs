@@ -41,7 +41,7 @@ pub struct Check {
 }
 
 /// Watches a pipeline run on one function, and ends it at the first pass that leaves the function
-/// malformed or does not refine it.
+/// malformed or does not refine it. A pass that reports no change is taken at its word.
 #[derive(Debug)]
 pub struct PassChecker<'a> {
     checker: &'a Checker,
