@@ -36,8 +36,7 @@ impl<'a> Phase<'a> {
 }
 
 impl<'a> System<'a> {
-    /// The different steps that tests of the state choose among, if there is such a test. Exactly one
-    /// applies in each state, which [`System::in_turn`] relies on.
+    /// The different steps that tests of the state choose among, if there is such a test.
     pub(super) fn cases(&self) -> Option<Vec<Case<'a>>> {
         let (mut cases, always) = (Vec::<Case>::new(), self.trip.int(1));
         let mut open = vec![(Case { when: always, next: self.next.clone() }, MAX_TESTS)];

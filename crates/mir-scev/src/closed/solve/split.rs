@@ -10,7 +10,7 @@
 
 use super::cut::{Cut, Kind};
 use super::flip::{Flip, first_passing};
-use super::system::{Run, State, System, select};
+use super::system::{Run, State, System, format, select};
 use crate::closed::exact::{Division, Format, Relation, Symbols, Term, Test};
 
 /// The most trips that are joined into one.
@@ -137,9 +137,11 @@ impl<'a> System<'a> {
         let (blocks, tail) =
             ((run.count - head).quotient(size), (run.count - head).remainder(size));
         let number = trip.algebra.variable(Format::TRIPS);
-        let one = whole(number).after(&facts.within(number, blocks), &self.state, size)?;
-        let state =
-            self.with(Term::substitute(&one, &[number], &[trip])).after(facts, &state, blocks)?;
+        // What is learnt of the state at the start of a block does not hold on its later trips.
+        let entry: State = self.state.iter().map(|&x| trip.algebra.variable(format(x))).collect();
+        let one = whole(number).after(&facts.within(number, blocks), &entry, size)?;
+        let (old, new) = ([&entry[..], &[number]].concat(), [&self.state[..], &[trip]].concat());
+        let state = self.with(Term::substitute(&one, &old, &new)).after(facts, &state, blocks)?;
         whole(blocks).after(facts, &state, tail)
     }
 

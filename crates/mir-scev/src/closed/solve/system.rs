@@ -57,7 +57,8 @@ impl<'a> System<'a> {
         System { next, state: self.state.clone(), depth: self.depth + 1, ..*self }
     }
 
-    /// The state after `count` trips, which is not negative.
+    /// The state after `count` trips, which is not negative. The `facts` are applied to every trip,
+    /// so neither they nor `start` may speak of the state's own variables.
     pub fn after(
         &self,
         facts: &Facts<'a>,
@@ -67,6 +68,7 @@ impl<'a> System<'a> {
         if self.depth > MAX_DEPTH || !count.algebra.spend(1) {
             return None;
         }
+        debug_assert!(!(Symbols::of(facts.known()) | Symbols::of(start)).meets(self.symbols()));
         if count.is(0) {
             return Some(start.to_vec());
         }
