@@ -125,7 +125,10 @@ impl Round<'_, '_> {
             }
             _ => {
                 for &index in function.operands(user).iter().filter(|v| webs.members.contains(v)) {
-                    self.ex.replace_operand(user, index, webs.twins[&index]);
+                    // The flags of an address also speak of truncating an index that is too wide.
+                    let own_width = self.extends_to(user).unwrap_or(width);
+                    let wide = self.ex.resize(webs.twins[&index], own_width, reading, place);
+                    self.ex.replace_operand(user, index, wide);
                 }
                 return;
             }
