@@ -17,6 +17,7 @@ pub const SHAPES: &[Shape] = &[
     Shape { name: "counters", size: 5_000, text: counters },
     Shape { name: "exits", size: 5_000, text: exits },
     Shape { name: "switch cases", size: 20_000, text: switch },
+    Shape { name: "assumptions", size: 5_000, text: assumptions },
     Shape { name: "phi entries", size: 20_000, text: wide_phi },
     Shape { name: "chained blocks", size: 50_000, text: blocks },
 ];
@@ -157,6 +158,20 @@ fn switch(count: usize) -> String {
     let cases = repeat(count, |k| format!("    i64 {k}, label %case{k}\n"));
     let arms = repeat(count, |k| format!("case{k}:\n  store i64 {k}, ptr %out\n{TO_LATCH}"));
     single_loop(&format!("  switch i64 %i, label %latch [\n{cases}  ]\n{arms}"), "", "%i")
+}
+
+/// Each arm of a `switch` comes after all of them.
+fn assumptions(count: usize) -> String {
+    let assumed = repeat(count, |k| {
+        let never = 1_000_000 + k;
+        format!("  %ok{k} = icmp ne i64 %i, {never}\n  call void @llvm.assume(i1 %ok{k})\n")
+    });
+    let cases = repeat(count, |k| format!("    i64 {k}, label %case{k}\n"));
+    let arms = repeat(count, |k| {
+        format!("case{k}:\n  %sum{k} = add i64 %i, {k}\n  store i64 %sum{k}, ptr %out\n{TO_LATCH}")
+    });
+    let body = format!("{assumed}  switch i64 %seed, label %latch [\n{cases}  ]\n{arms}");
+    single_loop(&body, "", "%i") + "declare void @llvm.assume(i1)\n"
 }
 
 fn blocks(count: usize) -> String {

@@ -219,16 +219,25 @@ impl Scev<'_> {
             }
             _ => {}
         }
-        for (source, inst) in self.function.insts(from).take_while(|_| self.has_assumptions) {
-            if let Inst::Call(call) = inst
-                && let (Some(Builtin::Assume | Builtin::Guard), &[test, ..]) =
-                    (call.builtin, call.arguments())
-            {
-                self.collect_guards((test, true), source, from, &mut guards);
-            }
+        match to {
+            // All the edges of a block share its assumptions.
+            Some(_) => guards.extend(self.guards_between(from, None)),
+            None => self.collect_assumptions(from, &mut guards),
         }
         self.guards.borrow_mut().insert((from, to), (stage, guards.clone()));
         guards
+    }
+
+    fn collect_assumptions(&self, block: Block, guards: &mut FewGuards) {
+        for (source, inst) in self.function.insts(block) {
+            if let Inst::Call(call) = inst
+                && let (Some(Builtin::Assume | Builtin::Guard), &[test, ..]) =
+                    (call.builtin, call.arguments())
+                && guards.len() < MAX_GUARDS
+            {
+                self.collect_guards((test, true), source, block, guards);
+            }
+        }
     }
 
     /// Whether `value` comes only from constants and from loads and calls that nothing else uses. To
