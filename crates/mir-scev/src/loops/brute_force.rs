@@ -53,6 +53,24 @@ impl Scev<'_> {
         })
     }
 
+    /// Works out what a run of `l` would start from, which may take runs of earlier loops. Done for
+    /// each loop in turn, this keeps a long chain of runs off the call stack.
+    pub(super) fn prepare_runs(&self, l: Loop) {
+        let count = self.counts(l).exact().ok().and_then(|count| self.as_constant(count));
+        if count.and_then(Int::to_u64).is_none_or(|count| count > MAX_TRIPS) {
+            return;
+        }
+        let (flow, function) = (self.flow, self.function);
+        let own = flow.blocks(l).iter().filter(|&&block| flow.loop_of(block) == Some(l));
+        for (_, inst) in own.flat_map(|&block| function.insts(block)) {
+            for &input in inst.operands() {
+                if function.block_of(input).is_some_and(|home| !flow.contains(l, home)) {
+                    self.fixed_value(input, l);
+                }
+            }
+        }
+    }
+
     fn slice(&self, root: Value, l: Loop) -> Option<Slice> {
         let (mut slice, mut roots, mut done) = (Slice::default(), vec![root], 0);
         while let Some(&root) = roots.get(done) {
@@ -85,6 +103,7 @@ impl Scev<'_> {
             Inst::Phi(_) | Inst::Call(_) | Inst::Carried(_) | Inst::Alloca(..) => return None,
             // An input is its constant only unless it is poison, and freezing would hide that.
             Inst::Freeze(_) => return None,
+            _ if self.loop_of(value) != Some(l) => return None,
             inst => {
                 slice.values.insert(value, None);
                 inst.operands()

@@ -130,6 +130,7 @@ impl Scev<'_> {
             self.learn(l);
         }
         self.note_end(l);
+        self.prepare_runs(l);
     }
 
     /// Records what follows from the phis that are solved so far.
