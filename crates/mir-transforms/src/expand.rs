@@ -8,9 +8,10 @@
 //! ```
 //!
 //! It reads the analyses and appends to a [`Plan`]. This file holds what a pass records and takes
-//! back; `emit` places instructions, `terms` turns expressions into them, `reuse` finds old values,
-//! and `poison` says what may be used where.
+//! back; `emit` places instructions, `terms` and `divide` turn expressions into them, `reuse` finds
+//! old values, and `poison` says what may be used where.
 
+mod divide;
 mod emit;
 mod journal;
 mod poison;

@@ -1,18 +1,18 @@
 //! From expressions to instructions.
 //!
 //! Each kind of term becomes the operation that computes it modulo 2^w, with no flags, so an
-//! expansion is poison only if a leaf is. Only division needs more care, because it can trap.
+//! expansion is poison only if a leaf is. Only division, which can trap, needs more care.
 
 use mir_ir::{BinaryOp, CastOp, Constant, Flags, Int, Intrinsic, Place, Sign, Type, Value};
-use mir_scev::{BitCount, Expr, Kind, Point};
+use mir_scev::{BitCount, Expr, Kind};
 use mir_ssa::Loop;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::poison::{Tolerance, is_safe_shift};
+use super::poison::Tolerance;
 use super::{Expander, Poison};
 use crate::Refusal;
-use crate::plan::{NewInst, Op, Operand, Spot};
+use crate::plan::{Op, Operand};
 
 /// The largest expression that is walked as a tree.
 const MAX_SEARCHED: u32 = 64;
@@ -26,20 +26,11 @@ pub(crate) struct Counter {
     pub next: Operand,
 }
 
-/// What an expansion is made of.
-#[derive(PartialEq)]
-enum Purity {
-    Defined,
-    /// It is not poison, but may be a number that the guards on its expression rule out.
-    Frozen,
-    MayBePoison,
-}
-
 /// One expansion. Terms form a DAG, so each is built once.
-struct Job {
+pub(super) struct Job {
     /// The whole expression, unless its value is used again and again, as a counter's step is.
     whole: Option<Expr>,
-    tolerance: Tolerance,
+    pub tolerance: Tolerance,
     built: FxHashMap<Expr, Operand>,
 }
 
@@ -48,12 +39,12 @@ impl Job {
         Job { whole, tolerance, built: FxHashMap::default() }
     }
 
-    fn place(&self) -> Place {
+    pub fn place(&self) -> Place {
         Place::Before(self.tolerance.spot.before)
     }
 }
 
-type Expansion = Result<Operand, Refusal>;
+pub(super) type Expansion = Result<Operand, Refusal>;
 
 impl Expander<'_> {
     /// An integer that equals `expr` at `place`.
@@ -152,7 +143,7 @@ impl Expander<'_> {
         count == 1
     }
 
-    fn term(&mut self, expr: Expr, job: &mut Job) -> Expansion {
+    pub(super) fn term(&mut self, expr: Expr, job: &mut Job) -> Expansion {
         if let Some(int) = self.scev.as_constant(expr) {
             return Ok(self.constant(int.clone()));
         }
@@ -296,78 +287,6 @@ impl Expander<'_> {
             };
             Ok(self.binary(op, a, b, job.place()))
         })
-    }
-
-    /// Divides by `max(divisor, 1)`, as the analysis does, and never by poison.
-    fn divide(&mut self, op: BinaryOp, dividend: Expr, divisor: Expr, job: &mut Job) -> Expansion {
-        let (scev, place) = (self.scev, job.place());
-        let (width, a) = (scev.width(divisor), self.term(dividend, job)?);
-        if let Some(shift) = scev.as_constant(divisor).and_then(Int::exact_log2) {
-            let mask = &Int::power_of_two(width, shift) - &Int::new(width, 1);
-            let (op, b) = match op {
-                BinaryOp::UDiv => (BinaryOp::LShr, self.int(width, shift.into())),
-                _ => (BinaryOp::And, self.constant(mask)),
-            };
-            return Ok(self.binary(op, a, b, place));
-        }
-        if !self.keeps_ranges(divisor, &job.tolerance) {
-            return Err(Refusal::MayBePoison);
-        }
-        let mut b = self.term(divisor, job)?;
-        let spot = self.hoisted(&[a, b], job.tolerance.spot);
-        let purity = self.purity(b, spot);
-        if purity == Purity::MayBePoison {
-            b = self.emit(Op::Freeze, &[b], place);
-        }
-        if purity != Purity::Defined
-            || scev.range_at(divisor, Point::In(spot.block)).contains(&Int::new(width, 0))
-        {
-            let one = self.int(width, 1);
-            b = self.emit(Op::Intrinsic(Intrinsic::UMax), &[b, one], place);
-        }
-        Ok(self.emit_at(Op::Binary(op), &[a, b], Flags::empty(), Place::Before(spot.before)))
-    }
-
-    /// Whether no leaf of `expr` has to be frozen, and could then be a number outside its range.
-    ///
-    /// A count divides by its stride, which may be poison though the first test is defined. The
-    /// count then still tells whether that test passes, but only for a stride in its range.
-    fn keeps_ranges(&mut self, expr: Expr, tolerance: &Tolerance) -> bool {
-        let scev = self.scev;
-        match *scev.kind(expr) {
-            Kind::Value(leaf) => scev.range(expr).is_full() || self.is_tolerated(leaf, tolerance),
-            _ => scev.operands(expr).iter().all(|&part| self.keeps_ranges(part, tolerance)),
-        }
-    }
-
-    fn purity(&mut self, operand: Operand, spot: Spot) -> Purity {
-        let tolerance = self.tolerance(Place::Before(spot.before), Poison::Never);
-        let (mut pending, mut seen, mut purity) =
-            (vec![operand], FxHashSet::default(), Purity::Defined);
-        while let Some(operand) = pending.pop() {
-            match operand {
-                Operand::New(index) if seen.insert(index) => match &self.plan.insts[index] {
-                    new if new.op == Some(Op::Freeze) => purity = Purity::Frozen,
-                    new if self.may_create_poison(new) => return Purity::MayBePoison,
-                    new => pending.extend(&new.operands),
-                },
-                Operand::Old(value) if !self.is_tolerated(value, &tolerance) => {
-                    return Purity::MayBePoison;
-                }
-                _ => {}
-            }
-        }
-        purity
-    }
-
-    fn may_create_poison(&self, new: &NewInst) -> bool {
-        match new.op {
-            _ if !new.flags.is_empty() => true,
-            Some(Op::Binary(BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr)) => {
-                !self.as_int(new.operands[1]).is_some_and(is_safe_shift)
-            }
-            op => op.is_none(),
-        }
     }
 
     fn extreme(&mut self, intrinsic: Intrinsic, terms: &[Expr], job: &mut Job) -> Expansion {
