@@ -1,20 +1,20 @@
 //! The data layout that a module means, which LLVM completes from the triple.
 
-const X86_32: &str = "i386 i486 i586 i686";
+const X86_32: &str = "i386 i486 i586 i686 i786";
 
 /// For each family of architectures, by prefix: the parts of its layout that sizes depend on.
 /// The first match counts.
 const LAYOUTS: &[(&str, &str)] = &[
     ("x86_64 amd64", "e-i64:64-i128:128-f80:128-n8:16:32:64"),
     (X86_32, "e-p:32:32-i128:128-f64:32:64-f80:32-n8:16:32"),
-    ("arm64_32", "e-p:32:32-i64:64-i128:128-n32:64"),
+    ("arm64_32 aarch64_32", "e-p:32:32-i64:64-i128:128-n32:64"),
     ("aarch64 arm64 riscv64 loongarch64 wasm64 bpf", "e-i64:64-i128:128-n32:64"),
     ("powerpc64 ppc64 mips64 mipsisa64 sparcv9 sparc64", "E-i64:64-i128:128-n32:64"),
     ("arm thumb", "e-p:32:32-i64:64-v128:64-n32"),
     ("riscv32 loongarch32", "e-p:32:32-i64:64-n32"),
     ("wasm32", "e-p:32:32-i64:64-i128:128-n32:64"),
     ("powerpc ppc mips", "E-p:32:32-i64:64-n32"),
-    ("s390x", "E-i64:64-f128:64-v128:64-n32:64"),
+    ("s390x systemz", "E-i64:64-f128:64-v128:64-n32:64"),
     ("nvptx64", "e-i64:64-i128:128-n16:32:64"),
     ("nvptx", "e-p:32:32-i64:64-i128:128-n16:32:64"),
     (
@@ -32,14 +32,17 @@ const LAYOUTS: &[(&str, &str)] = &[
 ];
 
 /// For families of architectures and words in the rest of the triple: what differs from the usual.
+/// Later rows override earlier ones.
 const VARIANTS: &[(&str, &str, &str)] = &[
     ("x86_64 amd64 aarch64 arm64", "", "-p270:32:32-p271:32:32"),
     ("x86_64 amd64", "x32", "-p:32:32"),
     (X86_32, "windows win32", "-i64:64-f64:64"),
     (X86_32, "msvc win32 apple", "-f80:128"),
     (X86_32, "iamcu", "-i128:32-f128:32"),
-    ("armv7k thumbv7k", "watchos", "-v128:128"),
-    ("armv4 armv5 armv6 armv7 thumbv6 thumbv7", "ios darwin", "-i64:32-f64:32-v64:32-v128:32"),
+    ("armeb thumbeb", "", "-E"),
+    ("arm- armv thumb", "apple", "-i64:32-f64:32-v64:32-v128:32"),
+    ("thumbv6m thumbv7m thumbv7em thumbv8m", "apple", "-i64:64-f64:64-v64:64-v128:64"),
+    ("armv7k thumbv7k", "apple", "-i64:64-f64:64-v64:64-v128:128"),
     ("powerpc ppc", "aix", "-f64:32:64"),
     ("wasm", "emscripten", "-f128:64"),
 ];

@@ -130,6 +130,7 @@ fn interposition_can_replace_what_is_not_local() {
 fn the_name_of_an_architecture_may_end_in_its_byte_order() {
     for (triple, is_big) in [
         ("armv7eb-none-eabi", true),
+        ("armebv7r-none-eabi", true),
         ("riscv64be", true),
         ("aarch64_be-linux-gnu", true),
         ("mips-linux-gnu", true),
@@ -150,6 +151,8 @@ fn offsets_follow_the_layout_that_the_target_implies() {
         ("triple = \"i686-pc-linux-gnu\"", 48),
         ("triple = \"i386-pc-elfiamcu\"", 24),
         ("triple = \"armv7-apple-darwin\"", 24),
+        ("triple = \"arm-apple-ios\"", 24),
+        ("triple = \"thumbv7m-apple-darwin\"", 32),
         (&format!("{x86} target datalayout = \"e-m:e-i64:64-n8:16:32:64\""), 48),
         ("datalayout = \"E-p:32:32-i64:64\"", 32),
     ] {
