@@ -279,7 +279,7 @@ impl Expander<'_> {
     fn is_modular(&self, value: Value, inst: &Inst) -> bool {
         use BinaryOp::{Add, Mul, Shl, Sub};
         let scev = self.scev;
-        let Some(expr) = scev.expr(value).filter(|_| scev.why_opaque(value).is_none()) else {
+        let Some(expr) = scev.expr(value).filter(|_| !scev.may_be_leaf(value)) else {
             return false;
         };
         let is_as_wide = |&operand: &Value| {

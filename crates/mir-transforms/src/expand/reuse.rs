@@ -31,7 +31,8 @@ pub(crate) enum OldFlags {
 /// The old values of each expression, by the position of their blocks.
 pub(super) type Candidates = FxHashMap<Expr, SmallVec<[Value; 2]>>;
 
-/// Those no-wrap flags among `wanted` that hold for `value` whether or not it has them.
+/// Those no-wrap flags among `wanted` that hold for `value` whether or not it has them, as long as
+/// each leaf under it keeps its range.
 pub(crate) fn proved_flags(scev: &Scev, value: Value, wanted: Flags) -> Flags {
     let function = scev.function();
     let proved = || {
