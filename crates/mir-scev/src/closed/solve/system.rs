@@ -75,6 +75,8 @@ impl<'a> System<'a> {
         let run = Run { facts, start, count };
         let next = facts.within(self.trip, count).simplify_all(&self.next);
         let system = System { next, ..self.clone() };
+        // A rewrite may have folded by the state's range, which only an exact system keeps to.
+        (self.is_exact || system.keeps_low_bits()).then_some(())?;
         let state = match system.wraps().then(|| system.unwrapped()).flatten() {
             _ if system.next == system.state => return Some(start.to_vec()),
             _ if self.depth > 0 && facts.prove(-count + 1) => {
@@ -177,8 +179,13 @@ impl<'a> System<'a> {
         let reduce = |(index, next): (usize, &Term<'a>)| {
             next.modulo(&self.modulus(), Some(self.format(index)))
         };
-        let next: State = self.next.iter().enumerate().map(reduce).collect();
-        let keeps_low_bits = |part: &Term<'a>| match &part.op {
+        let next = self.next.iter().enumerate().map(reduce).collect();
+        Some(System { next, is_exact: false, ..self.clone() }).filter(System::keeps_low_bits)
+    }
+
+    /// Whether the low bits of the next state depend only on the low bits of this one.
+    fn keeps_low_bits(&self) -> bool {
+        Term::parts(&self.next, self.symbols()).iter().all(|part| match &part.op {
             Op::Variable(..) | Op::Product | Op::Bits(_) => true,
             Op::Sum { denominator, .. } => {
                 let [_, fractional] = part.numerator().multiples_of(denominator);
@@ -186,8 +193,6 @@ impl<'a> System<'a> {
             }
             Op::Choice(_) => !part.operands[0].mentions(self.symbols()),
             _ => false,
-        };
-        let parts = Term::parts(&next, self.symbols());
-        parts.iter().all(keeps_low_bits).then(|| System { next, is_exact: false, ..self.clone() })
+        })
     }
 }
