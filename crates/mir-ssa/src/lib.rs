@@ -33,6 +33,7 @@
 mod dominators;
 mod flow;
 mod groups;
+mod ladder;
 mod loops;
 mod print;
 mod promote;

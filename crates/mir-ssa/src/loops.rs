@@ -211,6 +211,18 @@ impl Flow<'_> {
         &self.order()[start as usize..end as usize]
     }
 
+    /// The positions of the loop that `block` heads; if it heads none, the empty range at its own.
+    pub(crate) fn own_loop(&self, block: Block) -> Range<u32> {
+        let position = self.position(block);
+        self.loop_headed_by(block).map_or(position..position, |l| self.facts(l).positions.clone())
+    }
+
+    /// The latest block with an edge back to `block` that is no back edge of a loop.
+    pub(crate) fn last_irreducible_source(&self, block: Block) -> Option<Block> {
+        let last = self.predecessors(block).last().copied();
+        last.filter(|&from| self.position(from) >= self.own_loop(block).end)
+    }
+
     /// Whether `block` is in `l` or in a loop inside it.
     #[inline]
     pub fn contains(&self, l: Loop, block: Block) -> bool {

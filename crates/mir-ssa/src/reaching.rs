@@ -8,19 +8,20 @@
 //!
 //! The search goes backwards from each use. What reaches a block is
 //!
-//! - what leaves its immediate dominator, if no definition lies between the two;
+//! - what leaves a dominator, if no definition lies between the two;
 //! - a phi, if it heads a loop that defines the variable, or if an irreducible edge comes back to it;
 //! - otherwise what leaves its earlier predecessors if they agree, and a phi if they do not.
 //!
 //! Each case looks only at earlier blocks, so the search ends. A phi is made only if a use needs it,
-//! and on a reducible graph only if two definitions meet there. The work for a variable is bounded
-//! by its live range, where that of iterated dominance frontiers is cubic in the depth of a nest.
+//! and on a reducible graph only if two definitions meet there. The search leaps over the parts of
+//! a live range that hold no definition. Iterated dominance frontiers are cubic in the depth of a nest.
 
 use std::ops::Range;
 
 use mir_ir::{Block, BlockMap, Constant, Function, Inst, Place, Type, Value};
 
 use crate::Flow;
+use crate::ladder::Ladder;
 
 /// What a variable holds at some point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,9 +61,10 @@ struct Slot {
     phi: Option<usize>,
 }
 
-/// Finds the reaching definitions of one variable after another. No block may be unreachable.
+/// Finds the reaching definitions of one variable after another. None reaches an unreachable block.
 pub(crate) struct Reaching<'a> {
     pub flow: &'a Flow<'a>,
+    ladder: Ladder,
     /// Whether a value that leaves its loop needs a phi too.
     closes_loops: bool,
     variable: Option<(Value, Type)>,
@@ -77,7 +79,8 @@ pub(crate) struct Reaching<'a> {
 impl<'a> Reaching<'a> {
     pub fn new(flow: &'a Flow<'a>) -> Self {
         let (definitions, slots, touched, stack, plan) = Default::default();
-        Self { flow, closes_loops: false, variable: None, definitions, slots, touched, stack, plan }
+        let (ladder, closes_loops, variable) = (Ladder::new(flow), false, None);
+        Self { flow, ladder, closes_loops, variable, definitions, slots, touched, stack, plan }
     }
 
     pub fn closing_loops(self) -> Self {
@@ -149,26 +152,21 @@ impl<'a> Reaching<'a> {
     /// The three cases of the module's comment; `None` while an earlier block is undecided.
     fn decide(&mut self, block: Block) -> Option<Held> {
         let flow = self.flow;
-        let Some(idom) = flow.idom(block) else { return Some(Held::Nothing) };
-        let position = flow.position(block);
-        let own_loop = flow.loop_headed_by(block).map_or(0, |l| flow.blocks(l).len() as u32);
-        let own_loop = position..position + own_loop;
-
-        let horizon = if flow.is_irreducible() { u32::MAX } else { own_loop.end };
-        if !self.is_defined_in(flow.position(idom) + 1..horizon) {
-            let held = self.leaving(idom)?;
-            if self.is_usable(held, block) {
-                return Some(held);
+        let Some(climbs) = self.ladder.climbs(flow, block) else { return Some(Held::Nothing) };
+        for climb in climbs.clone() {
+            if !self.is_defined_in(climb.passes) {
+                let held = self.leaving(climb.to)?;
+                if self.is_usable(held, block) {
+                    return Some(held);
+                }
             }
         }
-        let sources = flow.predecessors(block);
-        let (earlier, later) =
-            sources.split_at(sources.partition_point(|&from| flow.position(from) < position));
-        if later.last().is_some_and(|&from| flow.position(from) >= own_loop.end)
-            || self.is_defined_in(own_loop)
+        if flow.last_irreducible_source(block).is_some() || self.is_defined_in(flow.own_loop(block))
         {
             return Some(Held::Phi(block));
         }
+        let (sources, position) = (flow.predecessors(block), flow.position(block));
+        let earlier = &sources[..sources.partition_point(|&from| flow.position(from) < position)];
         let (first, waiting) = (self.leaving(earlier[0]), self.stack.len());
         let differing = earlier[1..].iter().filter(|&&from| self.leaving(from) != first).count();
         let first = first.filter(|_| self.stack.len() == waiting)?;
