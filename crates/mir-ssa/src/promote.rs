@@ -13,7 +13,7 @@
 //! a field, so a load gives what the last store stored, or `undef` if there was none.
 
 use mir_ir::{Block, Builtin, Function, GepStep, Id, Inst, Place, Replacements, Text, Type};
-use mir_ir::{Value, ValueMap};
+use mir_ir::{BlockMap, Value, ValueMap};
 
 use crate::groups::Groups;
 use crate::reaching::{Planned, Reaching};
@@ -102,9 +102,11 @@ fn promote_once(function: &mut Function, flows: &mut FlowCache) -> bool {
     }
     let phis: Vec<_> = phis.0.iter().map(|&(phi, slot)| (slot.index() as u32, phi)).collect();
     let phis = Groups::new(function.value_capacity(), &phis);
+    let mut first_records = BlockMap::default();
     for slot in slots {
+        let phis = &phis[slot.alloca.index() as u32];
         for &mention in &slot.mentions {
-            describe_values(function, mention, &slot, &phis[slot.alloca.index() as u32]);
+            describe_values(function, mention, &slot, phis, &mut first_records);
             function.remove(mention);
         }
         slot.accesses.iter().for_each(|access| function.remove(access.inst));
@@ -193,8 +195,14 @@ fn marks_lifetime(inst: &Inst) -> bool {
 }
 
 /// If `record` declares that a source variable is the slot's only field, says instead which value
-/// the variable has after each store and phi.
-fn describe_values(function: &mut Function, record: Value, slot: &Slot, phis: &[Value]) {
+/// the variable has after each store and phi. `first_records` saves passing a block's phis each time.
+fn describe_values(
+    function: &mut Function,
+    record: Value,
+    slot: &Slot,
+    phis: &[Value],
+    first_records: &mut BlockMap<Option<Value>>,
+) {
     let Some(&Inst::Record(_, spelling)) = function.inst(record) else { return };
     let Some((start, rest)) = function.text(spelling).split_once(Text::OPERAND) else { return };
     let Some(&Access { offset: 0, ty, .. }) = slot.accesses.last() else { return };
@@ -205,7 +213,7 @@ fn describe_values(function: &mut Function, record: Value, slot: &Slot, phis: &[
     let spelling = format!("#dbg_value({ty} {}{rest}", Text::OPERAND);
     let spelling = function.add_text(&spelling);
     let describe = |function: &mut Function, value, place| {
-        function.insert(place, Inst::Record([value][..].into(), spelling), Type::Void, "");
+        function.insert(place, Inst::Record([value][..].into(), spelling), Type::Void, "")
     };
     for access in &slot.accesses {
         if let Some(value) = access.stored {
@@ -216,7 +224,8 @@ fn describe_values(function: &mut Function, record: Value, slot: &Slot, phis: &[
         // A `catchswitch` ends its block, and nothing may come before it.
         let block = function.block_of(phi).expect("the phi was just placed");
         if !function.terminator(block).is_some_and(|(_, inst)| inst.is_exception_pad()) {
-            describe(function, phi, Place::AfterPhis(block));
+            let place = first_records[block].map_or(Place::AfterPhis(block), Place::Before);
+            first_records[block] = Some(describe(function, phi, place));
         }
     }
 }

@@ -11,9 +11,13 @@ use crate::{Decision, PassContext};
 
 pub(super) fn sink_invariants(function: &mut Function, cx: &mut PassContext) -> bool {
     let moves = find_moves(&cx.flow(function));
-    for &(value, exit) in &moves {
-        cx.remark(function, value, Decision::Sunk);
-        function.place(value, Place::AfterPhis(exit));
+    for moves in moves.chunk_by(|a, b| a.1 == b.1) {
+        let mut place = Place::AfterPhis(moves[0].1);
+        for &(value, _) in moves {
+            cx.remark(function, value, Decision::Sunk);
+            function.place(value, place);
+            place = Place::Before(value);
+        }
     }
     !moves.is_empty()
 }
