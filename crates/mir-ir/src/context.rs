@@ -317,6 +317,13 @@ impl Context {
             _ => self.size_of(self.member_type(ty, index)?)?.checked_mul(index),
         }
     }
+
+    /// The last field of the struct `ty` that starts no later than `offset`.
+    #[doc(hidden)]
+    pub fn field_at(&self, ty: Type, offset: u64) -> Option<u64> {
+        let started = self.compound(ty)?.field_offsets.partition_point(|&start| start <= offset);
+        (started as u64).checked_sub(1)
+    }
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use mir_ir::{Constant, GepStep, GlobalKind, Inst, Int, Shape, Type, Value};
 use mir_ssa::Loop;
 use rustc_hash::FxHashMap;
 
-use super::counts::Limit;
+use super::counts::{ExitCount, Limit};
 use crate::{Kind, Rule, Scev};
 
 /// At most this many back edges are run, of a slice of at most this many instructions.
@@ -56,8 +56,10 @@ impl Scev<'_> {
     /// Works out what a run of `l` would start from, which may take runs of earlier loops. Done for
     /// each loop in turn, this keeps a long chain of runs off the call stack.
     pub(super) fn prepare_runs(&self, l: Loop) {
-        let count = self.counts(l).exact().ok().and_then(|count| self.as_constant(count));
-        if count.and_then(Int::to_u64).is_none_or(|count| count > MAX_TRIPS) {
+        let counts = self.counts(l);
+        let all = counts.exits().iter().map(ExitCount::exact).chain([counts.exact()]);
+        let mut numbers = all.filter_map(|count| self.as_constant(count.ok()?)?.to_u64());
+        if !numbers.any(|count| count <= MAX_TRIPS) {
             return;
         }
         let (flow, function) = (self.flow, self.function);
@@ -92,6 +94,7 @@ impl Scev<'_> {
             return Some(());
         }
         match function.inst(value)? {
+            Inst::Phi(phi) if phi.entries().len() > MAX_SLICE => return None,
             Inst::Phi(_) if function.block_of(value) == Some(header) => {
                 let (outside, inside) = self.phi_entries(value, l);
                 let agree =
@@ -188,8 +191,7 @@ impl Scev<'_> {
             Some(&Shape::Array { len, element }) => {
                 offset.checked_div(context.size_of(element)?).filter(|&index| index < len)?
             }
-            Some(Shape::Struct { fields, .. }) => (0..fields.len() as u64)
-                .rfind(|&index| context.member_offset(ty, index) <= Some(offset))?,
+            Some(Shape::Struct { .. }) => context.field_at(ty, offset)?,
             Some(_) => return None,
         };
         let member = match constant {

@@ -166,27 +166,31 @@ fn a_loop_is_run_once_for_each_result() {
     assert_eq!(scev.expr(named(&function, "result")), Some(scev.int(32, y.into())));
 }
 
-/// No counter or test reads a result, so nothing asks for one before the last.
+/// No counter or test reads a result, so nothing asks for one before the last. Each loop may also
+/// break, so only its last exit has a count.
 #[test]
 fn a_long_chain_of_runs_needs_no_deep_stack() {
     const LOOPS: usize = 5_000;
-    let mut text = "define i32 @f() { l0: %r0 = add i32 0, 1".to_owned();
+    let mut text = "define i32 @f(ptr %p) { l0: %r0 = add i32 0, 1".to_owned();
     for k in 1..=LOOPS {
         let before = k - 1;
         text += &format!(
             "  br label %head{k}
              head{k}:
-               %i{k} = phi i32 [ 0, %l{before} ], [ %j{k}, %head{k} ]
+               %i{k} = phi i32 [ 0, %l{before} ], [ %j{k}, %body{k} ]
+               %stop{k} = load volatile i1, ptr %p
+               br i1 %stop{k}, label %stopped, label %body{k}
+             body{k}:
                %past{k} = icmp uge i32 %i{k}, %r{before}
                %bit{k} = zext i1 %past{k} to i32
                %j{k} = add i32 %i{k}, 1
                %more{k} = icmp ult i32 %j{k}, 3
                br i1 %more{k}, label %head{k}, label %l{k}
              l{k}:
-               %r{k} = phi i32 [ %bit{k}, %head{k} ]"
+               %r{k} = phi i32 [ %bit{k}, %body{k} ]"
         );
     }
-    let function = function(&format!("{text} ret i32 %r{LOOPS} }}"));
+    let function = function(&format!("{text} ret i32 %r{LOOPS} stopped: ret i32 0 }}"));
     let flow = Flow::new(&function);
     let scev = Scev::new(&flow);
     assert_eq!(scev.expr(named(&function, &format!("r{LOOPS}"))), Some(scev.int(32, 1)));
