@@ -78,6 +78,13 @@ impl Function {
         names
     }
 
+    /// A constant as an operand. Unlike [`Function::names`], this does not go through the function.
+    #[doc(hidden)]
+    pub fn spell_constant(&self, constant: Value) -> String {
+        let (values, blocks, edge_counts, crowded) = Default::default();
+        Names { function: self, values, blocks, edge_counts, crowded }.value(constant)
+    }
+
     /// Appends the function's text to `out`, and notes the intrinsics that it needs declared.
     pub fn print(&self, out: &mut String, declarations: &mut Declarations) {
         let names = self.names();

@@ -18,6 +18,9 @@ pub const SHAPES: &[Shape] = &[
     Shape { name: "exits", size: 5_000, text: exits },
     Shape { name: "switch cases", size: 20_000, text: switch },
     Shape { name: "assumptions", size: 5_000, text: assumptions },
+    Shape { name: "loops in cases", size: 5_000, text: loops_in_cases },
+    Shape { name: "stack slots", size: 20_000, text: slots },
+    Shape { name: "irreducible cycles", size: 5_000, text: tangles },
     Shape { name: "phi entries", size: 20_000, text: wide_phi },
     Shape { name: "chained blocks", size: 50_000, text: blocks },
 ];
@@ -172,6 +175,64 @@ fn assumptions(count: usize) -> String {
     });
     let body = format!("{assumed}  switch i64 %seed, label %latch [\n{cases}  ]\n{arms}");
     single_loop(&body, "", "%i") + "declare void @llvm.assume(i1)\n"
+}
+
+/// Each arm of a `switch` is a loop that only counts, up to a bound with a constant expression.
+fn loops_in_cases(count: usize) -> String {
+    let cases = repeat(count, |k| format!("    i64 {k}, label %case{k}\n"));
+    let arms = repeat(count, |k| {
+        format!(
+            "case{k}:
+  %bound{k} = add i64 %limit, ptrtoint (ptr @f0 to i64)
+  br label %count{k}
+count{k}:
+  %at{k} = phi i64 [ {k}, %case{k} ], [ %next{k}, %count{k} ]
+  %next{k} = add nuw i64 %at{k}, 1
+  %again{k} = icmp ult i64 %next{k}, %bound{k}
+  br i1 %again{k}, label %count{k}, label %counted{k}
+counted{k}:
+  ret i64 %next{k}\n"
+        )
+    });
+    define(0, &format!("  switch i64 %seed, label %none [\n{cases}  ]\n{arms}none:\n  ret i64 0\n"))
+}
+
+/// Slots that are all made at the start and read at the end. `set` goes on to the block `set{k}`.
+fn slots_set_by(count: usize, set: impl Fn(usize) -> String) -> String {
+    let made = repeat(count, |k| format!("  %slot{k} = alloca i64\n  store i64 0, ptr %slot{k}\n"));
+    let written = repeat(count, |k| {
+        format!("  %wanted{k} = load volatile i1, ptr %out\n{}set{k}:\n", set(k))
+    });
+    let read = repeat(count, |k| {
+        format!("  %held{k} = load i64, ptr %slot{k}\n  store volatile i64 %held{k}, ptr %out\n")
+    });
+    define(0, &format!("{made}{written}{read}  ret i64 0\n"))
+}
+
+fn slots(count: usize) -> String {
+    slots_set_by(count, |k| {
+        format!(
+            "  br i1 %wanted{k}, label %write{k}, label %set{k}
+write{k}:
+  store i64 %seed, ptr %slot{k}
+  br label %set{k}\n"
+        )
+    })
+}
+
+/// Each slot is written in a cycle that has two ways in.
+fn tangles(count: usize) -> String {
+    slots_set_by(count, |k| {
+        format!(
+            "  br i1 %wanted{k}, label %write{k}, label %test{k}
+write{k}:
+  store i64 %seed, ptr %slot{k}
+  br label %test{k}
+test{k}:
+  %again{k} = load volatile i1, ptr %out
+  br i1 %again{k}, label %write{k}, label %set{k}\n"
+        )
+    })
 }
 
 fn blocks(count: usize) -> String {

@@ -344,7 +344,7 @@ impl Scev<'_> {
                 }
                 (2 + u64::from(self.flow.position(block)), lines[value], String::new())
             }
-            _ => (0, 0, self.function.names().value(value)),
+            _ => (0, 0, self.function.spell_constant(value)),
         }
     }
 

@@ -18,6 +18,8 @@ const MAX_WIDTH: u32 = 128;
 const MAX_DEPTH_OUTSIDE: u32 = 4;
 /// How many dominators are searched for branches that guard a loop.
 const MAX_GUARD_DISTANCE: usize = 12;
+/// A `switch` with more ways is no guard: a loop on each of them would read them all.
+const MAX_GUARD_WAYS: usize = 16;
 
 pub(super) type Edge = (Block, Block);
 
@@ -243,6 +245,7 @@ impl<'a, 'f> Nest<'a, 'f> {
         let dominators = std::iter::successors(flow.entering(l), |&block| flow.idom(block));
         for block in dominators.take(MAX_GUARD_DISTANCE) {
             if let &[from] = flow.predecessors(block)
+                && flow.function().successors(from).len() <= MAX_GUARD_WAYS
                 && flow.loop_of(from).is_none_or(|around| flow.encloses(around, l))
                 && let Some(condition) = self.branches_to(from, |to| to == block)
             {

@@ -243,9 +243,11 @@ impl Scev<'_> {
     /// Whether `value` comes only from constants and from loads and calls that nothing else uses. To
     /// test it says nothing of any other value. Most tests in real programs are like that.
     fn is_isolated(&self, mut value: Value) -> bool {
+        const MAX_STEPS: usize = 16;
         let function = self.function;
-        while self.flow.users(value).len() == 1 {
+        for _ in 0..MAX_STEPS {
             value = match function.inst(value) {
+                _ if self.flow.users(value).len() != 1 => break,
                 Some(Inst::Load(..) | Inst::Call(_)) => return true,
                 Some(&Inst::Cast(_, source)) => source,
                 Some(&(Inst::ICmp(_, [a, b]) | Inst::Binary(_, [a, b])))

@@ -19,6 +19,8 @@ use crate::{Kind, Opaque, Range, Scev};
 
 /// The way from a phi to its increment is followed through this many instructions.
 const MAX_INCREMENT: u32 = 16;
+/// It is not followed through a phi with more entries than this, which many ways may share.
+const MAX_MERGED: usize = 256;
 
 impl Scev<'_> {
     /// What a phi of `l`'s header takes from outside and what from inside, in the order of blocks.
@@ -124,6 +126,7 @@ impl Scev<'_> {
         let block =
             self.function.block_of(value).filter(|_| self.loop_of(value) == self.loop_of(phi))?;
         let arms: SmallVec<[Value; 4]> = match self.function.inst(value)? {
+            Inst::Phi(merge) if merge.entries().len() > MAX_MERGED => return None,
             Inst::Phi(merge) => {
                 self.forward_entries(merge, block)?.iter().map(|entry| entry.1).collect()
             }
