@@ -20,7 +20,7 @@ mod terms;
 
 use std::cell::{OnceCell, RefCell};
 
-use mir_ir::{Block, Constant, Flags, Function, Type, Value};
+use mir_ir::{Block, Constant, Flags, Function, Inst, Type, Value};
 use mir_scev::{Expr, Scev};
 use mir_ssa::{Flow, derived_name};
 use rustc_hash::FxHashMap;
@@ -204,4 +204,16 @@ impl<'a> Expander<'a> {
         let Operand::New(index) = operand else { return None };
         Some(&mut self.plan.insts[index]).filter(|new| new.name.is_empty())
     }
+}
+
+/// Whether new code can follow the phis of `block` and stand in for them. Nothing comes before an
+/// exception pad, so one that ends the block or reads a phi leaves no room.
+pub(crate) fn has_room(flow: &Flow, block: Block) -> bool {
+    let function = flow.function();
+    let way_in = flow.predecessors(block).first().and_then(|&from| function.terminator(from));
+    let is_in_the_way = |(_, inst): (Value, &Inst)| {
+        let is_own = |&operand: &Value| function.block_of(operand) == Some(block);
+        inst.is_exception_pad() && (inst.is_terminator() || inst.operands().iter().any(is_own))
+    };
+    way_in.is_none_or(|(_, inst)| inst.is_branch()) || !function.insts(block).any(is_in_the_way)
 }

@@ -194,11 +194,6 @@ impl<'a, 'o> Round<'a, 'o> {
         self.function.block_of(value).is_some_and(|block| self.flow.contains(l, block))
     }
 
-    /// Whether an instruction can follow the phis of `block`.
-    fn has_room(&self, block: Block) -> bool {
-        self.function.terminator(block).is_some_and(|(_, inst)| !inst.is_exception_pad())
-    }
-
     /// The branch of `block`, if it chooses between staying in `l` and leaving.
     fn exit_branch(&self, l: Loop, block: Block) -> Option<ExitBranch> {
         let (branch, &Inst::Branch(condition, targets)) = self.function.terminator(block)? else {

@@ -9,8 +9,8 @@
 //! Sound because the analysis also takes a divisor of zero as one. Each of the two safeguards is left
 //! out if it is shown not to be needed where the division comes to stand.
 
-use mir_ir::{BinaryOp, Flags, Int, Intrinsic, Place};
-use mir_scev::{Expr, Kind, Point};
+use mir_ir::{BinaryOp, Flags, Int, Intrinsic, Place, Value};
+use mir_scev::{Expr, Kind, Point, Scev};
 use rustc_hash::FxHashSet;
 
 use super::poison::{Tolerance, is_safe_shift};
@@ -57,6 +57,7 @@ impl Expander<'_> {
             b = self.emit(Op::Freeze, &[b], place);
         }
         if purity != Purity::Defined
+            || self.has_cured_leaf(divisor, spot)
             || scev.range_at(divisor, Point::In(spot.block)).contains(&Int::new(width, 0))
         {
             let one = self.int(width, 1);
@@ -71,10 +72,18 @@ impl Expander<'_> {
     /// count then still tells whether that test passes, but only for a stride in its range.
     fn keeps_ranges(&mut self, expr: Expr, tolerance: &Tolerance) -> bool {
         let scev = self.scev;
-        match *scev.kind(expr) {
-            Kind::Value(leaf) => scev.range(expr).is_full() || self.is_tolerated(leaf, tolerance),
-            _ => scev.operands(expr).iter().all(|&part| self.keeps_ranges(part, tolerance)),
-        }
+        !any_leaf(scev, expr, &mut |leaf, value| {
+            !scev.range(leaf).is_full() && !self.is_tolerated(value, tolerance)
+        })
+    }
+
+    /// Whether this plan replaces a leaf of `expr` that may be poison at `spot`. What stands for it
+    /// may then be a number outside its range.
+    fn has_cured_leaf(&mut self, expr: Expr, spot: Spot) -> bool {
+        let tolerance = self.tolerance(Place::Before(spot.before), Poison::Never);
+        any_leaf(self.scev, expr, &mut |_, value| {
+            self.current(value.into()) != value.into() && !self.is_tolerated(value, &tolerance)
+        })
     }
 
     fn purity(&mut self, operand: Operand, spot: Spot) -> Purity {
@@ -105,5 +114,12 @@ impl Expander<'_> {
             }
             op => op.is_none(),
         }
+    }
+}
+
+fn any_leaf(scev: &Scev, expr: Expr, test: &mut impl FnMut(Expr, Value) -> bool) -> bool {
+    match *scev.kind(expr) {
+        Kind::Value(value) => test(expr, value),
+        _ => scev.operands(expr).iter().any(|&part| any_leaf(scev, part, test)),
     }
 }

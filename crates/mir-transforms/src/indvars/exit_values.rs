@@ -17,7 +17,7 @@ use mir_scev::{Expr, NoExitValue, Point};
 use mir_ssa::Loop;
 
 use super::Round;
-use crate::expand::{Mark, header_entries, only_entry};
+use crate::expand::{Mark, has_room, header_entries, only_entry};
 use crate::idle::has_effect;
 use crate::plan::Operand;
 use crate::{Decision, Refusal, ReplaceExitValues};
@@ -112,7 +112,7 @@ impl Round<'_, '_> {
         let mut departures = Vec::new();
         for &(first, exit) in flow.exit_edges(l) {
             let is_outermost = flow.parent(l).is_none_or(|around| flow.contains(around, exit));
-            if !is_outermost || flow.predecessors(exit)[0] != first || !self.has_room(exit) {
+            if !is_outermost || flow.predecessors(exit)[0] != first || !has_room(self.flow, exit) {
                 continue;
             }
             for (phi, entries) in function.phis(exit) {
@@ -134,7 +134,7 @@ impl Round<'_, '_> {
             }
         }
         departures.retain(|it| {
-            self.is_inside(it.value, l) && it.from.is_none_or(|from| self.has_room(from))
+            self.is_inside(it.value, l) && it.from.is_none_or(|from| has_room(self.flow, from))
         });
         departures
     }

@@ -18,7 +18,7 @@ use mir_ssa::Loop;
 use rustc_hash::FxHashMap;
 
 use super::Round;
-use crate::expand::{Poison, header_entries};
+use crate::expand::{Poison, has_room, header_entries};
 use crate::plan::Op;
 use crate::{Decision, Refusal};
 
@@ -48,7 +48,7 @@ impl Round<'_, '_> {
         for l in self.simple_loops() {
             let mut counters = self.counters(l);
             counters.retain(|counter| !self.ex.is_replaced(counter.phi));
-            if counters.len() < 2 || !self.has_room(self.flow.header(l)) {
+            if counters.len() < 2 || !has_room(self.flow, self.flow.header(l)) {
                 continue;
             }
             // The earliest increment can stand in for the others.

@@ -16,7 +16,7 @@ use mir_scev::Point;
 
 use super::Round;
 use crate::Decision;
-use crate::expand::proved_flags;
+use crate::expand::{has_room, proved_flags};
 use crate::plan::{Op, Operand};
 
 /// The most that it may cost to compute a value before its loop instead.
@@ -76,7 +76,7 @@ impl Round<'_, '_> {
         let (l, mark) = (self.flow.loop_of(block)?, self.ex.mark());
         // An exit phi is for `exit_values` to judge.
         let is_phi = self.function.phi(value).is_some();
-        if is_phi && block != self.flow.header(l) || !self.has_room(block) {
+        if is_phi && block != self.flow.header(l) || !has_room(self.flow, block) {
             return None;
         }
         let expr = scev.expr(value).filter(|&expr| scev.is_invariant(expr, l))?;

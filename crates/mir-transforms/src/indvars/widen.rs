@@ -23,7 +23,7 @@ use smallvec::SmallVec;
 
 use super::Round;
 use crate::Refusal;
-use crate::expand::{header_entries, proved_flags};
+use crate::expand::{has_room, header_entries, proved_flags};
 use crate::plan::Operand;
 
 /// How many values may lie on the cycle of a counter.
@@ -167,7 +167,8 @@ impl Round<'_, '_> {
             }
             // The twin may need a cast after it, and one at the end of each predecessor.
             Some(Inst::Phi(phi))
-                if !(self.has_room(block) && phi.entries().all(|it| self.has_room(it.0))) =>
+                if !(has_room(self.flow, block)
+                    && phi.entries().all(|it| has_room(self.flow, it.0))) =>
             {
                 false
             }

@@ -78,7 +78,7 @@ fn reduce_all(function: &mut Function, cx: &mut PassContext) -> bool {
     let names = cx.options().remarks.then(|| function.names());
     let mut ex = Expander::new(&scev);
     for (l, latch) in loops {
-        let web = Web::new(&scev, l, latch, &survey.bodies[l].blocks);
+        let web = Web::new(&scev, l, latch, &survey.bodies[l].blocks, ex.may_be_undef());
         if let Err(refusal) = ex.attempt(|ex| reduce(ex, &web, &survey, names.as_ref())) {
             cx.remark(function, flow.header(l), refusal);
         }

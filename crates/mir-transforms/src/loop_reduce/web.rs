@@ -10,11 +10,13 @@
 //! The pass replaces a web whole. Starts are written in the values that flow into the loop, such as
 //! `%a`, and not in whatever those were made from, so that the new set-up keeps nothing else alive.
 //! That is sound because a member is poison whenever one of its operands is: if the member matters,
-//! each of those values equals its own expression.
+//! each of those values equals its own expression. One that may be `undef` does not, as it can differ
+//! at each use, so what is made from it is no member.
 
 use std::iter::successors;
 
-use mir_ir::{BinaryOp, Block, CastOp, Function, GepStep, Inst, Int, Predicate, Sign, Type, Value};
+use mir_ir::{BinaryOp, Block, CastOp, Function, GepStep, Inst, Int, Predicate, Sign, Type};
+use mir_ir::{Value, ValueMap};
 use mir_scev::{Expr, Scev};
 use mir_ssa::{Flow, Loop};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -22,6 +24,7 @@ use smallvec::SmallVec;
 
 use super::survey::{needs_register, without_offset};
 use super::target::Target;
+use crate::expand::has_room;
 
 /// A counter is stepped by a chain of at most this many additions.
 const LONGEST_INCREMENT: usize = 16;
@@ -77,11 +80,17 @@ pub(super) fn plus_times(scev: &Scev, a: Expr, factor: &Int, b: Expr) -> Expr {
 
 impl<'a> Web<'a> {
     /// The web among `blocks`, which are those of the simple loop `l` itself.
-    pub fn new(scev: &'a Scev<'a>, l: Loop, latch: Block, blocks: &[Block]) -> Web<'a> {
+    pub fn new(
+        scev: &'a Scev<'a>,
+        l: Loop,
+        latch: Block,
+        blocks: &[Block],
+        may_be_undef: &ValueMap<bool>,
+    ) -> Web<'a> {
         let (members, sequences, held) = Default::default();
         let mut web = Web { scev, l, latch, members, sequences, held };
         for (value, inst) in blocks.iter().flat_map(|&block| scev.function().insts(block)) {
-            if let Some(sequence) = web.derive(value, inst) {
+            if let Some(sequence) = web.derive(value, inst).filter(|_| !may_be_undef[value]) {
                 web.members.push(value);
                 web.sequences.insert(value, sequence);
             } else if !matches!(inst, Inst::Phi(_)) && web.as_test(value).is_none() {
@@ -147,9 +156,8 @@ impl<'a> Web<'a> {
             Inst::Phi(_) if self.function().block_of(value) != Some(flow.header(self.l)) => {
                 let mut entries = inst.operands().iter().map(|entry| self.sequences.get(entry));
                 let first = entries.next()??;
-                // Nothing can be computed in the block of a `catchswitch`.
-                let (_, last) = self.function().terminator(self.function().block_of(value)?)?;
-                let is_member = !last.is_exception_pad() && entries.all(|e| e == Some(first));
+                let is_member = entries.all(|entry| entry == Some(first))
+                    && has_room(flow, self.function().block_of(value)?);
                 return is_member.then_some(*first);
             }
             Inst::Phi(_) => is_counter(flow, self.latch, value),
