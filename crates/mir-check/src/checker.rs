@@ -138,12 +138,14 @@ fn shrink(
     mut judge: impl FnMut(&Input) -> Judgement,
 ) -> Box<Failure> {
     let mut attempts = 0..MAX_SHRINKS;
-    while let Some(found) = inputs::simpler(&input).into_iter().zip(&mut attempts).find_map(
-        |(candidate, _)| match judge(&candidate) {
-            Judgement::Broken(failure) => Some((candidate, failure)),
-            _ => None,
-        },
-    ) {
+    while let Some(found) =
+        inputs::simpler(input.clone()).zip(&mut attempts).find_map(|(candidate, _)| {
+            match judge(&candidate) {
+                Judgement::Broken(failure) => Some((candidate, failure)),
+                _ => None,
+            }
+        })
+    {
         (input, failure) = found;
     }
     let describe = Describe::new(subject, &input);

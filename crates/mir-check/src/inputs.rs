@@ -204,26 +204,29 @@ fn float(rng: &mut Rng, kind: FloatKind) -> Int {
 }
 
 /// Inputs that differ from `input` in one part and are simpler there, the boldest steps first.
-pub(crate) fn simpler(input: &Input) -> Vec<Input> {
-    let mut found = Vec::new();
-    if input.world.fill != Fill::Zeros {
+pub(crate) fn simpler(input: Input) -> impl Iterator<Item = Input> {
+    let plain = (input.world.fill != Fill::Zeros).then(|| {
         let mut plain = input.clone();
         (plain.world.fill, plain.world.seed) = (Fill::Zeros, 0);
-        found.push(plain);
-    }
-    for (index, argument) in input.arguments.iter().enumerate() {
-        let Some(int) = argument.as_int() else { continue };
-        let number = int.to_big(Sign::Signed);
-        // The first few numbers; then a half, three quarters and so on, up to a neighbour.
-        let few = (0..8).map(Whole::from).take_while(|small| *small < number || *small < -&number);
-        let steps = std::iter::successors(Some(&number / 2), |step| Some(step / 2));
-        let nearer =
-            steps.take_while(|step| *step != Whole::ZERO).take(64).map(|step| &number - step);
-        for candidate in few.chain(nearer) {
-            let mut smaller = input.clone();
-            smaller.arguments[index] = Int::wrap(int.width(), &candidate).into();
-            found.push(smaller);
-        }
-    }
-    found
+        plain
+    });
+    let changes =
+        (input.arguments.clone().into_iter().enumerate()).flat_map(|(index, argument)| {
+            let candidates = argument.as_int().map(nearer_to_zero).unwrap_or_default();
+            candidates.into_iter().map(move |candidate| (index, candidate))
+        });
+    plain.into_iter().chain(changes.map(move |(index, candidate)| {
+        let mut smaller = input.clone();
+        smaller.arguments[index] = candidate.into();
+        smaller
+    }))
+}
+
+/// The first few numbers; then a half, three quarters and so on of `int`, up to a neighbour.
+fn nearer_to_zero(int: &Int) -> Vec<Int> {
+    let number = int.to_big(Sign::Signed);
+    let few = (0..8).map(Whole::from).take_while(|small| *small < number || *small < -&number);
+    let steps = std::iter::successors(Some(&number / 2), |step| Some(step / 2));
+    let nearer = steps.take_while(|step| *step != Whole::ZERO).take(64).map(|step| &number - step);
+    few.chain(nearer).map(|candidate| Int::wrap(int.width(), &candidate)).collect()
 }

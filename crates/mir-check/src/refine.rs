@@ -97,6 +97,7 @@ impl Rules {
 
     fn datum(&self, old: &Datum, new: &Datum) -> bool {
         match (old, new) {
+            (Datum::Aggregate(old), Datum::Aggregate(new)) => self.data(old, new),
             (Datum::Aggregate(members), _) | (_, Datum::Aggregate(members)) => {
                 (0..members.len()).all(|index| self.datum(old.member(index), new.member(index)))
             }
@@ -120,7 +121,7 @@ impl Rules {
         }
     }
 
-    /// What only one run wrote still has its first contents in the other.
+    /// What only one run wrote still has its first contents in the other. Both lists go by region.
     fn memory(
         &self,
         old: &[Written],
@@ -129,7 +130,8 @@ impl Rules {
     ) -> Result<(), Difference> {
         for Written { region, initial, .. } in old.iter().chain(new) {
             let [old, new] = [old, new].map(|side| {
-                side.iter().find(|other| other.region == *region).map_or(initial, |own| &own.bytes)
+                let place = side.binary_search_by_key(region, |written| written.region);
+                place.map_or(initial, |place| &side[place].bytes)
             });
             let mut pairs = old.iter().zip(new.iter());
             if let Some(offset) = pairs.position(|(&old, &new)| old != new && !self.byte(old, new))

@@ -9,6 +9,7 @@ fn compare(before: &str, after: &str) -> Verdict {
         let text = format!(
             "{extra}\n@cell = global i8 0\ndeclare void @put(i8)\ndeclare void @show(ptr)
              declare i32 @pure(i8) memory(none) nounwind willreturn
+             declare i32 @length(ptr) memory(argmem: read) nounwind willreturn
              define i32 @f(i8 %n, ptr noundef nonnull %p) {{\nentry:\n{body}\n}}
              !0 = distinct !{{!0, !1}}\n!1 = !{{!\"llvm.loop.mustprogress\"}}"
         );
@@ -73,6 +74,16 @@ fn refuted() {
             "%s = alloca i8  call void @show(ptr %s)  ret i32 0",
             Breach::Memory,
         ),
+        (
+            "store i8 1, ptr %p  %x = call i32 @length(ptr %p)  ret i32 %x",
+            "%x = call i32 @length(ptr %p)  store i8 1, ptr %p  ret i32 %x",
+            Breach::Result,
+        ),
+        (
+            "call void @put([2 x i8] zeroinitializer)  ret i32 0",
+            "call void @put([1 x i8] zeroinitializer)  ret i32 0",
+            Breach::Calls,
+        ),
         (&format!("{EVENS}\ndone: ret i32 0"), "ret i32 0", Breach::Termination),
         // An arbitrary value elsewhere is no excuse.
         ("%x = add i32 undef, 1  ret i32 0", "ret i32 1", Breach::Result),
@@ -93,6 +104,11 @@ fn accepted() {
         (
             "%x = call i32 @pure(i8 1)  %y = call i32 @pure(i8 1)  %d = sub i32 %x, %y  ret i32 %d",
             "ret i32 0",
+        ),
+        (
+            "%t = alloca i64  %s = alloca i8  store i8 %n, ptr %s
+             %x = call i32 @length(ptr %s)  ret i32 %x",
+            "%s = alloca i8  store i8 %n, ptr %s  %x = call i32 @length(ptr %s)  ret i32 %x",
         ),
         (&format!("{EVENS}, !llvm.loop !0\ndone: ret i32 0"), "ret i32 0"),
         ("call void @show(ptr @cell)  ret i32 0", "call void @show(ptr @cell)  ret i32 0"),

@@ -25,7 +25,7 @@ impl Machine<'_> {
     }
 
     /// Computes a `getelementptr`.
-    pub(crate) fn offset(&mut self, op: &Op, base: Value) -> Datum {
+    pub(crate) fn offset(&mut self, op: &Op, base: Value) -> Step<Datum> {
         let mut obstacles = SmallVec::<[Datum; 1]>::new();
         let mut bits = |this: &mut Self, value| {
             this.bits(value).map_err(|obstacle| obstacles.push(obstacle)).unwrap_or(false.into())
@@ -38,12 +38,21 @@ impl Machine<'_> {
             GepStep::Field(offset) => (Int::new(2, (offset > 0).into()), offset),
             GepStep::Element(index, size) => (bits(self, index), size),
         }));
-        self.blocked(op, obstacles.iter()).unwrap_or_else(|| {
-            match self.add_offsets(op, base, &terms) {
-                Ok(address) => Pointer { address, ..base }.into(),
-                Err(flag) => self.broken(flag),
+        if let Some(blocked) = self.blocked(op, obstacles.iter()) {
+            return Ok(blocked);
+        }
+        match self.add_offsets(op, base, &terms) {
+            Ok(address) => Ok(Pointer { address, ..base }.into()),
+            // A device has bounds too, but they are not known here.
+            Err(flags)
+                if flags.contains(Flags::INBOUNDS)
+                    && base.address != 0
+                    && self.memory.region_of(base).is_none() =>
+            {
+                Err(Unsupported::Address.into())
             }
-        })
+            Err(flags) => Ok(self.broken(flags)),
+        }
     }
 
     /// Adds each index times its size to `base`, or names the flag that is untrue.
@@ -123,8 +132,8 @@ impl Machine<'_> {
         if inside { Ok(()) } else { Err(Fault::OutOfBounds.into()) }
     }
 
-    /// The place and size of a load or store.
-    fn place(&self, pointer: Value, ty: Type, access: Access) -> Step<(Pointer, usize)> {
+    /// What `pointer` holds, for an `access` through it.
+    fn target(&self, pointer: Value, access: Access) -> Step<Pointer> {
         let (function, space) = (self.frame.function, self.frame.function.ty(pointer));
         let pointer = self.pointer(pointer)?;
         // A device, or memory from address zero on, may lie where no allocation does.
@@ -133,6 +142,12 @@ impl Machine<'_> {
         {
             return Err(Unsupported::Address.into());
         }
+        Ok(pointer)
+    }
+
+    /// The place and size of a load or store.
+    fn place(&self, pointer: Value, ty: Type, access: Access) -> Step<(Pointer, usize)> {
+        let pointer = self.target(pointer, access)?;
         let align = if access.align == 0 { self.context.align_of(ty) } else { access.align };
         if pointer.address & (align - 1) != 0 {
             return Err(Fault::Misaligned.into());
@@ -181,20 +196,24 @@ impl Machine<'_> {
 
     /// Runs `memcpy`, `memmove` or `memset`.
     pub(crate) fn bulk_write(&mut self, builtin: Builtin, call: &Call) -> Step<()> {
-        let &[to, source, size, ..] = call.arguments() else { return Err(Fault::BadCallee.into()) };
+        let &[to, source, size, volatile] = call.arguments() else {
+            return Err(Fault::BadCallee.into());
+        };
+        let mut access = Access::default();
+        access.volatile = self.get(volatile).as_int().is_some_and(Int::is_one);
         let size = self.defined(size, Fault::UndefinedOperand)?.to_u64();
         let size = size.and_then(|size| size.try_into().ok()).unwrap_or(usize::MAX);
         if size == 0 {
             return Ok(());
         }
-        let to = self.pointer(to)?;
+        let to = self.target(to, access)?;
         if builtin == Builtin::MemSet {
             let (mut byte, datum) = ([Byte::Undef], self.get(source).clone());
             bytes::encode(self.context, Type::Int(8), &datum, &mut byte, &mut self.origins)?;
             self.memory.object(to)?.write(to, size)?.fill(byte[0]);
             return self.burn(size);
         }
-        let from = self.pointer(source)?;
+        let from = self.target(source, access)?;
         self.copy(to, from, size)?;
         let overlaps = (1..size as u64).contains(&to.address.abs_diff(from.address));
         if overlaps && builtin == Builtin::MemCopy { Err(Fault::Overlap.into()) } else { Ok(()) }

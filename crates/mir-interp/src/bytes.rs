@@ -9,6 +9,8 @@ use crate::{Area, Datum, Origin, Pointer, Region, Unsupported};
 
 /// The largest aggregate that one value may hold, in bytes.
 const MAX_REGISTER: usize = 1 << 12;
+/// The most members in it, at any depth. No size bounds the number of empty ones.
+pub(crate) const MAX_PARTS: u64 = 1 << 14;
 
 /// One byte of memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +64,7 @@ pub(crate) fn size_of(context: &Context, ty: Type) -> Result<usize, Unsupported>
 /// The size of a type that a value is about to hold.
 pub(crate) fn register_size_of(context: &Context, ty: Type) -> Result<usize, Unsupported> {
     let size = size_of(context, ty)?;
-    if size > MAX_REGISTER && context.compound(ty).is_some() {
+    if size > MAX_REGISTER && context.compound(ty).is_some() || context.parts_of(ty) > MAX_PARTS {
         Err(Unsupported::Type)
     } else {
         Ok(size)
@@ -74,11 +76,10 @@ pub(crate) fn members(
     context: &Context,
     ty: Type,
 ) -> Result<impl Iterator<Item = (Type, usize)>, Unsupported> {
-    let is_empty = size_of(context, ty)? == 0;
+    size_of(context, ty)?;
     let count = match *context.compound(ty).ok_or(Unsupported::Type)?.shape() {
-        // No size bounds the number of empty members, which may double at each level.
-        Shape::Struct { ref fields, .. } if fields.len() < 2 || !is_empty => fields.len() as u64,
-        Shape::Array { len, element } if len == 0 || context.size_of(element) != Some(0) => len,
+        Shape::Struct { ref fields, .. } => fields.len() as u64,
+        Shape::Array { len, .. } => len,
         // The elements of other vectors are packed more tightly than those of an array.
         Shape::Vector { len, element, .. }
             if context.scalar_width(element).map(u64::from)

@@ -2,29 +2,27 @@
 //!
 //! A declared function writes no memory here, and returns what the [`World`](crate::World) picks.
 //! That is one thing that it might do, which is all that a check needs. If it has effects the call is
-//! an [`Event`]; if not, its result depends on the arguments alone, so that it may be moved or merged.
+//! an [`Event`]; if not, its result depends only on the arguments and the memory that it may read
+//! through them, so that it may be moved or merged.
+
+use std::hash::{Hash, Hasher};
 
 use mir_ir::{Builtin, Call, Effects, GlobalKind, Inst, Int, Type};
+use rustc_hash::FxHasher;
 
 use crate::code::Op;
 use crate::machine::Machine;
 use crate::outcome::{Halt, Step};
-use crate::{
-    Area, Datum, Event, EventKind, Fault, Fill, PoisonCause, Region, Unsupported, Written,
-};
+use crate::{Area, Byte, Choices, Datum, Event, EventKind, Fault, Fill, Pointer, PoisonCause};
+use crate::{Region, Unsupported, Written};
 
 /// Intrinsics that mean nothing to a run.
-const HINTS: [&str; 5] = [
-    "llvm.dbg.",
-    "llvm.donothing",
-    "llvm.experimental.noalias.scope.decl",
-    "llvm.prefetch",
-    "llvm.stackrestore",
-];
+const HINTS: [&str; 4] =
+    ["llvm.dbg.", "llvm.donothing", "llvm.experimental.noalias.scope.decl", "llvm.prefetch"];
 /// How many events keep the memory that the callee sees, and of how large an allocation.
 const EVENTS_WITH_MEMORY: usize = 32;
 const MAX_SEEN_SIZE: usize = 1 << 12;
-/// What an event counts against the memory limit, and again for each argument.
+/// What an event counts against the memory limit, and again for each scalar argument.
 const EVENT_SIZE: u64 = 8;
 
 impl Machine<'_> {
@@ -68,7 +66,15 @@ impl Machine<'_> {
         }
         let result = match global.name.strip_prefix("llvm.") {
             Some(_) if self.is_hint(op) => Datum::Undef,
-            Some(name) if name.starts_with("stacksave") => self.scalar(op.ty, &false.into()),
+            Some(name) if name.starts_with("stacksave") => {
+                Pointer::from_address(self.memory.stack_height() as u64).into()
+            }
+            Some(name) if name.starts_with("stackrestore") => {
+                let &saved = call.arguments().first().ok_or(Fault::BadCallee)?;
+                let height = (self.pointer(saved)?.address as usize).max(self.frame.stack_height);
+                self.memory.pop_to(height.min(self.memory.stack_height()));
+                Datum::Undef
+            }
             Some(name) if name != "sideeffect" && !name.starts_with("experimental.deoptimize") => {
                 self.float_intrinsic(op, name.split('.').next().unwrap_or(name))?
             }
@@ -111,8 +117,14 @@ impl Machine<'_> {
             if arguments.contains(&Datum::Unknown) {
                 return Ok(self.poison(PoisonCause::Choice));
             }
-            let numbers: Vec<_> = arguments.iter().filter_map(Datum::as_int).collect();
-            return self.made_up(op, self.memory.world.noise((callee, numbers)));
+            let mut seen = FxHasher::default();
+            if !self.digest(&arguments, effects, &mut seen)? {
+                self.freedom.used_undef = true;
+                if self.choices == Choices::Open {
+                    return Ok(self.poison(PoisonCause::Choice));
+                }
+            }
+            return self.made_up(op, self.memory.world.noise((callee, seen.finish())));
         }
         let memory = self.seen_by_callee(effects, &arguments);
         let may_stop = !effects.falls_through();
@@ -121,6 +133,35 @@ impl Machine<'_> {
             return Err(Halt::Stopped);
         }
         self.made_up(op, self.memory.world.noise(self.events.len()))
+    }
+
+    /// Hashes what a pure callee learns from `data`, and returns whether all of that is settled. The
+    /// places of stack slots are left out, as a rewrite may move them.
+    fn digest(&mut self, data: &[Datum], effects: Effects, seen: &mut FxHasher) -> Step<bool> {
+        let mut is_settled = true;
+        for datum in data {
+            match *datum {
+                Datum::Aggregate(ref members) => {
+                    is_settled &= self.digest(members, effects, seen)?
+                }
+                Datum::Pointer(pointer) if effects.contains(Effects::READS) => {
+                    let object = self.memory.object(pointer);
+                    let bytes = object.map_or(&[][..], |object| object.rest(pointer));
+                    let size = bytes.len().min(MAX_SEEN_SIZE);
+                    for byte in &bytes[..size] {
+                        is_settled &= byte.bits().is_some();
+                        let is_on_stack = matches!(byte, Byte::Pointer(_, Area::Stack, _));
+                        byte.bits().filter(|_| !is_on_stack).hash(seen);
+                    }
+                    self.burn(size)?;
+                }
+                Datum::Pointer(Pointer { address, region }) => {
+                    (region.area != Area::Stack).then_some(address).hash(seen);
+                }
+                _ => datum.as_int().hash(seen),
+            }
+        }
+        Ok(is_settled)
     }
 
     /// A result for a declared function.
@@ -176,7 +217,7 @@ impl Machine<'_> {
         memory: Vec<Written>,
         may_stop: bool,
     ) -> Step<()> {
-        self.memory.reserve(EVENT_SIZE * (1 + arguments.len() as u64))?;
+        self.memory.reserve(EVENT_SIZE * (1 + arguments.iter().map(Datum::parts).sum::<u64>()))?;
         self.events.push(Event {
             kind,
             site: self.site(),

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use mir_ir::{Block, BlockMap, Flags, Function, GepStep, Id, Inst, Promises, Type, Value};
 use rustc_hash::FxHashMap;
 
-use crate::{Datum, Origin, PoisonCause, Program, Site, Unsupported, endless};
+use crate::{Datum, Origin, PoisonCause, Program, Site, Unsupported, bytes, endless};
 
 #[derive(Debug)]
 pub(crate) struct Code {
@@ -105,11 +105,15 @@ impl Code {
     }
 }
 
-/// One for each word of the widest integer that `value` uses or makes, if that is past 128 bits.
+/// One for each word or member of the largest thing that `value` uses or makes, unless that is small.
 fn weight(function: &Function, value: Value) -> u32 {
-    let values = function.operands(value).iter().chain([&value]);
-    let widest = values.filter_map(|&it| function.ty(it).int_width()).max();
-    widest.filter(|&width| width > 128).map_or(0, |width| width / 64)
+    let weigh = |&it: &Value| match (function.ty(it), function.context().parts_of(function.ty(it)))
+    {
+        (Type::Int(width @ 129..), _) => width / 64,
+        (_, parts @ 17..) => parts.min(bytes::MAX_PARTS) as u32,
+        _ => 0,
+    };
+    function.operands(value).iter().chain([&value]).map(weigh).max().unwrap_or(0)
 }
 
 /// An address is a plain number of at most 64 bits here.

@@ -58,7 +58,7 @@ impl Machine<'_> {
             &Inst::Freeze(operand) => self.freeze(self.get(operand).clone(), op.ty)?,
             &Inst::ExtractValue(from, index) => self.get(from).member(index as usize).clone(),
             Inst::Intrinsic(..) => self.evaluate(op)?,
-            Inst::Gep(_, operands) => self.offset(op, operands[0]),
+            Inst::Gep(_, operands) => self.offset(op, operands[0])?,
             &Inst::Alloca(ty, count, access) => self.allocate(op, ty, count, access)?.into(),
             &Inst::Load(pointer, access) => self.load(op.ty, pointer, access)?,
             &Inst::Store(operands, access) => {

@@ -123,6 +123,12 @@ impl Datum {
         if let Datum::Aggregate(members) = self { &members[index] } else { self }
     }
 
+    /// One for itself, and one for each member at any depth.
+    pub(crate) fn parts(&self) -> u64 {
+        let Datum::Aggregate(members) = self else { return 1 };
+        1 + members.iter().map(Datum::parts).sum::<u64>()
+    }
+
     /// The first part that is `undef` or poison.
     pub(crate) fn undefined_part(&self) -> Option<&Datum> {
         match self {

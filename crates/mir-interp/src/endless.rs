@@ -21,9 +21,12 @@ use mir_ir::{Block, Effects, Function, Inst, Value, ValueMap};
 
 use crate::Datum;
 use crate::code::Op;
-use crate::machine::Machine;
+use crate::machine::{BYTES_PER_STEP, Machine};
 use crate::memory::Contents;
 use crate::outcome::{Halt, Step};
+
+/// So much memory may be compared on every trip.
+const FREE_BYTES: u64 = 4096;
 
 /// The part of a function's state that decides its path and whether it is defined.
 #[derive(Debug)]
@@ -79,6 +82,8 @@ struct State {
     events: usize,
     values: Vec<Datum>,
     memory: Option<Contents>,
+    /// Comparing much memory in vain is not done again before as many steps have paid for it.
+    next_comparison: u64,
     /// Whether a branch that promises progress has run since.
     must_progress: bool,
 }
@@ -113,18 +118,23 @@ impl Machine<'_> {
             events: self.events.len(),
             values: steering.values.iter().map(|&value| self.get(value).clone()).collect(),
             memory: steering.includes_memory.then(|| self.memory.contents.clone()),
+            next_comparison: 0,
             must_progress: false,
         };
         self.watch = Watch { next_save: self.steps * 2, saved: Some(saved) };
     }
 
-    fn compare_with_saved(&self) -> Step<()> {
-        let Some(saved) = &self.watch.saved else { return Ok(()) };
+    fn compare_with_saved(&mut self) -> Step<()> {
         let values = self.steering().values.iter().map(|&value| self.get(value));
-        if saved.events != self.events.len()
-            || values.ne(&saved.values)
-            || saved.memory.as_ref().is_some_and(|memory| *memory != self.memory.contents)
-        {
+        let may_repeat = self.watch.saved.as_ref().is_some_and(|saved| {
+            saved.events == self.events.len()
+                && saved.next_comparison <= self.steps
+                && values.eq(&saved.values)
+        });
+        let Some(saved) = self.watch.saved.as_mut().filter(|_| may_repeat) else { return Ok(()) };
+        let mut cost = 0;
+        if saved.memory.as_ref().is_some_and(|old| !old.equals(&self.memory.contents, &mut cost)) {
+            saved.next_comparison = self.steps + cost.saturating_sub(FREE_BYTES) / BYTES_PER_STEP;
             return Ok(());
         }
         let mut headers =

@@ -15,6 +15,11 @@ const INEXACT: Flags = Flags::FAST.difference(Flags::NNAN).difference(Flags::NIN
 
 pub(crate) fn to_bits(number: f64, kind: FloatKind) -> Int {
     match kind {
+        // A cast may change a NaN. The sign, the exponent and the top of the payload must stay.
+        FloatKind::Float if number.is_nan() => {
+            let bits = number.to_bits();
+            Int::new(32, (bits >> 63 << 31 | bits << 4 >> 33).into())
+        }
         FloatKind::Float => Int::new(32, (number as f32).to_bits().into()),
         _ => Int::new(64, number.to_bits().into()),
     }
@@ -50,7 +55,7 @@ impl Machine<'_> {
             Opcode::FMul => self.arithmetic(op, |x| x[0] * x[1]),
             Opcode::FDiv => self.arithmetic(op, |x| x[0] / x[1]),
             Opcode::FRem => self.arithmetic(op, |x| x[0] % x[1]),
-            Opcode::FNeg => self.arithmetic(op, |x| -x[0]),
+            Opcode::FNeg => self.with_sign(op, |bits| !bits[0].is_negative()),
             Opcode::FpTrunc | Opcode::FpExt => self.arithmetic(op, |x| x[0]),
             Opcode::BitCast => self.lift(op, |this, bits| this.scalar(op.ty, &bits[0])),
             Opcode::FCmp => self.lift(op, |this, bits| {
@@ -77,14 +82,17 @@ impl Machine<'_> {
     /// Calls `@llvm.NAME`.
     pub(crate) fn float_intrinsic(&mut self, op: &Op, name: &str) -> Step<Datum> {
         let is_single = op.ty == Type::Float(FloatKind::Float);
+        self.check_scalars(op)?;
         let operation: fn(&[f64; 3]) -> f64 = match name {
-            "fabs" => |x| x[0].abs(),
+            "fabs" => return Ok(self.with_sign(op, |_| false)),
+            "copysign" => {
+                return Ok(self.with_sign(op, |bits| bits.last().is_some_and(Int::is_negative)));
+            }
             "sqrt" => |x| x[0].sqrt(),
             "floor" => |x| x[0].floor(),
             "ceil" => |x| x[0].ceil(),
             "trunc" => |x| x[0].trunc(),
             "round" => |x| x[0].round(),
-            "copysign" => |x| x[0].copysign(x[1]),
             "minnum" => |x| x[0].min(x[1]),
             "maxnum" => |x| x[0].max(x[1]),
             "fma" | "fmuladd" if is_single => {
@@ -93,7 +101,6 @@ impl Machine<'_> {
             "fma" | "fmuladd" => |x| x[0].mul_add(x[1], x[2]),
             _ => return Err(Unsupported::Instruction.into()),
         };
-        self.check_scalars(op)?;
         Ok(self.arithmetic(op, operation))
     }
 
@@ -113,6 +120,17 @@ impl Machine<'_> {
             let numbers = std::array::from_fn(|index| bits.get(index).map_or(0.0, from_bits));
             this.broken_by(op.flags, &numbers)
                 .unwrap_or_else(|| this.rounded(op, operation(&numbers)))
+        })
+    }
+
+    /// The first operand with another sign bit. Unlike arithmetic, this keeps the rest of a NaN.
+    fn with_sign(&mut self, op: &Op, is_negative: fn(&[Int]) -> bool) -> Datum {
+        self.lift(op, |this, bits| {
+            let Some(first) = bits.first() else { return Datum::Undef };
+            let flip = u64::from(is_negative(bits) != first.is_negative()) << (first.width() - 1);
+            let result = Int::new(first.width(), (first.to_u64().unwrap_or(0) ^ flip).into());
+            let numbers = Vec::from_iter(bits.iter().map(from_bits));
+            this.broken_by(op.flags, &numbers).unwrap_or(result.into())
         })
     }
 

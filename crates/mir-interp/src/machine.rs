@@ -12,7 +12,7 @@ use crate::outcome::{Halt, Step};
 use crate::{Choices, Datum, Event, Executable, Fault, Freedom, Options, Outcome, Program};
 use crate::{Run, Site, World};
 
-const BYTES_PER_STEP: u64 = 16;
+pub(crate) const BYTES_PER_STEP: u64 = 16;
 
 /// Watches one call as it runs. `()` watches nothing.
 #[allow(unused_variables)]
@@ -62,7 +62,7 @@ pub(crate) struct Frame<'a> {
     pub started_at: u64,
     pub registers: Vec<Datum>,
     next_op: usize,
-    stack_height: usize,
+    pub stack_height: usize,
 }
 
 impl<'a> Frame<'a> {
@@ -90,7 +90,7 @@ pub(crate) struct Machine<'a> {
     pub choices: Choices,
     pub freedom: Freedom,
     pub steps: u64,
-    /// The fuel spent on memory and on wide integers.
+    /// The fuel spent on memory and on large values.
     burnt: u64,
     fuel: u64,
     pub watch: Watch,
@@ -127,7 +127,8 @@ impl<'a> Machine<'a> {
         };
         let written = self.memory.written().collect();
         let Self { steps, events, freedom, .. } = self;
-        let work = steps + self.burnt + self.memory.touched / BYTES_PER_STEP;
+        let shown = events.iter().map(|event| event.memory.len() as u64).sum::<u64>();
+        let work = steps + self.burnt + shown + self.memory.touched / BYTES_PER_STEP;
         Run { outcome, steps, work, events, written, freedom }
     }
 

@@ -31,7 +31,7 @@ pub struct Written {
     pub bytes: Arc<[Byte]>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Object {
     address: u64,
     pub bytes: Arc<[Byte]>,
@@ -41,12 +41,31 @@ pub(crate) struct Object {
 }
 
 /// Everything that a load can see.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Contents {
     /// Each global and buffer in use, with its first bytes.
     outside: BTreeMap<Region, (Object, Arc<[Byte]>)>,
     /// Each stack slot with its number. Numbers and addresses both rise, and no number is used twice.
     stack: Vec<(u32, Object)>,
+}
+
+impl Contents {
+    fn objects(&self) -> impl Iterator<Item = (Region, &Object)> {
+        let stack = self.stack.iter();
+        let stack =
+            stack.map(|(index, object)| (Region { area: Area::Stack, index: *index }, object));
+        self.outside.iter().map(|(&region, (object, _))| (region, object)).chain(stack)
+    }
+
+    /// Whether a load sees the same in `other`. Adds the bytes that it may have compared to `cost`.
+    pub fn equals(&self, other: &Contents, cost: &mut u64) -> bool {
+        (self.outside.len(), self.stack.len()) == (other.outside.len(), other.stack.len())
+            && self.objects().zip(other.objects()).all(|((here, own), (there, other))| {
+                let is_shared = Arc::ptr_eq(&own.bytes, &other.bytes);
+                *cost += SLOT_OVERHEAD + if is_shared { 0 } else { own.bytes.len() as u64 };
+                (here, own.live) == (there, other.live) && (is_shared || own.bytes == other.bytes)
+            })
+    }
 }
 
 #[derive(Debug)]
@@ -224,6 +243,11 @@ impl Object {
     /// The `size` bytes at `pointer`.
     pub fn read(&self, pointer: Pointer, size: usize) -> Step<&[Byte]> {
         Ok(&self.bytes[self.offsets(pointer, size)?])
+    }
+
+    /// The bytes from `pointer` to the end; none if it points outside.
+    pub fn rest(&self, pointer: Pointer) -> &[Byte] {
+        self.bytes.get(pointer.address.wrapping_sub(self.address) as usize..).unwrap_or_default()
     }
 
     /// The `size` bytes at `pointer`, to be written.

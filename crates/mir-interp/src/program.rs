@@ -1,5 +1,6 @@
 //! A module made ready to run: each global has an address, and is decoded when it is first used.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use mir_ir::{Constant, Context, FloatKind, Function, Global, GlobalId, GlobalKind, Id, Int};
@@ -8,12 +9,15 @@ use mir_ir::{Module, Sign, Type, Value};
 use crate::bytes::{self, Byte, Origins};
 use crate::code::Code;
 use crate::machine::Machine;
+use crate::memory::MEMORY_LIMIT;
 use crate::{Area, Datum, Input, Observer, Options, Pointer, Region, Run, Site, Unsupported};
 
 /// Above every buffer.
 const FIRST_GLOBAL: u64 = 0x1000_0000;
 /// The size that is assumed for an array of another module whose length is not stated.
 const UNSTATED_SIZE: u64 = 1024;
+/// A longer chain of aliases is likely a circle.
+const MAX_ALIASES: usize = 64;
 
 /// The globals and functions that a run can reach.
 #[derive(Debug)]
@@ -22,6 +26,8 @@ pub struct Program<'m> {
     /// In the order of their addresses.
     pub(crate) slots: Vec<Slot<'m>>,
     slot_of: Vec<u32>,
+    /// The size of the globals that stay decoded from run to run.
+    kept: AtomicU64,
 }
 
 #[derive(Debug)]
@@ -56,7 +62,7 @@ impl<'m> Program<'m> {
         let context = &**module.context();
         let inherited = model.iter().flat_map(|model| &model.slots);
         let slots = inherited.map(|slot| Slot::new(slot.global, slot.address, slot.size)).collect();
-        let mut program = Self { context, slots, slot_of: Vec::new() };
+        let mut program = Self { context, slots, slot_of: Vec::new(), kept: 0.into() };
         for (_, global) in context.globals() {
             let (size, align) = match &global.kind {
                 GlobalKind::Variable(variable) => {
@@ -104,9 +110,17 @@ impl<'m> Program<'m> {
 
     /// The address of a global.
     pub fn address_of(&self, global: GlobalId) -> Pointer {
+        let aliased = |&(alias, so_far): &(GlobalId, i64)| match self.context.global(alias).kind {
+            GlobalKind::Alias(Some(Constant::Address(target, offset))) => {
+                Some((target, so_far.wrapping_add(offset)))
+            }
+            _ => None,
+        };
+        let chain = std::iter::successors(Some((global, 0)), aliased).take(MAX_ALIASES);
+        let (global, offset) = chain.last().unwrap_or((global, 0));
         let index = self.slot_of[global.index()];
         let region = Region { area: Area::Global, index };
-        Pointer { address: self.slots[index as usize].address, region }
+        Pointer { address: self.slots[index as usize].address.wrapping_add_signed(offset), region }
     }
 
     /// An address past every global, and not adjacent to one.
@@ -126,11 +140,15 @@ impl<'m> Program<'m> {
         let GlobalKind::Variable(variable) = &slot.global.kind else { return None };
         let initializer = variable.initializer.as_ref()?;
         let decode = || {
-            let mut contents = vec![Byte::Data(0); slot.size as usize];
-            self.initialize(&mut contents, variable.ty, initializer)?;
-            Ok(contents.into())
+            let mut contents = std::iter::repeat_n(Byte::Data(0), slot.size as usize).collect();
+            self.initialize(Arc::<[Byte]>::make_mut(&mut contents), variable.ty, initializer)?;
+            Ok(contents)
         };
-        Some(slot.initial.get_or_init(decode).clone())
+        // A module's globals may be far larger than any one run's.
+        let with_this = |kept| Some(kept + slot.size).filter(|&all| all <= MEMORY_LIMIT);
+        let is_kept = slot.initial.get().is_some()
+            || self.kept.fetch_update(Relaxed, Relaxed, with_this).is_ok();
+        Some(if is_kept { slot.initial.get_or_init(decode).clone() } else { decode() })
     }
 
     fn initialize(

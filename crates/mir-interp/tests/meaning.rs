@@ -5,6 +5,9 @@ use mir_interp::{Datum, Fault, Input, Options, Outcome, Program, Unsupported};
 const PRELUDE: &str = "
     @words = global [4 x i16] [i16 1, i16 2, i16 3, i16 4]
     @fixed = constant { i8, ptr } { i8 9, ptr @words }
+    @second = alias i16, ptr getelementptr (i16, ptr @words, i64 1)
+    declare ptr @llvm.stacksave.p0()
+    declare void @llvm.stackrestore.p0(ptr)
     declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
     declare void @llvm.memmove.p0.p0.i64(ptr, ptr, i64, i1)
     declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
@@ -106,6 +109,12 @@ fn results() {
         ("-2", "%q = fdiv float -5.0, 2.0  %r = fptosi float %q to i16"),
         ("poison", "%r = fptoui double 65536.0 to i16"),
         ("1", "%n = fdiv double 0.0, 0.0  %c = fcmp ult double %n, 1.0  %r = zext i1 %c to i16"),
+        ("2", "%r = load i16, ptr @second"),
+        (
+            "-96",
+            "%n = fneg float 0x7FF4000000000000  %b = bitcast float %n to i32
+               %t = lshr i32 %b, 16  %r = trunc i32 %t to i16",
+        ),
         ("Stopped", "call void @exit(i32 1)  unreachable\nnever: %r = add i16 0, 0"),
     ] {
         assert_eq!(result_on("e", body), expected, "{body}");
@@ -131,6 +140,11 @@ fn undefined_behaviour() {
         ("outside its allocation", "%x = load i128, ptr @words, align 2"),
         ("no live allocation", "%x = load i16, ptr null"),
         ("no live allocation", "%p = call ptr @leak()  %x = load i16, ptr %p"),
+        (
+            "no live allocation",
+            "%top = call ptr @llvm.stacksave.p0()  %s = alloca i16
+             call void @llvm.stackrestore.p0(ptr %top)  %x = load i16, ptr %s",
+        ),
         ("not aligned", "%p = getelementptr i8, ptr @words, i64 1  %x = load i16, ptr %p"),
         ("write to a constant", "store i8 0, ptr @fixed"),
         ("must be defined", "%x = call i16 @strict(i16 10)"),
@@ -168,7 +182,13 @@ fn a_loop_is_endless_only_if_memory_repeats_too() {
 
 #[test]
 fn a_fixed_address_may_hold_a_device_or_memory() {
-    for body in ["%r = load volatile i16, ptr null", "%r = load i16, ptr addrspace(3) null"] {
+    for body in [
+        "%r = load volatile i16, ptr null",
+        "%r = load i16, ptr addrspace(3) null",
+        "%p = getelementptr inbounds i16, ptr inttoptr (i64 1073741824 to ptr), i64 1
+         %r = load volatile i16, ptr %p",
+        "call void @llvm.memset.p0.i64(ptr null, i8 1, i64 2, i1 true)  %r = add i16 0, 0",
+    ] {
         let outcome = outcome_on("e", body);
         assert!(matches!(outcome, Outcome::Unsupported(_, Unsupported::Address)), "{body}");
     }
@@ -186,4 +206,21 @@ fn wide_integers_take_more_fuel() {
     };
     assert_eq!(result_on("e", &counting_in("i128")), "100");
     assert_eq!(result_on("e", &counting_in("i65536")), "OutOfFuel");
+}
+
+#[test]
+fn the_members_of_an_aggregate_take_fuel_and_are_bounded() {
+    let copying = |ty| {
+        format!(
+            "%s = alloca {ty}  br label %loop
+             loop: %i = phi i16 [ 0, %0 ], [ %r, %loop ]  %r = add i16 %i, 1
+                   %all = load {ty}, ptr %s  store {ty} %all, ptr %s
+                   %go = icmp ne i16 %r, 100  br i1 %go, label %loop, label %done
+             done:"
+        )
+    };
+    assert_eq!(result_on("e", &copying("{ [8 x i8], {}, {} }")), "100");
+    assert_eq!(result_on("e", &copying("[4096 x i8]")), "OutOfFuel");
+    let outcome = outcome_on("e", &copying("[4096 x { i8, {}, {}, {} }]"));
+    assert!(matches!(outcome, Outcome::Unsupported(_, Unsupported::Type)));
 }

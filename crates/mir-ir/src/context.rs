@@ -4,7 +4,7 @@
 //! table of types still grows, and nothing depends on the order in which it does.
 
 use std::borrow::Cow;
-use std::sync::{PoisonError, RwLock};
+use std::sync::{OnceLock, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
 
@@ -58,8 +58,8 @@ pub enum GlobalKind {
     Variable(Variable),
     /// A declared or defined function.
     Function(Signature),
-    /// An alias or ifunc, which may stand for anything.
-    Alias,
+    /// An alias, with the address that it stands for unless it is replaced; or an ifunc.
+    Alias(Option<Constant>),
 }
 
 /// A global variable.
@@ -168,19 +168,21 @@ impl Context {
         }
         let mut ids = self.compound_ids.write().unwrap_or_else(PoisonError::into_inner);
         Type::Compound(*ids.entry(key).or_insert_with_key(|(name, shape)| {
-            let spelling = name.clone().unwrap_or_else(|| self.spell(shape).into());
+            let spelling = name.clone().map(OnceLock::from).unwrap_or_default();
             let (size, align, field_offsets) = self.lay_out(shape).unwrap_or((None, 1, [].into()));
-            let members = match shape {
-                Shape::Array { element, .. } | Shape::Vector { element, .. } => {
-                    std::slice::from_ref(element)
+            let (members, times) = match shape {
+                Shape::Array { element, len } | Shape::Vector { element, len, .. } => {
+                    (std::slice::from_ref(element), *len)
                 }
-                Shape::Struct { fields, .. } => fields,
-                Shape::Opaque => &[],
+                Shape::Struct { fields, .. } => (&fields[..], 1),
+                Shape::Opaque => (&[][..], 0),
             };
+            let each = members.iter().map(|&member| self.parts_of(member));
+            let parts = each.fold(0, u64::saturating_add).saturating_mul(times).saturating_add(1);
             let nesting =
                 1 + members.iter().map(|&member| self.nesting_of(member)).max().unwrap_or(0);
-            let compound =
-                Compound { shape: shape.clone(), spelling, size, align, field_offsets, nesting };
+            let shape = shape.clone();
+            let compound = Compound { shape, spelling, size, align, field_offsets, nesting, parts };
             CompoundId(self.compounds.push(compound) as u32)
         }))
     }
@@ -194,6 +196,12 @@ impl Context {
     #[doc(hidden)]
     pub fn nesting_of(&self, ty: Type) -> u32 {
         self.compound(ty).map_or(0, |compound| compound.nesting)
+    }
+
+    /// One for `ty`, and one for each member at any depth.
+    #[doc(hidden)]
+    pub fn parts_of(&self, ty: Type) -> u64 {
+        self.compound(ty).map_or(1, |compound| compound.parts)
     }
 
     /// How `ty` is written.
@@ -212,19 +220,26 @@ impl Context {
             Type::Label => "label",
             Type::Token => "token",
             Type::Metadata => "metadata",
-            Type::Compound(id) => &self.compounds[id.0 as usize].spelling,
+            Type::Compound(id) => {
+                let Compound { spelling, shape, .. } = &self.compounds[id.0 as usize];
+                spelling.get_or_init(|| self.spell(shape).into())
+            }
         })
     }
 
     fn spell(&self, shape: &Shape) -> String {
+        let name = |ty: Type| match self.compound(ty) {
+            Some(inner) if inner.spelling.get().is_none() => self.spell(&inner.shape).into(),
+            _ => self.type_name(ty),
+        };
         match shape {
-            Shape::Array { len, element } => format!("[{len} x {}]", self.type_name(*element)),
+            Shape::Array { len, element } => format!("[{len} x {}]", name(*element)),
             Shape::Vector { len, element, scalable } => {
                 let scale = if *scalable { "vscale x " } else { "" };
-                format!("<{scale}{len} x {}>", self.type_name(*element))
+                format!("<{scale}{len} x {}>", name(*element))
             }
             Shape::Struct { fields, packed } => {
-                let names: Vec<_> = fields.iter().map(|&field| self.type_name(field)).collect();
+                let names: Vec<_> = fields.iter().map(|&field| name(field)).collect();
                 let body = if names.is_empty() {
                     "{}".into()
                 } else {

@@ -2,6 +2,8 @@
 //!
 //! [`Context`]: crate::Context
 
+use std::sync::OnceLock;
+
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -85,11 +87,13 @@ pub enum Shape {
 #[derive(Debug)]
 pub struct Compound {
     pub(crate) shape: Shape,
-    pub(crate) spelling: Box<str>,
+    /// Made on demand unless the type is named, since each level of a nest repeats those inside it.
+    pub(crate) spelling: OnceLock<Box<str>>,
     pub(crate) size: Option<u64>,
     pub(crate) align: u64,
     pub(crate) field_offsets: Box<[u64]>,
     pub(crate) nesting: u32,
+    pub(crate) parts: u64,
 }
 
 impl Compound {

@@ -170,7 +170,7 @@ impl Lower<'_> {
                 (_, Some(lanes @ (len, scalable))) => {
                     let is_short = !scalable
                         && len <= LONGEST_SPLAT
-                        && !matches!(first, Constant::Aggregate(_));
+                        && self.context.scalar_width(*first_type).is_some_and(|bits| bits <= 128);
                     let members = is_short
                         .then(|| Constant::Aggregate(vec![first.clone(); len as usize].into()));
                     (self.with_lanes(*first_type, Some(lanes)), members)

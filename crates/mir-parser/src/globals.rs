@@ -76,7 +76,8 @@ impl Lower<'_> {
         let value = written.value.map(|value| self.typed_constant(&value)).transpose()?;
         let keyword = self.text(written.keyword);
         if matches!(keyword, "alias" | "ifunc") {
-            return Ok(GlobalKind::Alias);
+            let target = value.filter(|_| keyword == "alias").map(|(_, target)| target);
+            return Ok(GlobalKind::Alias(target));
         }
         let is_external = ["external", "extern_weak"]
             .iter()

@@ -221,7 +221,7 @@ impl<'t> Tables<'t> {
                 return Err(defined_twice(span.of(self.text), span, place(names[first.index()])));
             }
             names.push(span);
-            let global = self.context_mut().add_global(&name, GlobalKind::Alias);
+            let global = self.context_mut().add_global(&name, GlobalKind::Alias(None));
             self.context_mut().global_mut(global).ty =
                 self.address_type(piece, bump).unwrap_or(Type::PTR);
         }

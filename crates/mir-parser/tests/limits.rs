@@ -1,5 +1,6 @@
 //! Input at a limit is read, and input past it is refused by name.
 
+use mir_ir::GlobalKind;
 use mir_parser::{Colour, Level, MAX_ERRORS, MAX_INT_WIDTH, MAX_NESTING, Source, parse};
 
 fn refusal(text: &str) -> String {
@@ -34,6 +35,17 @@ fn names_for_types_cannot_blow_up() {
     let doubling = |n| format!("%{} = type [1 x {{ %{n}, %{n} }}]\n", n + 1);
     let text = String::from("%0 = type i8\n") + &(0..60).map(doubling).collect::<String>();
     assert!(refusal(&text).contains("limit of 4096 bytes"));
+}
+
+#[test]
+fn a_nested_type_is_spelled_whole_and_by_its_names() {
+    let text = "%pair = type { i8, i8 }\n\n@g = external global [2 x [3 x { %pair, <4 x i8> }]]";
+    let module = parse(text).unwrap();
+    let context = module.context();
+    let GlobalKind::Variable(variable) = &context.globals().next().unwrap().1.kind else {
+        panic!()
+    };
+    assert_eq!(context.type_name(variable.ty), "[2 x [3 x { %pair, <4 x i8> }]]");
 }
 
 #[test]
