@@ -57,7 +57,7 @@ impl Expander<'_> {
             b = self.emit(Op::Freeze, &[b], place);
         }
         if purity != Purity::Defined
-            || self.has_cured_leaf(divisor, spot)
+            || self.has_replaced_leaf(divisor)
             || scev.range_at(divisor, Point::In(spot.block)).contains(&Int::new(width, 0))
         {
             let one = self.int(width, 1);
@@ -77,13 +77,10 @@ impl Expander<'_> {
         })
     }
 
-    /// Whether this plan replaces a leaf of `expr` that may be poison at `spot`. What stands for it
-    /// may then be a number outside its range.
-    fn has_cured_leaf(&mut self, expr: Expr, spot: Spot) -> bool {
-        let tolerance = self.tolerance(Place::Before(spot.before), Poison::Never);
-        any_leaf(self.scev, expr, &mut |_, value| {
-            self.current(value.into()) != value.into() && !self.is_tolerated(value, &tolerance)
-        })
+    /// Whether this plan replaces a leaf of `expr`. What stands for it may leave the leaf's range: it
+    /// can be a number where the leaf was poison, or be computed above the guards that gave the range.
+    fn has_replaced_leaf(&self, expr: Expr) -> bool {
+        any_leaf(self.scev, expr, &mut |_, value| self.current(value.into()) != value.into())
     }
 
     fn purity(&mut self, operand: Operand, spot: Spot) -> Purity {
