@@ -65,7 +65,7 @@ pub(super) fn bypass_blocks(function: &mut Function, cx: &mut PassContext) -> bo
             jump_target(function, block).is_some_and(|target| flow.dominates(target, block));
         edges.extend(flow.predecessors(block).iter().map(|&from| (from, block, is_latch)));
     }
-    let mut changed = false;
+    let (mut changed, mut new_latches) = (false, FxHashSet::default());
     for (from, block, is_latch) in edges {
         let Some(target) = jump_target(function, block) else { continue };
         // A phi has one entry for `from`, so an edge that exists already must bring the same values.
@@ -74,6 +74,8 @@ pub(super) fn bypass_blocks(function: &mut Function, cx: &mut PassContext) -> bo
         if !can_redirect(function, from)
             || !has_narrow_phis(function, target)
             || !function.phis(target).all(agrees)
+            // One branch has the metadata of one back edge.
+            || is_latch && !new_latches.insert(from)
         {
             continue;
         }
