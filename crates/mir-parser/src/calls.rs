@@ -129,6 +129,9 @@ impl<'r> Body<'r> {
         if stem.is_some() && builtin.is_none() && lowered.effects.contains(Effects::WRITES) {
             lowered.effects |= Effects::PINNED;
         }
+        if stem.is_some_and(|stem| self.is_volatile(&lowered, stem)) {
+            lowered.effects |= Effects::all() - Effects::UNWINDS;
+        }
         lowered.effects |= self.site_effects(&lowered, tail, call);
         Ok((Inst::Call(lowered.into()), ty))
     }
@@ -205,11 +208,19 @@ impl<'r> Body<'r> {
                 Effects::READS | Effects::WRITES | Effects::DIVERGES,
             );
         }
-        if let Some(Builtin::MemCopy | Builtin::MemMove | Builtin::MemSet) = call.builtin {
-            let is_volatile = call.arguments().last().and_then(|&last| self.function.as_int(last));
-            add(!is_volatile.is_some_and(|flag| flag.is_zero()), Effects::all() - Effects::UNWINDS);
-        }
         effects
+    }
+
+    /// Whether `call` is of an intrinsic whose one `i1` argument makes it volatile, and that is set.
+    fn is_volatile(&self, call: &Call, stem: &str) -> bool {
+        const FAMILIES: [&str; 5] =
+            ["memcpy", "memmove", "memset", "experimental.memset", "matrix.column.major"];
+        let is_set = |&argument: &Value| {
+            self.function.ty(argument) == Type::Int(1)
+                && !self.function.as_int(argument).is_some_and(|flag| flag.is_zero())
+        };
+        FAMILIES.iter().any(|family| stem.starts_with(family))
+            && call.arguments().iter().any(is_set)
     }
 
     fn callee(
