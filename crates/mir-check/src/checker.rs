@@ -55,6 +55,15 @@ pub(crate) enum Judgement {
     Broken(Box<Failure>),
 }
 
+/// What the runs for one input took, and how far they speak for it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Runs {
+    /// That of the longest. Under another choice, a short run may become a long one.
+    pub work: u64,
+    /// Whether the same arguments could lead to a run that was not tried.
+    pub are_some_of_many: bool,
+}
+
 /// Checks rewrites and facts. The same checker gives the same verdicts every time.
 #[derive(Clone, Debug)]
 pub struct Checker {
@@ -80,11 +89,11 @@ impl Checker {
         self.given.push((function.name().into(), input, fuel));
     }
 
-    /// Has `judge` try inputs of `subject`, each with some fuel. It also says how much work that was.
+    /// Has `judge` try inputs of `subject`, each with some fuel.
     pub(crate) fn search(
         &self,
         subject: &Executable,
-        mut judge: impl FnMut(&Input, u64) -> (Judgement, u64),
+        mut judge: impl FnMut(&Input, u64) -> (Judgement, Runs),
     ) -> Verdict {
         let Self { effort, seed, .. } = *self;
         let mut verdict = Verdict::default();
@@ -107,7 +116,9 @@ impl Checker {
                 is_complete = false;
                 break;
             }
-            let (judgement, work) = judge(&input, own_fuel.unwrap_or(fuel));
+            let (judgement, Runs { work, are_some_of_many }) =
+                judge(&input, own_fuel.unwrap_or(fuel));
+            is_complete &= !are_some_of_many;
             spent += if own_fuel.is_none() { work } else { 0 };
             match judgement {
                 Judgement::Held => tally.judged += 1,

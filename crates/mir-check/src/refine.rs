@@ -77,7 +77,7 @@ pub(crate) fn refines(old: &Run, new: &Run) -> Result<(), Mismatch> {
         _ if let Some(cause) = excuse(old) => Err(Mismatch::Unjudged(cause)),
         (Outcome::Stopped, _) => Ok(()),
         _ if common < new.events.len() => Err(differs(Difference::Event(common))),
-        (Outcome::Endless { .. }, Outcome::Endless { .. }) => Ok(()),
+        (Outcome::Endless { .. }, Outcome::Endless { must_progress: false, .. }) => Ok(()),
         (Outcome::Returned(a), Outcome::Returned(b)) if rules.data(a.as_slice(), b.as_slice()) => {
             rules.memory(&old.written, &new.written, None).map_err(differs)
         }
@@ -105,7 +105,8 @@ impl Rules {
             (Datum::Undef, _) => new.origin().is_none(),
             (Datum::Unknown, _) => matches!(new, Datum::Int(_) | Datum::Pointer(_)),
             (Datum::Pointer(old), Datum::Pointer(new)) => {
-                old.address == new.address || (old.region.area == Area::Stack && !self.same_stack)
+                old.address == new.address
+                    || (old.region.area == Area::Stack && !self.same_stack && new.address != 0)
             }
             _ => old == new,
         }

@@ -7,7 +7,7 @@
 
 use mir_interp::{Choices, Executable, Input, Options, Outcome, Run};
 
-use crate::checker::Judgement;
+use crate::checker::{Judgement, Runs};
 use crate::refine::{Difference, Mismatch, binding_events, excuse, refines};
 use crate::{Breach, Checker, Describe, Failure, Unjudged, Verdict};
 
@@ -25,9 +25,9 @@ impl Checker {
     pub fn rewrite(&self, before: &Executable, after: &Executable) -> Verdict {
         self.search(before, |input, fuel| {
             let options = Options::with_fuel(fuel);
-            let mut trial = Trial { before, after, input, options, most_work: 0 };
+            let mut trial = Trial { before, after, input, options, runs: Runs::default() };
             let old = trial.run(before, options);
-            (trial.judge(&old), trial.most_work)
+            (trial.judge(&old), trial.runs)
         })
     }
 }
@@ -37,14 +37,14 @@ struct Trial<'a> {
     after: &'a Executable<'a>,
     input: &'a Input,
     options: Options,
-    /// That of the longest run so far. Under another choice, a short run may become a long one.
-    most_work: u64,
+    runs: Runs,
 }
 
 impl Trial<'_> {
     fn run(&mut self, version: &Executable, options: Options) -> Run {
         let run = version.run(self.input, options);
-        self.most_work = self.most_work.max(run.work);
+        self.runs.work = self.runs.work.max(run.work);
+        self.runs.are_some_of_many |= run.freedom.saw_outside;
         run
     }
 
@@ -74,6 +74,7 @@ impl Trial<'_> {
             if !new.freedom.made_choices() {
                 break;
             }
+            self.runs.are_some_of_many = true;
         }
         judgement
     }
@@ -109,7 +110,8 @@ impl Trial<'_> {
         let (breach, texts) = match difference {
             Difference::Outcome => {
                 let breach = match (&runs[0].outcome, &runs[1].outcome) {
-                    (_, Outcome::Undefined { .. }) => Breach::Undefined,
+                    (_, Outcome::Undefined { .. })
+                    | (Outcome::Endless { .. }, Outcome::Endless { .. }) => Breach::Undefined,
                     (Outcome::Returned(_), Outcome::Returned(_)) => Breach::Result,
                     _ => Breach::Termination,
                 };

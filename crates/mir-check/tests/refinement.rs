@@ -3,23 +3,29 @@
 use mir_check::{Breach, Checker, Effort, Unjudged, Verdict};
 use mir_interp::Program;
 
-/// Compares two bodies of `i32 @f(i8 %n, ptr %p)`, which are in different modules.
-fn compare(before: &str, after: &str) -> Verdict {
-    let [old, new] = [(before, ""), (after, "@extra = global i64 0")].map(|(body, extra)| {
-        let text = format!(
-            "{extra}\n@cell = global i8 0\ndeclare void @put(i8)\ndeclare void @show(ptr)
-             declare i32 @pure(i8) memory(none) nounwind willreturn
-             declare i32 @length(ptr) memory(argmem: read) nounwind willreturn
-             define i32 @f(i8 %n, ptr noundef nonnull %p) {{\nentry:\n{body}\n}}
-             !0 = distinct !{{!0, !1}}\n!1 = !{{!\"llvm.loop.mustprogress\"}}"
-        );
-        mir_parser::parse(&text).unwrap()
-    });
+/// Compares `@f` of two modules.
+fn compare_modules(before: &str, after: &str) -> Verdict {
+    let [old, new] = [before, after].map(|text| mir_parser::parse(text).unwrap());
     let program = Program::new(&old);
     let counterpart = program.counterpart(&new);
     let [before, after] = [(&program, &old), (&counterpart, &new)]
         .map(|(program, module)| program.load(module.function("f").unwrap()));
     Checker::new(Effort::QUICK).rewrite(&before, &after)
+}
+
+/// Compares two bodies of `i32 @f(i8 %n, ptr %p)`, which are in different modules.
+fn compare(before: &str, after: &str) -> Verdict {
+    let [old, new] = [(before, ""), (after, "@extra = global i64 0")].map(|(body, extra)| {
+        format!(
+            "{extra}\n@cell = global i8 0\ndeclare void @put(i8)\ndeclare void @show(ptr)
+             declare i32 @pure(i8) memory(none) nounwind willreturn
+             declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)\ndeclare ptr @llvm.stacksave.p0()
+             declare i32 @length(ptr) memory(argmem: read) nounwind willreturn
+             define i32 @f(i8 %n, ptr noundef nonnull %p) {{\nentry:\n{body}\n}}
+             !0 = distinct !{{!0, !1}}\n!1 = !{{!\"llvm.loop.mustprogress\"}}"
+        )
+    });
+    compare_modules(&old, &new)
 }
 
 const EVENS: &str = "br label %loop
@@ -85,6 +91,21 @@ fn refuted() {
             Breach::Calls,
         ),
         (&format!("{EVENS}\ndone: ret i32 0"), "ret i32 0", Breach::Termination),
+        (
+            &format!("{EVENS}\ndone: ret i32 0"),
+            &format!("{EVENS}, !llvm.loop !0\ndone: ret i32 0"),
+            Breach::Undefined,
+        ),
+        (
+            "%s = alloca i8  call void @show(ptr %s)  ret i32 0",
+            "call void @show(ptr null)  ret i32 0",
+            Breach::Calls,
+        ),
+        (
+            "call void @llvm.memset.p0.i64(ptr %p, i8 1, i64 1, i1 true)  ret i32 0",
+            "store i8 1, ptr %p  ret i32 0",
+            Breach::Calls,
+        ),
         // An arbitrary value elsewhere is no excuse.
         ("%x = add i32 undef, 1  ret i32 0", "ret i32 1", Breach::Result),
         ("%f = freeze i4 poison  %x = zext i4 %f to i32  ret i32 %x", "ret i32 16", Breach::Result),
@@ -110,6 +131,16 @@ fn accepted() {
              %x = call i32 @length(ptr %s)  ret i32 %x",
             "%s = alloca i8  store i8 %n, ptr %s  %x = call i32 @length(ptr %s)  ret i32 %x",
         ),
+        (
+            "%q = getelementptr i8, ptr %p, i8 7  store i8 1, ptr %q
+             %x = call i32 @length(ptr %p)  ret i32 %x",
+            "%x = call i32 @length(ptr %p)
+             %q = getelementptr i8, ptr %p, i8 7  store i8 1, ptr %q  ret i32 %x",
+        ),
+        (
+            "%s = alloca i8  %top = call ptr @llvm.stacksave.p0()  store ptr %top, ptr %p  ret i32 0",
+            "%top = call ptr @llvm.stacksave.p0()  store ptr %top, ptr %p  ret i32 0",
+        ),
         (&format!("{EVENS}, !llvm.loop !0\ndone: ret i32 0"), "ret i32 0"),
         ("call void @show(ptr @cell)  ret i32 0", "call void @show(ptr @cell)  ret i32 0"),
         (
@@ -132,6 +163,11 @@ fn left_open() {
         (long_loop, "ret i32 1000000000", Unjudged::OutOfFuel),
         ("%f = freeze i32 poison  ret i32 %f", "ret i32 12345", Unjudged::Choice),
         ("%x = add i32 undef, 1  ret i32 %x", "ret i32 undef", Unjudged::Choice),
+        (
+            "%z = fneg nsz float 0.0  %x = bitcast float %z to i32  ret i32 %x",
+            "ret i32 0",
+            Unjudged::Choice,
+        ),
         (
             "%t = alloca i64  %s = alloca i8  %a = ptrtoint ptr %s to i32  ret i32 %a",
             "%s = alloca i8  %a = ptrtoint ptr %s to i32  ret i32 %a",
@@ -156,4 +192,32 @@ fn long_runs_under_other_choices_count_against_the_budget() {
         done: ret i32 0";
     let verdict = compare(body, body);
     assert!(verdict.failure.is_none() && verdict.tally.tried() < 10, "{verdict:?}");
+}
+
+#[test]
+fn all_arguments_are_no_proof_if_something_else_may_differ() {
+    let is_proof = |before, after| {
+        let [old, new] = [before, after].map(|body| {
+            format!(
+                "@fixed = constant i1 0\n@cell = global i1 0\n@other = external global i1
+                 define i1 @f() {{ {body}  ret i1 %x }}"
+            )
+        });
+        let verdict = compare_modules(&old, &new);
+        assert!(verdict.failure.is_none(), "{after}");
+        verdict.tally.exhaustive
+    };
+    let zero = "%x = add i1 0, 0";
+    assert!(is_proof("%x = load i1, ptr @fixed", zero));
+    assert!(!is_proof("%x = load i1, ptr @cell", zero));
+    assert!(!is_proof(zero, "%x = load i1, ptr @other"));
+    assert!(!is_proof(zero, "%any = freeze i32 poison  %x = icmp eq i32 %any, 77"));
+}
+
+#[test]
+fn a_target_may_take_the_name_of_its_alias() {
+    let store = "define void @f() { store i8 1, ptr @shown  ret void }";
+    let before = format!("@own = internal global i8 0\n@shown = alias i8, ptr @own\n{store}");
+    let verdict = compare_modules(&before, &format!("@shown = global i8 0\n{store}"));
+    assert!(verdict.failure.is_none() && verdict.tally.judged > 0, "{verdict:?}");
 }

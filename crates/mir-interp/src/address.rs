@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use crate::code::Op;
 use crate::machine::Machine;
+use crate::memory::Contact;
 use crate::outcome::{Halt, Step};
 use crate::{Area, Byte, Choices, Datum, EventKind, Fault, Origin, Pointer, PoisonCause};
 use crate::{Unsupported, bytes};
@@ -180,7 +181,8 @@ impl Machine<'_> {
     pub(crate) fn store(&mut self, [value, pointer]: [Value; 2], access: Access) -> Step<()> {
         let (ty, datum) = (self.frame.function.ty(value), self.get(value).clone());
         let (pointer, size) = self.place(pointer, ty, access)?;
-        let out = self.memory.object(pointer)?.write(pointer, size)?;
+        let contact = if access.volatile { Contact::Event } else { Contact::Contents };
+        let out = self.memory.reach(pointer, contact)?.write(pointer, size)?;
         bytes::encode(self.context, ty, &datum, out, &mut self.origins)?;
         if access.volatile {
             self.record(EventKind::Store, vec![datum, pointer.into()], Vec::new(), false)?;
@@ -196,7 +198,7 @@ impl Machine<'_> {
 
     /// Runs `memcpy`, `memmove` or `memset`.
     pub(crate) fn bulk_write(&mut self, builtin: Builtin, call: &Call) -> Step<()> {
-        let &[to, source, size, volatile] = call.arguments() else {
+        let &[to, source, size, .., volatile] = call.arguments() else {
             return Err(Fault::BadCallee.into());
         };
         let mut access = Access::default();
@@ -207,6 +209,10 @@ impl Machine<'_> {
             return Ok(());
         }
         let to = self.target(to, access)?;
+        if access.volatile {
+            let arguments = call.arguments().iter().map(|&argument| self.get(argument).clone());
+            self.record(EventKind::Store, arguments.collect(), Vec::new(), false)?;
+        }
         if builtin == Builtin::MemSet {
             let (mut byte, datum) = ([Byte::Undef], self.get(source).clone());
             bytes::encode(self.context, Type::Int(8), &datum, &mut byte, &mut self.origins)?;

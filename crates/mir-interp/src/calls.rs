@@ -5,15 +5,12 @@
 //! an [`Event`]; if not, its result depends only on the arguments and the memory that it may read
 //! through them, so that it may be moved or merged.
 
-use std::hash::{Hash, Hasher};
-
 use mir_ir::{Builtin, Call, Effects, GlobalKind, Inst, Int, Type};
-use rustc_hash::FxHasher;
 
 use crate::code::Op;
 use crate::machine::Machine;
 use crate::outcome::{Halt, Step};
-use crate::{Area, Byte, Choices, Datum, Event, EventKind, Fault, Fill, Pointer, PoisonCause};
+use crate::{Area, Byte, Datum, Event, EventKind, Fault, Fill, PoisonCause};
 use crate::{Region, Unsupported, Written};
 
 /// Intrinsics that mean nothing to a run.
@@ -66,13 +63,11 @@ impl Machine<'_> {
         }
         let result = match global.name.strip_prefix("llvm.") {
             Some(_) if self.is_hint(op) => Datum::Undef,
-            Some(name) if name.starts_with("stacksave") => {
-                Pointer::from_address(self.memory.stack_height() as u64).into()
-            }
+            Some(name) if name.starts_with("stacksave") => self.memory.stack_top().into(),
             Some(name) if name.starts_with("stackrestore") => {
-                let &saved = call.arguments().first().ok_or(Fault::BadCallee)?;
-                let height = (self.pointer(saved)?.address as usize).max(self.frame.stack_height);
-                self.memory.pop_to(height.min(self.memory.stack_height()));
+                let &top = call.arguments().first().ok_or(Fault::BadCallee)?;
+                let height = self.memory.height_at(self.pointer(top)?);
+                self.memory.pop_to(height.max(self.frame.stack_height));
                 Datum::Undef
             }
             Some(name) if name != "sideeffect" && !name.starts_with("experimental.deoptimize") => {
@@ -109,6 +104,7 @@ impl Machine<'_> {
         callee: Region,
         arguments: Vec<Datum>,
     ) -> Step<Datum> {
+        self.memory.saw_outside = true;
         if effects.is_removable() {
             if let Some(part) = arguments.iter().find_map(Datum::undefined_part) {
                 self.freedom.used_undef |= *part == Datum::Undef;
@@ -117,14 +113,8 @@ impl Machine<'_> {
             if arguments.contains(&Datum::Unknown) {
                 return Ok(self.poison(PoisonCause::Choice));
             }
-            let mut seen = FxHasher::default();
-            if !self.digest(&arguments, effects, &mut seen)? {
-                self.freedom.used_undef = true;
-                if self.choices == Choices::Open {
-                    return Ok(self.poison(PoisonCause::Choice));
-                }
-            }
-            return self.made_up(op, self.memory.world.noise((callee, seen.finish())));
+            let seen = Vec::from_iter(arguments.iter().map(|it| self.seen_by_pure(it, effects)));
+            return self.made_up(op, self.memory.world.noise((callee, seen)));
         }
         let memory = self.seen_by_callee(effects, &arguments);
         let may_stop = !effects.falls_through();
@@ -135,33 +125,18 @@ impl Machine<'_> {
         self.made_up(op, self.memory.world.noise(self.events.len()))
     }
 
-    /// Hashes what a pure callee learns from `data`, and returns whether all of that is settled. The
-    /// places of stack slots are left out, as a rewrite may move them.
-    fn digest(&mut self, data: &[Datum], effects: Effects, seen: &mut FxHasher) -> Step<bool> {
-        let mut is_settled = true;
-        for datum in data {
-            match *datum {
-                Datum::Aggregate(ref members) => {
-                    is_settled &= self.digest(members, effects, seen)?
-                }
-                Datum::Pointer(pointer) if effects.contains(Effects::READS) => {
-                    let object = self.memory.object(pointer);
-                    let bytes = object.map_or(&[][..], |object| object.rest(pointer));
-                    let size = bytes.len().min(MAX_SEEN_SIZE);
-                    for byte in &bytes[..size] {
-                        is_settled &= byte.bits().is_some();
-                        let is_on_stack = matches!(byte, Byte::Pointer(_, Area::Stack, _));
-                        byte.bits().filter(|_| !is_on_stack).hash(seen);
-                    }
-                    self.burn(size)?;
-                }
-                Datum::Pointer(Pointer { address, region }) => {
-                    (region.area != Area::Stack).then_some(address).hash(seen);
-                }
-                _ => datum.as_int().hash(seen),
-            }
+    /// What a callee without effects makes of `argument`. It reads only the first byte at a pointer,
+    /// and knows only a buffer by its address, because a right rewrite may change the rest.
+    fn seen_by_pure(&mut self, argument: &Datum, effects: Effects) -> Option<Int> {
+        let &Datum::Pointer(pointer) = argument else { return argument.as_int().cloned() };
+        if !effects.contains(Effects::READS) {
+            return (pointer.region.area == Area::Buffer)
+                .then(|| Int::new(64, pointer.address.into()));
         }
-        Ok(is_settled)
+        match self.memory.object(pointer).ok()?.read(pointer, 1).ok()? {
+            [Byte::Pointer(_, Area::Stack, _)] => None,
+            bytes => Some(Int::new(8, bytes[0].bits()?.into())),
+        }
     }
 
     /// A result for a declared function.

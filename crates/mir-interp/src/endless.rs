@@ -17,10 +17,10 @@
 //! The state is saved whenever the number of steps has doubled (Brent's method), so a cycle is found
 //! within a few times its length.
 
-use mir_ir::{Block, Effects, Function, Inst, Value, ValueMap};
+use mir_ir::{Block, BlockMap, Effects, Function, Inst, Value, ValueMap};
+use mir_ssa::{Flow, Loop};
 
 use crate::Datum;
-use crate::code::Op;
 use crate::machine::{BYTES_PER_STEP, Machine};
 use crate::memory::Contents;
 use crate::outcome::{Halt, Step};
@@ -34,6 +34,8 @@ pub(crate) struct Steering {
     /// Phis come first, as they are the likeliest to differ.
     values: Vec<Value>,
     includes_memory: bool,
+    /// The outermost loop around each block that promises progress.
+    promises: BlockMap<Option<Loop>>,
 }
 
 impl Steering {
@@ -60,18 +62,30 @@ impl Steering {
             }
         }
         values.sort_by_key(|&value| function.phi(value).is_none());
-        Steering { values, includes_memory }
+        Steering { values, includes_memory, promises: promising_loops(&Flow::new(function)) }
     }
+}
+
+fn promising_loops(flow: &Flow) -> BlockMap<Option<Loop>> {
+    let mut around = BlockMap::<Option<Loop>>::default();
+    for l in flow.loops() {
+        if around[flow.header(l)].is_none() && flow.promises_progress(l) {
+            flow.blocks(l).iter().for_each(|&block| around[block] = Some(l));
+        }
+    }
+    around
 }
 
 pub(crate) struct Watch {
     next_save: u64,
+    /// After much memory is compared in vain, the run takes as many steps before the next try.
+    next_comparison: u64,
     saved: Option<State>,
 }
 
 impl Default for Watch {
     fn default() -> Self {
-        Watch { next_save: 128, saved: None }
+        Watch { next_save: 128, next_comparison: 0, saved: None }
     }
 }
 
@@ -82,19 +96,20 @@ struct State {
     events: usize,
     values: Vec<Datum>,
     memory: Option<Contents>,
-    /// Comparing much memory in vain is not done again before as many steps have paid for it.
-    next_comparison: u64,
-    /// Whether a branch that promises progress has run since.
-    must_progress: bool,
+    /// A loop that promises progress, if the run has stayed in it since.
+    promise: Option<Loop>,
 }
 
 impl Machine<'_> {
-    /// Halts if `branch` has led to `block` in the saved state.
+    /// Halts if a branch has led to `block` in the saved state.
     #[inline]
-    pub(crate) fn watch_for_cycle(&mut self, branch: &Op, block: Block) -> Step<()> {
-        if let Some(saved) = &mut self.watch.saved {
-            saved.must_progress |= branch.has_promises;
-            if saved.block == block && saved.frame == self.frame.started_at {
+    pub(crate) fn watch_for_cycle(&mut self, block: Block) -> Step<()> {
+        if let Some(saved) = &mut self.watch.saved
+            && saved.frame == self.frame.started_at
+        {
+            let here = || self.frame.code.steering.get()?.promises[block];
+            saved.promise.take_if(|&mut l| here() != Some(l));
+            if saved.block == block {
                 self.compare_with_saved()?;
             }
         }
@@ -118,23 +133,23 @@ impl Machine<'_> {
             events: self.events.len(),
             values: steering.values.iter().map(|&value| self.get(value).clone()).collect(),
             memory: steering.includes_memory.then(|| self.memory.contents.clone()),
-            next_comparison: 0,
-            must_progress: false,
+            promise: steering.promises[block],
         };
-        self.watch = Watch { next_save: self.steps * 2, saved: Some(saved) };
+        self.watch = Watch { next_save: self.steps * 2, next_comparison: 0, saved: Some(saved) };
     }
 
     fn compare_with_saved(&mut self) -> Step<()> {
+        let Some(saved) = &self.watch.saved else { return Ok(()) };
         let values = self.steering().values.iter().map(|&value| self.get(value));
-        let may_repeat = self.watch.saved.as_ref().is_some_and(|saved| {
-            saved.events == self.events.len()
-                && saved.next_comparison <= self.steps
-                && values.eq(&saved.values)
-        });
-        let Some(saved) = self.watch.saved.as_mut().filter(|_| may_repeat) else { return Ok(()) };
-        let mut cost = 0;
-        if saved.memory.as_ref().is_some_and(|old| !old.equals(&self.memory.contents, &mut cost)) {
-            saved.next_comparison = self.steps + cost.saturating_sub(FREE_BYTES) / BYTES_PER_STEP;
+        if self.steps < self.watch.next_comparison
+            || saved.events != self.events.len()
+            || values.ne(&saved.values)
+        {
+            return Ok(());
+        }
+        if let Some(old) = saved.memory.as_ref().filter(|old| !old.equals(&self.memory.contents)) {
+            let cost = old.cost_of_comparing(&self.memory.contents).saturating_sub(FREE_BYTES);
+            self.watch.next_comparison = self.steps + cost / BYTES_PER_STEP;
             return Ok(());
         }
         let mut headers =
@@ -143,7 +158,7 @@ impl Machine<'_> {
         let must_progress = self.frame.function.header().must_progress;
         Err(Halt::Endless {
             period: self.steps - saved.step,
-            must_progress: saved.must_progress || must_progress || must_return,
+            must_progress: saved.promise.is_some() || must_progress || must_return,
         })
     }
 }

@@ -18,7 +18,8 @@ pub(crate) fn to_bits(number: f64, kind: FloatKind) -> Int {
         // A cast may change a NaN. The sign, the exponent and the top of the payload must stay.
         FloatKind::Float if number.is_nan() => {
             let bits = number.to_bits();
-            Int::new(32, (bits >> 63 << 31 | bits << 4 >> 33).into())
+            let (sign, exponent, payload) = (bits >> 63, 0xff, bits >> 29 & 0x7f_ffff);
+            Int::new(32, (sign << 31 | exponent << 23 | payload).into())
         }
         FloatKind::Float => Int::new(32, (number as f32).to_bits().into()),
         _ => Int::new(64, number.to_bits().into()),
@@ -130,21 +131,27 @@ impl Machine<'_> {
             let flip = u64::from(is_negative(bits) != first.is_negative()) << (first.width() - 1);
             let result = Int::new(first.width(), (first.to_u64().unwrap_or(0) ^ flip).into());
             let numbers = Vec::from_iter(bits.iter().map(from_bits));
-            this.broken_by(op.flags, &numbers).unwrap_or(result.into())
+            let open = op.flags.intersects(INEXACT).then(|| this.left_open()).flatten();
+            this.broken_by(op.flags, &numbers).or(open).unwrap_or(result.into())
         })
     }
 
     fn rounded(&mut self, op: &Op, number: f64) -> Datum {
         let kind = if let Type::Float(kind) = op.ty { kind } else { FloatKind::Double };
         // Which NaN an operation gives is not fixed either.
-        if op.flags.intersects(INEXACT) || number.is_nan() {
-            self.freedom.used_undef = true;
-            if self.choices == Choices::Open {
-                return self.poison(PoisonCause::Choice);
-            }
+        if (op.flags.intersects(INEXACT) || number.is_nan())
+            && let Some(open) = self.left_open()
+        {
+            return open;
         }
         let bits = to_bits(if number.is_nan() { f64::NAN } else { number }, kind);
         self.broken_by(op.flags, &[from_bits(&bits)]).unwrap_or(bits.into())
+    }
+
+    /// Notes that a result is one of several, and gives what stands for all if choices are left open.
+    fn left_open(&mut self) -> Option<Datum> {
+        self.freedom.used_undef = true;
+        (self.choices == Choices::Open).then(|| self.poison(PoisonCause::Choice))
     }
 
     /// Poison, if one of `numbers` is what `nnan` or `ninf` rules out.

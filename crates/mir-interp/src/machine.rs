@@ -126,6 +126,7 @@ impl<'a> Machine<'a> {
             Err(halt) => halt.at(self.site()),
         };
         let written = self.memory.written().collect();
+        self.freedom.saw_outside = self.memory.saw_outside;
         let Self { steps, events, freedom, .. } = self;
         let shown = events.iter().map(|event| event.memory.len() as u64).sum::<u64>();
         let work = steps + self.burnt + shown + self.memory.touched / BYTES_PER_STEP;
@@ -235,7 +236,7 @@ impl<'a> Machine<'a> {
         }
 
         self.frame.next_op = edge.first_op;
-        self.watch_for_cycle(op, edge.to)
+        self.watch_for_cycle(edge.to)
     }
 
     #[inline]

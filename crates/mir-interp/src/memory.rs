@@ -36,8 +36,19 @@ pub(crate) struct Object {
     address: u64,
     pub bytes: Arc<[Byte]>,
     writable: bool,
+    /// Whether another caller could have left it with other contents.
+    is_foreign: bool,
     /// False from a `lifetime.end` to the next `lifetime.start`.
     pub live: bool,
+}
+
+/// What an access has to do with an allocation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Contact {
+    /// Its first contents matter. They do even to a plain store, which may leave them as they were.
+    Contents,
+    /// A volatile store is an event whatever it overwrites.
+    Event,
 }
 
 /// Everything that a load can see.
@@ -57,14 +68,22 @@ impl Contents {
         self.outside.iter().map(|(&region, (object, _))| (region, object)).chain(stack)
     }
 
-    /// Whether a load sees the same in `other`. Adds the bytes that it may have compared to `cost`.
-    pub fn equals(&self, other: &Contents, cost: &mut u64) -> bool {
+    /// Whether a load sees the same in `other`.
+    pub fn equals(&self, other: &Contents) -> bool {
         (self.outside.len(), self.stack.len()) == (other.outside.len(), other.stack.len())
             && self.objects().zip(other.objects()).all(|((here, own), (there, other))| {
-                let is_shared = Arc::ptr_eq(&own.bytes, &other.bytes);
-                *cost += SLOT_OVERHEAD + if is_shared { 0 } else { own.bytes.len() as u64 };
-                (here, own.live) == (there, other.live) && (is_shared || own.bytes == other.bytes)
+                (here, own.live) == (there, other.live)
+                    && (Arc::ptr_eq(&own.bytes, &other.bytes) || own.bytes == other.bytes)
             })
+    }
+
+    /// About how many bytes [`Contents::equals`] looks at, at most.
+    pub fn cost_of_comparing(&self, other: &Contents) -> u64 {
+        let cost = |((_, own), (_, other)): ((_, &Object), (_, &Object))| {
+            let is_shared = Arc::ptr_eq(&own.bytes, &other.bytes);
+            SLOT_OVERHEAD + if is_shared { 0 } else { own.bytes.len() as u64 }
+        };
+        self.objects().zip(other.objects()).map(cost).sum()
     }
 }
 
@@ -76,18 +95,22 @@ pub(crate) struct Memory<'a> {
     slots_made: u32,
     /// The size of the globals and buffers in use.
     pub touched: u64,
+    /// As in [`Freedom`](crate::Freedom).
+    pub saw_outside: bool,
     used: u64,
 }
 
 impl<'a> Memory<'a> {
     pub fn new(program: &'a Program<'a>, world: World) -> Self {
-        Self { program, world, contents: Contents::default(), slots_made: 0, touched: 0, used: 0 }
+        let (contents, slots_made, touched, saw_outside, used) = Default::default();
+        Self { program, world, contents, slots_made, touched, saw_outside, used }
     }
 
     /// Counts `size` more bytes against the limit.
     pub fn reserve(&mut self, size: u64) -> Step<()> {
-        self.used = self.used.saturating_add(size);
-        if self.used > MEMORY_LIMIT { Err(Unsupported::Memory.into()) } else { Ok(()) }
+        let used = Some(self.used.saturating_add(size)).filter(|&used| used <= MEMORY_LIMIT);
+        self.used = used.ok_or(Unsupported::Memory)?;
+        Ok(())
     }
 
     pub fn release(&mut self, size: u64) {
@@ -97,16 +120,27 @@ impl<'a> Memory<'a> {
     /// Makes a stack slot, at an address of at most `width` bits.
     pub fn push(&mut self, size: u64, align: u64, width: u32) -> Step<Pointer> {
         self.reserve(size.saturating_add(SLOT_OVERHEAD))?;
-        let top = self.contents.stack.last().map(|(_, object)| object.range().end + 1);
-        let address = top.unwrap_or(self.program.end()).next_multiple_of(align.max(16));
+        let address = self.stack_top().address.next_multiple_of(align.max(16));
         if (address + size).unbounded_shr(width) != 0 {
             return Err(Unsupported::Type.into());
         }
         self.slots_made = self.slots_made.checked_add(1).ok_or(Unsupported::Memory)?;
         let bytes = std::iter::repeat_n(Byte::Undef, size as usize).collect();
-        let object = Object { address, bytes, writable: true, live: true };
+        let object = Object { address, bytes, writable: true, is_foreign: false, live: true };
         self.contents.stack.push((self.slots_made, object));
         Ok(Pointer { address, region: Region { area: Area::Stack, index: self.slots_made } })
+    }
+
+    /// Where the next stack slot may start. Slots count from 1, so nothing can be reached through it.
+    pub fn stack_top(&self) -> Pointer {
+        let top = self.contents.stack.last().map(|(_, object)| object.range().end + 1);
+        let region = Region { area: Area::Stack, index: 0 };
+        Pointer { address: top.unwrap_or(self.program.end()), region }
+    }
+
+    /// How many stack slots lie below `top`.
+    pub fn height_at(&self, top: Pointer) -> usize {
+        self.contents.stack.partition_point(|(_, object)| object.address < top.address)
     }
 
     pub fn stack_height(&self) -> usize {
@@ -160,6 +194,11 @@ impl<'a> Memory<'a> {
 
     /// The allocation that `pointer` may reach.
     pub fn object(&mut self, pointer: Pointer) -> Step<&mut Object> {
+        self.reach(pointer, Contact::Contents)
+    }
+
+    /// The same, for one kind of `contact`.
+    pub fn reach(&mut self, pointer: Pointer, contact: Contact) -> Step<&mut Object> {
         let region = self.region_of(pointer).ok_or(Fault::Dangling)?;
         if region.area == Area::Stack {
             let position = self.stack_position(region).ok_or(Fault::Dangling)?;
@@ -169,7 +208,9 @@ impl<'a> Memory<'a> {
             let object = self.first_touch(region)?;
             self.contents.outside.insert(region, (object.clone(), object.bytes));
         }
-        Ok(&mut self.contents.outside.get_mut(&region).ok_or(Fault::Dangling)?.0)
+        let (object, _) = self.contents.outside.get_mut(&region).ok_or(Fault::Dangling)?;
+        self.saw_outside |= object.is_foreign && contact == Contact::Contents;
+        Ok(object)
     }
 
     #[cold]
@@ -185,8 +226,9 @@ impl<'a> Memory<'a> {
             }
             Some(_) => return Err(Unsupported::Constant.into()),
         };
+        let is_foreign = writable || given.is_none();
         let bytes = given.unwrap_or_else(|| self.filled(region, size as usize))?;
-        Ok(Object { address: bounds.start, bytes, writable, live: true })
+        Ok(Object { address: bounds.start, bytes, writable, is_foreign, live: true })
     }
 
     /// What the world has put in a buffer, or in a global of another module.
@@ -243,11 +285,6 @@ impl Object {
     /// The `size` bytes at `pointer`.
     pub fn read(&self, pointer: Pointer, size: usize) -> Step<&[Byte]> {
         Ok(&self.bytes[self.offsets(pointer, size)?])
-    }
-
-    /// The bytes from `pointer` to the end; none if it points outside.
-    pub fn rest(&self, pointer: Pointer) -> &[Byte] {
-        self.bytes.get(pointer.address.wrapping_sub(self.address) as usize..).unwrap_or_default()
     }
 
     /// The `size` bytes at `pointer`, to be written.

@@ -145,7 +145,7 @@ pub enum EventKind {
     Trap,
     /// A volatile load.
     Load,
-    /// A volatile store.
+    /// A volatile store, `memset` or copy.
     Store,
 }
 
@@ -159,6 +159,9 @@ pub struct Freedom {
     pub used_undef: bool,
     /// Whether it looked at the address of a stack slot.
     pub saw_stack_address: bool,
+    /// Whether it called a declared function, or used memory that another caller could have left
+    /// with other contents.
+    pub saw_outside: bool,
     /// A digest of where its stack slots lay.
     pub stack_layout: u64,
 }

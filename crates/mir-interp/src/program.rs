@@ -72,9 +72,7 @@ impl<'m> Program<'m> {
                 }
                 _ => (0, 1),
             };
-            let namesake = model.and_then(|model| {
-                Some(model.slot_of[model.context.find_global(&global.name)?.index()])
-            });
+            let namesake = model.and_then(|model| model.slot_for(global, context));
             program.slot_of.push(namesake.unwrap_or(program.slots.len() as u32));
             match namesake.map(|index| &mut program.slots[index as usize]) {
                 Some(slot) => *slot = Slot::new(global, slot.address, size),
@@ -90,6 +88,16 @@ impl<'m> Program<'m> {
             }
         }
         program
+    }
+
+    /// The slot that a `global` of another `context` stands for. An optimiser may have given the name
+    /// of an alias to its target.
+    fn slot_for(&self, global: &Global, context: &Context) -> Option<u32> {
+        let namesake = self.context.find_global(&global.name)?;
+        let target = self.address_of(namesake).region.index;
+        let is_renamed = context.find_global(&self.slots[target as usize].global.name).is_none()
+            && !matches!(global.kind, GlobalKind::Alias(_));
+        Some(if is_renamed { target } else { self.slot_of[namesake.index()] })
     }
 
     /// Readies `function`, which has the module's context but need not be in the module. Its calls go
@@ -110,10 +118,12 @@ impl<'m> Program<'m> {
 
     /// The address of a global.
     pub fn address_of(&self, global: GlobalId) -> Pointer {
-        let aliased = |&(alias, so_far): &(GlobalId, i64)| match self.context.global(alias).kind {
-            GlobalKind::Alias(Some(Constant::Address(target, offset))) => {
-                Some((target, so_far.wrapping_add(offset)))
-            }
+        let aliased = |&(alias, so_far): &(GlobalId, i64)| match *self.context.global(alias) {
+            Global {
+                kind: GlobalKind::Alias(Some(Constant::Address(target, offset))),
+                replaceable: false,
+                ..
+            } => Some((target, so_far.wrapping_add(offset))),
             _ => None,
         };
         let chain = std::iter::successors(Some((global, 0)), aliased).take(MAX_ALIASES);

@@ -18,6 +18,8 @@ const PRELUDE: &str = "
     define ptr @leak() { %slot = alloca i16  ret ptr %slot }
     define i16 @strict(i16 noundef range(i16 0, 10) %x) { ret i16 %x }
     define void @scribble(ptr byval(i16) %copy) { store i16 0, ptr %copy  ret void }
+    !0 = distinct !{!0, !1}
+    !1 = !{!\"llvm.loop.mustprogress\"}
 ";
 
 /// Runs `body`, which computes an `i16` named `%r`.
@@ -223,4 +225,21 @@ fn the_members_of_an_aggregate_take_fuel_and_are_bounded() {
     assert_eq!(result_on("e", &copying("[4096 x i8]")), "OutOfFuel");
     let outcome = outcome_on("e", &copying("[4096 x { i8, {}, {}, {} }]"));
     assert!(matches!(outcome, Outcome::Unsupported(_, Unsupported::Type)));
+}
+
+#[test]
+fn a_promise_of_progress_binds_only_a_run_that_stays_in_its_loop() {
+    let must_progress = |step| {
+        let body = format!(
+            "br label %outer
+             outer: br label %inner
+             inner: %r = phi i16 [ 0, %outer ], [ %next, %inner ]  %next = add i16 %r, {step}
+                    %go = icmp ne i16 %next, 3  br i1 %go, label %inner, label %again, !llvm.loop !0
+             again: br label %outer
+             never:"
+        );
+        let Outcome::Endless { must_progress, .. } = outcome_on("e", &body) else { panic!() };
+        must_progress
+    };
+    assert_eq!([must_progress(0), must_progress(1)], [true, false]);
 }

@@ -255,6 +255,16 @@ impl Flow<'_> {
         Groups::new(self.loops().len(), &pairs)
     }
 
+    /// Whether every latch of `l` is marked `llvm.loop.mustprogress`.
+    #[doc(hidden)]
+    pub fn promises_progress(&self, l: Loop) -> bool {
+        let function = self.function();
+        self.latches(l).iter().all(|&latch| {
+            let branch = function.terminator(latch);
+            branch.is_some_and(|(branch, _)| function.promises(branch).must_progress)
+        })
+    }
+
     /// The only latch.
     pub fn latch(&self, l: Loop) -> Option<Block> {
         if let [latch] = *self.latches(l) { Some(latch) } else { None }

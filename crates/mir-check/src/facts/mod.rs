@@ -13,7 +13,7 @@ mod words;
 use mir_interp::{Executable, Options};
 use mir_scev::Scev;
 
-use crate::checker::Judgement;
+use crate::checker::{Judgement, Runs};
 use crate::refine::{binding_events, excuse};
 use crate::{Checker, Unjudged, Verdict};
 use audit::Audit;
@@ -26,8 +26,9 @@ impl Checker {
         self.search(subject, |input, fuel| {
             // The runs that prove nothing are the longest, and a plain run is far cheaper than an audit.
             let plain = subject.run(input, Options::with_fuel(fuel));
+            let are_some_of_many = plain.freedom.saw_outside || plain.freedom.made_choices();
             if let Some(cause) = excuse(&plain).filter(|_| binding_events(&plain).is_empty()) {
-                return (Judgement::Unjudged(cause), plain.work);
+                return (Judgement::Unjudged(cause), Runs { work: plain.work, are_some_of_many });
             }
             let mut audit = Audit::new(scev, &claims, subject.program());
             let run = subject.observe(input, Options::with_fuel(fuel), &mut audit);
@@ -42,7 +43,7 @@ impl Checker {
                 (_, Some(cause)) => Judgement::Unjudged(cause),
                 (_, None) => Judgement::Held,
             };
-            (judgement, work)
+            (judgement, Runs { work, are_some_of_many })
         })
     }
 }

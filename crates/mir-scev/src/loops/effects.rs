@@ -89,14 +89,7 @@ fn must_return(function: &Function) -> bool {
 #[doc(hidden)]
 pub fn ends_if_idle(flow: &Flow, l: Loop) -> bool {
     let function = flow.function();
-    let is_marked = |&latch| {
-        function
-            .terminator(latch)
-            .is_some_and(|(branch, _)| function.promises(branch).must_progress)
-    };
-    must_return(function)
-        || function.header().must_progress
-        || flow.latches(l).iter().all(is_marked)
+    must_return(function) || function.header().must_progress || flow.promises_progress(l)
 }
 
 /// Whether a write does not count as progress, since nothing outside the program sees it.
