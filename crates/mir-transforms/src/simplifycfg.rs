@@ -17,6 +17,7 @@ mod thread;
 
 pub(crate) use blocks::merge_blocks;
 use mir_ir::{Block, Function, Inst, Int, Place, Predicate, Switch, Type, Value};
+use mir_ssa::{Flow, LoopMap};
 
 use crate::PassContext;
 
@@ -27,16 +28,17 @@ const MAX_ROUNDS: usize = 8;
 const MAX_FAN: usize = 128;
 
 pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
+    let dropped = drop_stale_loop_metadata(function, cx);
     let round = |_: &usize| {
-        drop_stale_loop_metadata(function, cx)
-            | fold_branches(function)
+        fold_branches(function)
             | mir_ssa::remove_unreachable(function, &mut cx.flows)
             | merge_blocks(function, cx)
             // Selects wait until threading is done, because they would hide its constants.
             | (thread::run(function, cx) || (logic::run(function, cx) | select::run(function, cx)))
             | blocks::bypass_blocks(function, cx)
+            | drop_stale_loop_metadata(function, cx)
     };
-    (0..MAX_ROUNDS).take_while(round).count() > 0
+    dropped | ((0..MAX_ROUNDS).take_while(round).count() > 0)
 }
 
 /// Whether the phis of `block` are cheap to edit one entry at a time.
@@ -55,6 +57,12 @@ fn jump_target(function: &Function, block: Block) -> Option<Block> {
     if let (_, &Inst::Jump(target)) = function.terminator(block)? { Some(target) } else { None }
 }
 
+/// Where `block` goes back to: the headers of its loops, and ways into irreducible cycles.
+fn retreats<'a>(flow: &'a Flow, block: Block) -> impl Iterator<Item = Block> + 'a {
+    let successors = flow.function().successors(block).iter().copied();
+    successors.filter(move |&to| flow.position(to) <= flow.position(block))
+}
+
 /// Ends `block` with `branch` instead, and takes it out of the phis that it no longer reaches.
 pub(crate) fn narrow_branch(function: &mut Function, block: Block, branch: Inst) {
     let Some((terminator, old)) = function.terminator(block) else { return };
@@ -68,15 +76,20 @@ pub(crate) fn narrow_branch(function: &mut Function, block: Block, branch: Inst)
     function.drop_annotations(terminator);
 }
 
-/// A branch that has stopped being a latch must not lend `mustprogress` to a loop whose latch it
-/// becomes later.
+/// A branch must not lend `mustprogress` to a cycle that has no such promise, once edits have made
+/// that a loop with this latch. So it keeps the mark only if it closes one promising loop alone.
 fn drop_stale_loop_metadata(function: &mut Function, cx: &mut PassContext) -> bool {
     let flow = cx.flow(function);
+    let mut promises = LoopMap::default();
+    flow.loops().for_each(|l| promises[l] = flow.promises_progress(l));
     let is_stale = |&block: &Block| {
-        let (branch, inst) = function.terminator(block)?;
-        let goes_back = |&to: &Block| flow.dominates(to, block);
-        (function.promises(branch).must_progress && !inst.successors().iter().any(goes_back))
-            .then_some(branch)
+        let (branch, _) = function.terminator(block)?;
+        function.promises(branch).must_progress.then_some(())?;
+        let is_covered =
+            |to| flow.loop_headed_by(to).is_some_and(|l| promises[l] && flow.contains(l, block));
+        let mut targets = retreats(&flow, block);
+        let header = targets.next().filter(|&first| targets.all(|other| other == first));
+        (!header.is_some_and(is_covered)).then_some(branch)
     };
     let stale: Vec<Value> = flow.order().iter().filter_map(is_stale).collect();
     stale.iter().for_each(|&branch| function.drop_annotations(branch));

@@ -4,7 +4,7 @@ use mir_ir::{Block, BlockMap, Function, Inst, Phi, Place, Replacements, Type, Va
 use mir_ssa::Flow;
 use rustc_hash::FxHashSet;
 
-use super::{can_redirect, has_narrow_phis, jump_target};
+use super::{can_redirect, has_narrow_phis, jump_target, retreats};
 use crate::PassContext;
 
 /// Joins each block to a sole predecessor that jumps to it, and drops the phis that have one entry.
@@ -106,14 +106,10 @@ fn can_bypass(flow: &Flow, cx: &PassContext, block: Block) -> bool {
         Some(l) => {
             matches!(*sources, [from] if jump_target(flow.function(), from).is_none())
                 && !is_exit()
-                && !closes_a_loop(flow, sources[0])
+                // The metadata of one branch cannot speak for a second cycle.
+                && retreats(flow, sources[0]).next().is_none()
                 && (flow.contains(l, block) || !cx.keeps_loop_forms())
         }
         None => !(cx.keeps_loop_forms() && is_exit()),
     }
-}
-
-/// Whether `block` is a latch. The metadata of its branch cannot speak for a second loop.
-fn closes_a_loop(flow: &Flow, block: Block) -> bool {
-    flow.function().successors(block).iter().any(|&to| flow.dominates(to, block))
 }
