@@ -97,7 +97,7 @@ pub(super) fn bounds(op: &Op, operands: &[Term]) -> Interval {
             Interval::new(0, *width)
         }
         Op::Intrinsic(_, width) | Op::Inverse(width) => Format::unsigned(*width).into(),
-        Op::Cleared => Interval::new(0, range(0).max.clone()),
+        Op::Cleared => Interval::new(0, range(0).max.clone().max(Whole::ZERO)),
     }
 }
 

@@ -83,7 +83,8 @@ pub(crate) enum Op {
     Intrinsic(Intrinsic, u32),
     /// The inverse of an odd operand, modulo 2 to this width.
     Inverse(u32),
-    /// A natural number, without as many of its lowest set bits as the second operand says.
+    /// A natural number, without as many of its lowest set bits as the second operand says. One
+    /// that is negative, which only poison can be, counts as 0.
     Cleared,
     /// One row of `matrix^count · vector`, wrapped. The operands are the count, the vector and then
     /// the matrix by rows.
@@ -191,6 +192,7 @@ impl<'a> Algebra<'a> {
             key = key.wrapping_add(1);
         }
         let range = bounds(&op, operands);
+        debug_assert!(range.min <= range.max);
         if range.min == range.max && !operands.is_empty() {
             return self.int(range.min);
         }
