@@ -310,6 +310,19 @@ impl Flow<'_> {
         [sources.first(), sources.last()].into_iter().flatten().all(|&from| self.contains(l, from))
     }
 
+    /// Whether the values of `l` leave it only through the phis of dedicated exits. LCSSA form does
+    /// not promise that, as no phi can hold a token.
+    pub fn is_closed(&self, l: Loop) -> bool {
+        let function = self.function();
+        let values = self.blocks(l).iter().flat_map(|&block| function.insts(block));
+        values.flat_map(|(value, _)| self.users(value)).all(|&user| {
+            function.block_of(user).is_some_and(|home| {
+                self.contains(l, home)
+                    || function.phi(user).is_some() && self.is_dedicated_exit(l, home)
+            })
+        })
+    }
+
     /// Whether `l` has a preheader, one latch and only dedicated exits.
     pub fn is_simple(&self, l: Loop) -> bool {
         self.preheader(l).is_some()

@@ -56,8 +56,8 @@ pub(super) fn whole_nest(flow: &Flow, l: Loop) -> Result<(), NoClosedForm> {
         .exit_edges(l)
         .iter()
         .flat_map(|&(from, to)| function.phis(to).filter_map(move |(_, phi)| phi.get(from)));
-    slice(flow, l, branches.chain(results), MAX_NEST_SIZE).ok_or(NoClosedForm::NotArithmetic)?;
-    Ok(())
+    let is_arithmetic = slice(flow, l, branches.chain(results), MAX_NEST_SIZE).is_some();
+    (is_arithmetic && flow.is_closed(l)).then_some(()).ok_or(NoClosedForm::NotArithmetic)
 }
 
 /// The header phis that decide whether `block` leaves `l`, if its count is worth seeking.

@@ -41,7 +41,7 @@ impl Round<'_, '_> {
             if is_foreseen_choice(counts)
                 && self.does_the_exit_matter(l)
                 && self.is_idle(l)
-                && self.is_closed(l)
+                && self.flow.is_closed(l)
             {
                 self.attempt(self.flow.header(l), |round, mark| {
                     round.predicate(l)?;
@@ -59,16 +59,6 @@ impl Round<'_, '_> {
                 .function
                 .phis(edges[0].1)
                 .any(|(phi, _)| only_entry(self.function, phi).is_none())
-    }
-
-    /// Whether the values of `l` leave it only through the phis of its exits.
-    fn is_closed(&self, l: Loop) -> bool {
-        let (flow, function) = (self.flow, self.function);
-        let values = flow.blocks(l).iter().flat_map(|&block| function.insts(block));
-        values.flat_map(|(value, _)| self.flow.users(value)).all(|&user| {
-            self.is_inside(user, l)
-                || function.phi(user).is_some() && flow.is_dedicated_exit(l, self.home(user))
-        })
     }
 
     /// Gives each exit that hands on nothing from the loop a test that does not change.
