@@ -168,6 +168,10 @@ impl<'r> Lower<'r> {
         self.edits[first..].sort_unstable_by_key(|(edit, _)| edit.start);
         for (replaced, edit) in self.edits.drain(first..) {
             let replaced = self.places.of(replaced);
+            // An aliasee borrows its type from an operand, so that type is read twice.
+            if replaced.start < start {
+                continue;
+            }
             copy(Span { start, end: replaced.start }, &mut spelling);
             // `i1%x` and `i8*noalias` are two words each, and `i1true` and `ptrnoalias` would be one.
             if spelling.ends_with(|before| !" \n([{<,".contains(before)) {

@@ -237,7 +237,7 @@ impl<'t> Tables<'t> {
         }
         match lower.parse(&mut Parser::new(self.text, bump), header(piece))? {
             Item::Variable(tree::Variable { keyword, value: Some(aliasee), .. })
-                if lower.text(*keyword) == "alias" =>
+                if matches!(lower.text(*keyword), "alias" | "ifunc") =>
             {
                 lower.ty(aliasee.ty)
             }

@@ -187,7 +187,12 @@ impl Place {
     pub(crate) fn find(self, word: &str) -> Option<Takes> {
         static TABLES: LazyLock<[FxHashMap<&str, Takes>; Place::ALL.len()]> =
             LazyLock::new(|| Place::ALL.map(|place| place.words().collect()));
-        TABLES[self as usize].get(word).copied()
+        let table = &TABLES[self as usize];
+        table.get(word).copied().or_else(|| {
+            // A convention with no name is `cc 11`, which LLVM prints as `cc11`.
+            word.strip_prefix("cc")?.parse::<u16>().ok()?;
+            table.contains_key("cc").then_some(Takes::Nothing)
+        })
     }
 
     /// What a word here is called.
