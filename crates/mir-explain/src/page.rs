@@ -40,12 +40,16 @@ fn text_of(item: &impl Serialize) -> Box<RawValue> {
 
 /// The names of as many `functions` as fit on a page. Those with loops come first.
 pub fn choose_for_page<'f>(functions: &[&'f Function]) -> Vec<&'f str> {
-    let mut room = if functions.len() == 1 { MAX_ALONE } else { MAX_INSTRUCTIONS };
     let mut functions = functions.to_vec();
+    functions.retain(|function| function.all_insts().count() <= MAX_ALONE);
     functions.sort_by_cached_key(|function| Flow::new(function).loops().len() == 0);
+    let (first, mut room) = (functions.first().copied(), MAX_INSTRUCTIONS);
     functions.retain(|function| {
         room.checked_sub(function.all_insts().count()).inspect(|&left| room = left).is_some()
     });
+    if functions.is_empty() {
+        functions.extend(first);
+    }
     functions.into_iter().map(Function::name).collect()
 }
 

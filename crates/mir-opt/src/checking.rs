@@ -16,6 +16,7 @@ use crate::explaining::Inquiry;
 use crate::failure::Failure;
 use crate::job::Job;
 use crate::optimise::{self, Done};
+use crate::output::Output;
 use crate::streams::{Stream, Streams};
 use crate::{files, json, running};
 
@@ -80,10 +81,12 @@ pub(crate) fn run(job: &Job, streams: &mut Streams) -> Result<(), Failure> {
     }
     let inquiry = Inquiry::new(job, &original, &program)?;
     let session = Session { job, original: &original, program: &program, checker, inquiry };
-    match &flags.check_against {
-        Some(path) => session.compare_with(path, streams),
-        None => running::run(job, &session.optimise(streams)?, streams),
+    if let Some(path) = &flags.check_against {
+        return session.compare_with(path, streams);
     }
+    let (module, outputs) = session.optimise(streams)?;
+    running::run(job, &module, streams)?;
+    outputs.into_iter().try_for_each(|output| output.commit(streams))
 }
 
 struct Session<'a> {
@@ -139,8 +142,9 @@ impl Session<'_> {
         Err(self.job.refuse(source, errors))
     }
 
-    /// Runs the pipeline, checked and explained as is asked for, and returns the new module.
-    fn optimise(&self, streams: &mut Streams) -> Result<Module, Failure> {
+    /// Runs the pipeline, checked and explained as is asked for, and returns the new module
+    /// with the IR and the page, which wait until nothing more can fail.
+    fn optimise(&self, streams: &mut Streams) -> Result<(Module, Vec<Output<'_>>), Failure> {
         let Self { job, inquiry, .. } = self;
         let is_checked = job.arguments.checking.check;
         let results = self.each(self.original.items(), (job.source, streams), |original| {
@@ -167,14 +171,14 @@ impl Session<'_> {
         inquiry.check_name(&answers)?;
         let mut results = optimise::Results::new(job)?;
         parts.into_iter().for_each(|part| results.add(part));
-        inquiry.write_page(&answers, streams)?;
-        results.finish(job, streams)?;
+        let page = inquiry.page(&answers)?;
+        let ir = results.finish(job, streams)?;
         let lines: Lines = lines.into_iter().flatten().collect();
         let (checks, colour) = (is_checked.then_some(&lines[..]), streams.colour(job.reports));
         streams.write(job.reports, &inquiry.report(&answers, checks, colour))?;
         let mut module = Module::new(self.original.context().clone());
         items.into_iter().for_each(|item| module.push(item));
-        Ok(module)
+        Ok((module, ir.into_iter().chain(page).collect()))
     }
 
     fn checked(

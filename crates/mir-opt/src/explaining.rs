@@ -1,6 +1,8 @@
 //! `-explain`, `-why` and the other questions. None of them changes the passes, the IR or where it
 //! goes; they need the whole module, so they ride on the session of [`checking`](crate::checking).
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
@@ -14,8 +16,8 @@ use serde::Serialize;
 use crate::checking::Checked;
 use crate::failure::Failure;
 use crate::job::Job;
-use crate::output::Output;
-use crate::streams::Streams;
+use crate::output::{Output, resolve};
+use crate::streams::Stream;
 use crate::{files, json, running};
 
 #[derive(Debug, clap::Args)]
@@ -90,9 +92,15 @@ fn not_ir(page: PathBuf) -> Result<PathBuf, &'static str> {
     if is_ir { Err("this names the page to write, as in `-html=page.html`") } else { Ok(page) }
 }
 
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    let resolved = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-    files::named(Some(a)).is_some() && resolved(a) == resolved(b)
+/// Whether writing `page` would destroy the `output`, or a file that is no markup.
+fn is_in_the_way(page: &Path, output: Option<&Path>) -> bool {
+    let first_byte = || {
+        let mut first = [0];
+        File::open(page).and_then(|mut file| file.read_exact(&mut first)).ok().map(|()| first[0])
+    };
+    let is_output = |page: PathBuf| output.is_some_and(|it| resolve(it).is_ok_and(|it| it == page));
+    resolve(page).is_ok_and(is_output)
+        || page.is_file() && first_byte().is_some_and(|it| it != b'<')
 }
 
 fn bare(name: &str) -> &str {
@@ -131,12 +139,11 @@ impl<'a> Inquiry<'a> {
         program: &'a Program,
     ) -> Result<Self, Failure> {
         let flags = &job.arguments.explaining;
-        let others = [&job.arguments.input, &job.arguments.output];
-        if let Some(page) = &flags.html
-            && others.into_iter().flatten().any(|other| is_same_file(page, other))
+        if let Some(page) = files::named(flags.html.as_deref())
+            && is_in_the_way(page, job.arguments.output.as_deref())
         {
             return Err(Failure::new(
-                format!("the page would replace the IR in `{}`", page.display()),
+                format!("the page would replace `{}`, which is no page", page.display()),
                 "give it a name of its own, as in `-html=page.html`",
             ));
         }
@@ -152,7 +159,20 @@ impl<'a> Inquiry<'a> {
                 "`-trace` runs a call too, and has",
             ));
         }
+        if flags.is_json() && job.arguments.time_passes && job.reports == Stream::Errors {
+            return Err(Failure::usage(
+                "the times and the JSON would both go to standard error",
+                "give `-o FILE` or `-disable-output`",
+            ));
+        }
         let calls = flags.trace.iter().map(|call| running::parse(call, module, program));
+        let calls: Vec<_> = calls.collect::<Result<_, _>>()?;
+        if let Some((callee, _)) = calls.iter().find(|(callee, _)| !flags.select(callee)) {
+            return Err(Failure::usage(
+                format!("`-trace` calls `@{}`, which `-func` leaves out", callee.name()),
+                "name it in `-func` too",
+            ));
+        }
         let selected = module.functions().filter(|it| flags.html.is_some() && flags.select(it));
         let name = flags.explain.as_deref().filter(|name| !name.is_empty());
         Ok(Self {
@@ -160,7 +180,7 @@ impl<'a> Inquiry<'a> {
             flags,
             explainer: Explainer::new(job.source, program, &job.options),
             name: name.map(|name| format!("%{}", name.trim_start_matches('%'))),
-            calls: calls.collect::<Result<_, _>>()?,
+            calls,
             on_page: mir_explain::choose_for_page(&selected.collect::<Vec<_>>())
                 .into_iter()
                 .collect(),
@@ -224,20 +244,17 @@ impl<'a> Inquiry<'a> {
         Err(Failure::usage(format!("there is no value or loop `{name}`"), help))
     }
 
-    pub(crate) fn write_page(
-        &self,
-        answers: &[Answers],
-        streams: &mut Streams,
-    ) -> Result<(), Failure> {
-        let Some(path) = &self.flags.html else { return Ok(()) };
+    /// The page of `-html`, which is still to be committed.
+    pub(crate) fn page(&self, answers: &[Answers]) -> Result<Option<Output<'a>>, Failure> {
+        let Some(path) = &self.flags.html else { return Ok(None) };
         let (shown, left_out): (Vec<_>, Vec<_>) =
             answers.iter().partition(|answers| self.on_page.contains(&*answers.name));
         let histories: Vec<_> =
             shown.iter().filter_map(|answers| answers.history.as_ref()).collect();
         let left_out: Vec<_> = left_out.iter().map(|answers| &*answers.name).collect();
-        let mut output = Output::new(Some(path))?;
+        let mut output = Output::new(files::named(Some(path)))?;
         output.push(mir_explain::page(self.job.source.name(), &histories, &left_out));
-        output.commit(streams)
+        Ok(Some(output))
     }
 
     /// All that was asked for, in the form that was asked for.

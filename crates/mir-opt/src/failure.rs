@@ -32,8 +32,6 @@ pub(crate) enum Failure {
     Drawn(String),
     /// A refusal by clap, or a request for help or the version.
     Clap(clap::Error),
-    /// Whoever read the output has seen enough.
-    PipeClosed,
 }
 
 impl From<clap::Error> for Failure {
@@ -74,7 +72,6 @@ impl Failure {
                     },
                 )
             }
-            Failure::PipeClosed => return Status::Success,
         };
         // There is nowhere left to tell of a failure to write this.
         _ = streams.write(stream, &text);

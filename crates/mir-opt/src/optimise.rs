@@ -26,7 +26,7 @@ pub(crate) fn run(job: &Job, streams: &mut Streams) -> Result<(), Failure> {
         |mut part, flows| item(job, &mut part, flows),
         |done| results.add(done),
     )?;
-    results.finish(job, streams)
+    results.finish(job, streams)?.map_or(Ok(()), |ir| ir.commit(streams))
 }
 
 /// What is left of the parts that are done.
@@ -52,14 +52,17 @@ impl<'a> Results<'a> {
         self.findings.merge(done.findings);
     }
 
-    /// Shows the reports and writes the IR, even if nobody reads the reports to their end.
-    pub(crate) fn finish(self, job: &Job, streams: &mut Streams) -> Result<(), Failure> {
-        let shown = self.findings.show(job, streams);
-        if let (Ok(()) | Err(Failure::PipeClosed), Some(mut ir)) = (&shown, self.ir) {
+    /// Shows the reports, and returns the IR, which is still to be committed.
+    pub(crate) fn finish(
+        mut self,
+        job: &Job,
+        streams: &mut Streams,
+    ) -> Result<Option<Output<'a>>, Failure> {
+        self.findings.show(job, streams)?;
+        if let Some(ir) = &mut self.ir {
             ir.push(self.declarations.to_string());
-            ir.commit(streams)?;
         }
-        shown
+        Ok(self.ir)
     }
 }
 

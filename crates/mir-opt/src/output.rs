@@ -3,10 +3,11 @@
 //! Text for a file goes to a draft beside it as it is made, and the draft takes the file's place at
 //! the end. Text for a stream or a device cannot be taken back, so it waits in memory.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use same_file::Handle;
 use tempfile::NamedTempFile;
 
 use crate::failure::Failure;
@@ -62,15 +63,31 @@ impl<'a> Output<'a> {
     }
 }
 
+/// Where `path` leads, even if the file is not there yet.
+pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    match (path.canonicalize(), path.parent().zip(path.file_name())) {
+        (Err(_), Some((folder, name))) => Ok(folder.canonicalize()?.join(name)),
+        (resolved, _) => resolved,
+    }
+}
+
 fn open(path: &Path) -> io::Result<State> {
-    let (target, permissions) = match File::options().write(true).open(path) {
-        Ok(device) if !device.metadata()?.is_file() => {
-            return Ok(State::Held { texts: Vec::new(), device: Some(device) });
+    let held = |device| Ok(State::Held { texts: Vec::new(), device: Some(device) });
+    let permissions = match File::options().write(true).open(path) {
+        Ok(device) if !device.metadata()?.is_file() => return held(device),
+        Ok(old) => {
+            let (permissions, old) = (old.metadata()?.permissions(), Handle::from_file(old)?);
+            // After `-o /dev/stdout >> log`, what the shell has put in the file must stay.
+            match [Handle::stdout(), Handle::stderr()].into_iter().flatten().find(|it| *it == old) {
+                Some(stream) => return held(stream.as_file().try_clone()?),
+                None => Some(permissions),
+            }
         }
-        Ok(old) => (fs::canonicalize(path)?, Some(old.metadata()?.permissions())),
-        Err(error) if error.kind() == ErrorKind::NotFound => (std::path::absolute(path)?, None),
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
         Err(error) => return Err(error),
     };
+    let target = resolve(path)?;
     let folder = target.parent().ok_or(ErrorKind::IsADirectory)?;
     let draft = tempfile::Builder::new()
         .prefix(".mir-opt")
@@ -81,7 +98,6 @@ fn open(path: &Path) -> io::Result<State> {
 
 fn cannot_write(path: &Path, error: &io::Error) -> Failure {
     let (cause, help) = match error.kind() {
-        ErrorKind::BrokenPipe => return Failure::PipeClosed,
         ErrorKind::NotFound => ("its folder does not exist".into(), "create the folder first"),
         ErrorKind::IsADirectory => ("it is a folder".into(), "name a file in it"),
         kind => (kind.to_string(), "name a place that you may write to, and that has room"),

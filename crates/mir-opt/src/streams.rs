@@ -54,15 +54,18 @@ impl<'a> Streams<'a> {
         texts: &[impl AsRef<str>],
     ) -> Result<(), Failure> {
         let sink = if stream == Stream::Output { &mut *self.output } else { &mut *self.errors };
-        write_all(sink, texts).map_err(|error| match error.kind() {
-            ErrorKind::BrokenPipe => Failure::PipeClosed,
-            _ => Failure::new(format!("cannot write the output: {error}"), "name a file with `-o`"),
+        write_all(sink, texts).map_err(|error| {
+            Failure::new(format!("cannot write the output: {error}"), "name a file with `-o`")
         })
     }
 }
 
+/// A closed pipe is no failure: whoever read it has seen enough, and the run's own result stands.
 pub(crate) fn write_all(sink: &mut dyn Write, texts: &[impl AsRef<str>]) -> io::Result<()> {
     let mut sink = BufWriter::with_capacity(1 << 16, sink);
-    texts.iter().try_for_each(|text| sink.write_all(text.as_ref().as_bytes()))?;
-    sink.flush()
+    let written = texts.iter().try_for_each(|text| sink.write_all(text.as_ref().as_bytes()));
+    match written.and_then(|()| sink.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
 }

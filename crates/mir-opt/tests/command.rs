@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use tempfile::tempdir;
 
@@ -95,9 +95,15 @@ fn the_output_is_replaced_whole_or_not_at_all() {
     let folder = tempdir().unwrap();
     let (good, bad) = (folder.path().join("good.ll"), folder.path().join("bad.ll"));
     fs::write(&good, CLEAN).unwrap();
-    fs::write(bad, format!("{CLEAN} define void @f() {{ ret i8 0 }}")).unwrap();
+    fs::write(&bad, format!("{CLEAN} define void @f() {{ ret i8 0 }}")).unwrap();
 
     outcome(folder.path(), &["bad.ll", "-o", "good.ll"]).unwrap_err();
+    assert_eq!(fs::read_to_string(&good).unwrap(), CLEAN);
+
+    fs::write(&bad, "define void @main() { unreachable }").unwrap();
+    let undefined = ["bad.ll", "-o=good.ll", "-html=a.html", "-run"];
+    let done = mir_opt(folder.path()).args(undefined).output().unwrap();
+    assert_eq!(done.status.code(), Some(1));
     assert_eq!(fs::read_to_string(&good).unwrap(), CLEAN);
 
     let expected = outcome(folder.path(), &["good.ll"]).unwrap();
@@ -115,9 +121,12 @@ fn the_page_does_not_replace_ir() {
     assert_eq!(fs::read_to_string(folder.path().join("a.ll")).unwrap(), CLEAN);
 
     fs::write(folder.path().join("a.txt"), CLEAN).unwrap();
-    for arguments in [["a.txt", "-html=./a.txt", "-o=b.ll"], ["a.ll", "-html=c.txt", "-o=c.txt"]] {
-        let done = mir_opt(folder.path()).args(arguments).output().unwrap();
-        assert!(String::from_utf8_lossy(&done.stderr).contains("the page would replace the IR"));
+    fs::create_dir(folder.path().join("sub")).unwrap();
+    for arguments in [["a.ll", "-html=a.txt", "-o=b.ll"], ["a.ll", "-html=sub/../c", "-o=c"]] {
+        assert!(outcome(folder.path(), &arguments).unwrap_err().contains("the page would replace"));
+    }
+    for _ in 0..2 {
+        outcome(folder.path(), &["a.ll", "-html=page"]).unwrap();
     }
     assert_eq!(fs::read_to_string(folder.path().join("a.txt")).unwrap(), CLEAN);
 }
@@ -201,18 +210,34 @@ fn neither_output_nor_errors_depend_on_the_threads() {
 }
 
 #[test]
-fn a_closed_pipe_ends_quietly() {
+fn a_closed_pipe_changes_no_exit_code() {
     let folder = tempdir().unwrap();
-    fs::write(folder.path().join("many.ll"), many_functions("%r")).unwrap();
-    let mut child = mir_opt(folder.path())
-        .arg("many.ll")
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    drop(child.stdout.take());
-    let done = child.wait_with_output().unwrap();
-    assert_eq!((done.status.code(), &done.stderr[..]), (Some(0), &b""[..]));
+    fs::write(folder.path().join("a.ll"), "define void @main() { unreachable }").unwrap();
+    for (mode, code) in [("-S", 0), ("-run", 1)] {
+        let (_, closed) = std::io::pipe().unwrap();
+        let done = mir_opt(folder.path()).args(["a.ll", mode]).stdout(closed).output().unwrap();
+        assert_eq!((done.status.code(), done.stderr.is_empty()), (Some(code), code == 0));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_behind_standard_output_is_not_replaced() {
+    let folder = tempdir().unwrap();
+    let log = folder.path().join("log");
+    fs::write(folder.path().join("a.ll"), "@g = global i8 0\n").unwrap();
+    fs::write(&log, "earlier\n").unwrap();
+    let end = fs::File::options().append(true).open(&log).unwrap();
+    mir_opt(folder.path()).args(["a.ll", "-o=/dev/stdout"]).stdout(end).status().unwrap();
+    assert_eq!(fs::read_to_string(log).unwrap(), "earlier\n@g = global i8 0\n");
+}
+
+#[test]
+fn a_page_with_room_for_no_function_shows_the_first() {
+    let function =
+        |name| format!("define void @{name}() {{ {} ret void }}", "fence seq_cst\n".repeat(3001));
+    let page = on_file("a.ll", function("f") + &function("g"), &["-html=-", "-disable-output"]);
+    assert!(page.unwrap().contains(r#""left_out":["g"]"#));
 }
 
 #[test]
