@@ -3,7 +3,7 @@
 //! As in [`words`](crate::words), lints keep every cause out of the last arm of its `match`.
 #![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
-use mir_ir::{Block, Flags, Inst, Sign, Value};
+use mir_ir::{BinaryOp, Block, Flags, Inst, Sign, Value, Whole};
 use mir_scev::{Expr, NoCount, NoExitValue, Opaque};
 use mir_ssa::Loop;
 
@@ -88,26 +88,41 @@ impl Narrator<'_> {
 
     /// The flag that would keep `counter` from wrapping, on the instruction that lacks it.
     fn missing_flag(&self, counter: Expr, sign: Sign, l: Loop, block: Block) -> Option<Note> {
+        let (increment, flag) = (self.increment(counter, l, block)?, Flags::no_wrap(sign));
         let [_, step] = self.scev.as_affine(counter, l)?;
+        // With `nuw`, an addition can only go up and a subtraction only down.
+        let steps = self.scev.range(step);
+        let (rises, falls) = (steps.is_non_negative(), *steps.max(Sign::Signed) < Whole::ZERO);
+        let name = self.names.value(increment);
+        let remedy = match (self.function.inst(increment)?, sign) {
+            (Inst::Binary(BinaryOp::Add | BinaryOp::Sub, _), Sign::Signed) => {
+                format!("`nsw` on {name}")
+            }
+            (Inst::Binary(BinaryOp::Add, _) | Inst::Gep(..), Sign::Unsigned) if rises => {
+                format!("`nuw` on {name}")
+            }
+            (Inst::Binary(BinaryOp::Sub, _), _) if falls => format!("`nuw` on {name}"),
+            (Inst::Binary(BinaryOp::Sub, _), _) if rises => {
+                format!("computing {name} by `add nuw`")
+            }
+            (Inst::Binary(BinaryOp::Add, _), _) if falls => {
+                format!("computing {name} by `sub nuw`")
+            }
+            _ => return None,
+        };
+        let help = Note::help(format!("{remedy} would rule that out")).at(self.position(increment));
+        (!self.function.flags(increment).contains(flag)).then_some(help)
+    }
+
+    /// The one instruction that moves `counter`, if that is a phi of `l` or its next value.
+    fn increment(&self, counter: Expr, l: Loop, block: Block) -> Option<Value> {
         let latch = self.flow.latch(l)?;
         let in_header = |&value: &Value| self.function.block_of(value) == Some(self.flow.header(l));
-        let mut phis = self.cone(block).into_iter().filter(in_header);
-        let increment = phis.find_map(|phi| {
-            let [_, own_step] = self.scev.as_affine(self.scev.expr(phi)?, l)?;
-            self.function.phi(phi)?.get(latch).filter(|_| own_step == step)
-        })?;
-        let (name, flag) = (self.names.value(increment), Flags::no_wrap(sign));
-        let is_falling = self.scev.as_constant(step).is_some_and(mir_ir::Int::is_negative);
-        let is_signed_pointer = sign == Sign::Signed && self.function.ty(increment).is_ptr();
-        if is_signed_pointer || self.function.flags(increment).contains(flag) {
-            return None;
-        }
-        let is_binary = matches!(self.function.inst(increment)?, Inst::Binary(..));
-        let text = match is_binary && sign == Sign::Unsigned && is_falling {
-            true => format!("computing {name} by `sub nuw` would rule that out"),
-            false => format!("`{}` on {name} would rule that out", flag.keywords().next()?),
-        };
-        Some(Note::help(text).at(self.position(increment)))
+        self.cone(block).into_iter().filter(in_header).find_map(|phi| {
+            let next = self.function.phi(phi)?.get(latch)?;
+            let is_tested = [phi, next].iter().any(|&it| self.scev.expr(it) == Some(counter));
+            (is_tested && self.function.operands(next).contains(&phi)).then_some(next)
+        })
     }
 
     /// `value` and the unknown values that it waits for, each with its cause.
@@ -141,7 +156,8 @@ impl Narrator<'_> {
             Opaque::Call => "is the result of a call".into(),
             Opaque::Operation => {
                 let text = self.brief(value);
-                let operation = text.split_once(" = ").map_or(&*text, |(_, right)| right);
+                let operation =
+                    text.strip_prefix(&(self.names.value(value) + " = ")).unwrap_or(&text);
                 format!("is `{operation}`, for which the algebra has no term")
             }
             Opaque::Choice => "is one of several values, chosen as the program runs".into(),

@@ -172,8 +172,17 @@ impl Narrator<'_> {
     pub(crate) fn count_notes(&self, l: Loop) -> Vec<Note> {
         let counts = self.scev.counts(l);
         let is_symbolic = |&e: &Expr| self.scev.as_constant(e).is_none();
+        // One more than the greatest number of its width is 0.
+        let caveat = |count| match counts.constant_max() {
+            Some(most) if most.is_all_ones() && most.width() == self.scev.width(count) => {
+                Some(format!("0 stands for 2^{}", most.width()))
+            }
+            _ => None,
+        };
         let Ok(count) = counts.exact() else {
-            let symbolic = counts.symbolic_max().filter(is_symbolic).map(|most| self.trips(most));
+            let symbolic = counts.symbolic_max().filter(is_symbolic).map(|most| {
+                self.trips(most) + &caveat(most).map(|it| format!(" ({it})")).unwrap_or_default()
+            });
             let constant =
                 counts.constant_max().map(|most| (unsigned(most) + Whole::ONE).to_string());
             let bounds =
@@ -190,9 +199,7 @@ impl Narrator<'_> {
         };
         if let Some(most) = counts.constant_max().filter(|_| is_symbolic(&count)) {
             back_edges += &format!(", and at most {}", unsigned(most));
-            if most.is_all_ones() && most.width() == self.scev.width(count) {
-                trips += &format!("; 0 stands for 2^{}", most.width());
-            }
+            trips.extend(caveat(count).map(|it| format!("; {it}")));
         }
         vec![
             Note::new("trips", trips),

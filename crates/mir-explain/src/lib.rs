@@ -53,12 +53,15 @@ mod trace;
 mod witness;
 mod words;
 
+use std::cell::OnceCell;
+
 use mir_interp::Program;
 use mir_ir::{Function, Names};
 use mir_parser::{DebugInfo, Source};
-use mir_scev::Scev;
+use mir_scev::{Expr, Scev};
 use mir_ssa::Flow;
 use mir_transforms::Options;
+use rustc_hash::FxHashSet;
 
 pub use facts::{Facts, Focus};
 pub use graph::dot_cfg;
@@ -85,8 +88,15 @@ impl<'a> Explainer<'a> {
     fn narrate<T>(&self, function: &Function, tell: impl FnOnce(&Narrator) -> T) -> T {
         let flow = Flow::new(function);
         let scev = &Scev::with_arith_depth(&flow, self.options.max_arith_depth);
-        let (names, witnesses) = (function.names(), Default::default());
-        tell(&Narrator { explainer: self, function, flow: &flow, scev, names, witnesses })
+        tell(&Narrator {
+            explainer: self,
+            function,
+            flow: &flow,
+            scev,
+            names: function.names(),
+            witnesses: OnceCell::new(),
+            added_by_bounds: OnceCell::new(),
+        })
     }
 }
 
@@ -97,5 +107,6 @@ struct Narrator<'a> {
     flow: &'a Flow<'a>,
     scev: &'a Scev<'a>,
     names: Names<'a>,
-    witnesses: std::cell::OnceCell<witness::Witnesses>,
+    witnesses: OnceCell<witness::Witnesses>,
+    added_by_bounds: OnceCell<FxHashSet<Expr>>,
 }

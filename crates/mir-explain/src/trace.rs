@@ -5,8 +5,8 @@ use std::mem::take;
 
 use mir_check::{Describe, sample_inputs};
 use mir_interp::{Datum, Executable, Fill, Input, Observer, Options, Outcome, Values};
-use mir_ir::{BinaryOp, Block, Constant, Function, GlobalId, Int, Sign, Value};
-use mir_scev::{Expr, Valuation};
+use mir_ir::{Block, Constant, Function, GlobalId, Int, Sign, Value};
+use mir_scev::{Expr, NoWrap, Valuation};
 use mir_ssa::{Flow, Loop, LoopMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
@@ -276,7 +276,11 @@ impl Observer for Tracer<'_> {
             (_, Some(int), Some(real)) if real.resize(int.width(), Sign::Unsigned) != *int => {
                 Some("differs from its formula".into())
             }
-            (_, Some(int), _) => previous.and_then(|(_, before, _)| wrap(&before, int)),
+            (_, Some(int), _) => previous.and_then(|(_, before, _)| {
+                let only_rises = self.clock.narrator.scev.value_no_wrap(value, NoWrap::Unsigned);
+                let is_unsigned = only_rises.is_some() || int.width() == 1;
+                wrap(&before, int, if is_unsigned { Sign::Unsigned } else { Sign::Signed })
+            }),
             _ => None,
         };
         let predicted = predicted.map(|int| match (observed, int.to_u64()) {
@@ -293,14 +297,14 @@ impl Observer for Tracer<'_> {
     }
 }
 
-/// How the step from `before` to `after` runs off the end of a range, if it does.
-fn wrap(before: &Int, after: &Int) -> Option<String> {
-    let step = after - before;
-    let is_down = after.compare(before, Sign::Unsigned).is_lt();
-    let sign = match BinaryOp::Add.wraps(before, &step, Sign::Signed) {
-        true => Sign::Signed,
-        false => (is_down != step.is_negative()).then_some(Sign::Unsigned)?,
-    };
+/// How the step from `before` to `after`, read as `step_sign`, runs off the end of a range.
+fn wrap(before: &Int, after: &Int, step_sign: Sign) -> Option<String> {
+    let step = (after - before).to_big(step_sign);
+    let wraps = |&sign: &Sign| before.to_big(sign) + &step != after.to_big(sign);
+    // A step that no signed number holds says nothing of the signed range.
+    let is_signed_too = step == (after - before).to_big(Sign::Signed);
+    let sign =
+        is_signed_too.then_some(Sign::Signed).into_iter().chain([Sign::Unsigned]).find(wraps)?;
     let [before, after] = [before, after].map(|int| int.to_big(sign));
     Some(format!("wraps as {}, from {before} to {after}", sign_name(sign)))
 }

@@ -3,6 +3,7 @@
 //! `for (unsigned i = 0; i <= n; i += 2)` goes wrong only after two billion trips, which is too many
 //! to run. But a run need only reach the test once. The counter's start, step and bound are then
 //! numbers, and the recurrence tells what the test will say on the trip before the wrap.
+//! Something else may end the run first, so the words say only that it is on course for one.
 
 use mir_check::Describe;
 use mir_interp::{Observer, Options, Outcome, Values};
@@ -36,8 +37,14 @@ struct Search<'a> {
     narrator: &'a Narrator<'a>,
     suspects: &'a FxHashMap<Value, Suspect>,
     clock: Clock<'a>,
-    /// By comparison: what will happen, and after how many back edges.
-    dangers: FxHashMap<Value, (String, u64)>,
+    /// By comparison.
+    dangers: FxHashMap<Value, Danger>,
+}
+
+struct Danger {
+    text: String,
+    /// The trip at whose end the counter wraps, if that is the danger.
+    wrap: Option<u64>,
 }
 
 impl Narrator<'_> {
@@ -74,17 +81,20 @@ impl Narrator<'_> {
             let mut search = Search { narrator: self, suspects: &suspects, clock, dangers };
             let run = executable.observe(&input, Options::with_fuel(FUEL), &mut search);
             let Search { clock, dangers, .. } = search;
-            for (test, (danger, trip)) in dangers {
+            for (test, Danger { text, wrap }) in dangers {
                 let Suspect { l, block, .. } = suspects[&test];
                 let is_stuck = self.flow.contains(l, clock.block);
-                let ending = match run.outcome {
-                    Outcome::Endless { .. } if is_stuck => ", and the loop never exits",
-                    Outcome::OutOfFuel if is_stuck => "",
-                    Outcome::Returned(_) if clock.iterations[l] > trip => "",
+                let has_wrapped = wrap.map(|trip| clock.iterations[l] > trip);
+                let ending = match (&run.outcome, has_wrapped) {
+                    (Outcome::Endless { .. }, None | Some(true)) if is_stuck => {
+                        ", and the loop never exits"
+                    }
+                    (Outcome::OutOfFuel, _) if is_stuck => "",
+                    (Outcome::Returned(_), Some(true)) => "",
                     _ => continue,
                 };
                 let call = full_call(&Describe::new(&executable, &input));
-                found.insert((l, block), format!("in {call}, {danger}{ending}"));
+                found.insert((l, block), format!("in {call}, {text}{ending}"));
             }
             suspects.retain(|_, suspect| !found.contains_key(&(suspect.l, suspect.block)));
             if suspects.is_empty() || run.work >= MAX_WORK {
@@ -114,42 +124,51 @@ impl Observer for Search<'_> {
 
 impl Search<'_> {
     /// What lies ahead, given the `values` of the first trip.
-    fn danger(&self, suspect: &Suspect, values: Values) -> Option<(String, u64)> {
+    fn danger(&self, suspect: &Suspect, values: Values) -> Option<Danger> {
         let Suspect { l, block, cause, stay, sides } = *suspect;
         let at = |e, trip| self.clock.evaluate(e, values, Some((l, trip)));
         let stays = |trip| Some(stay.holds(&at(sides[0], trip)?, &at(sides[1], trip)?));
         let name = |e| self.narrator.named(e, block, Sign::Signed);
         let step = |e| Some(&at(e, 1)? - &at(e, 0)?);
+        let lasting = |text| Danger { text, wrap: None };
         stays(0)?.then_some(())?;
-        match cause {
-            NoCount::Invariant => Some(("the test always holds".into(), u64::MAX)),
+        let (counter, sign) = match cause {
+            NoCount::Invariant => return Some(lasting("the test always holds".into())),
             NoCount::MayStall { counter } | NoCount::MayMiss { counter, .. }
                 if sides.iter().all(|&side| step(side).is_some_and(|step| step.is_zero())) =>
             {
-                Some((format!("{} stands still", name(counter)), u64::MAX))
+                return Some(lasting(format!("{} stands still", name(counter))));
             }
             NoCount::MayMiss { counter, bound } => {
                 let (start, end, step) = (at(counter, 0)?, at(bound, 0)?, step(counter)?);
                 let text = format!("{} goes from {start} in steps of {step}", name(counter));
                 let misses = (&end - &start).trailing_zeros() < step.trailing_zeros();
-                misses.then(|| (format!("{text} and is never {end}"), u64::MAX))
+                return misses.then(|| lasting(format!("{text} and is never {end}")));
             }
-            NoCount::MayWrap { counter, .. } | NoCount::MayStall { counter } => {
-                let sign = stay.sign()?;
-                let last = last_before_wrap(&at(counter, 0)?, &step(counter)?, sign)?;
-                let [from, to] = [at(counter, last)?, at(counter, last.checked_add(1)?)?];
-                let (name, from, to) = (name(counter), from.to_big(sign), to.to_big(sign));
-                let trips = counted(last + 1, "trip");
-                let limit =
-                    sides.into_iter().find(|&side| self.narrator.scev.is_invariant(side, l))?;
-                let limit = at(limit, 0)?.to_big(sign);
-                let text = format!(
-                    "the bound is {limit}, and {name} wraps from {from} to {to} after {trips}"
-                );
-                stays(last)?.then_some((text, last))
-            }
-            _ => None,
+            NoCount::MayWrap { counter, sign, .. } => (counter, sign),
+            NoCount::MayStall { counter } => (counter, stay.sign()?),
+            _ => return None,
+        };
+        let (scev, start, step) = (self.narrator.scev, at(counter, 0)?, step(counter)?);
+        let last = last_before_wrap(&start, &step, sign)?;
+        // A wrap that the analysis rules out is one that no defined run gets past.
+        let ends_before = |sign: Sign| {
+            scev.no_wrap(counter, sign.into()).is_some()
+                && last_before_wrap(&start, &step, sign).is_some_and(|other| other < last)
+        };
+        if !stays(last)? || ends_before(Sign::Signed) || ends_before(Sign::Unsigned) {
+            return None;
         }
+        let bound = sides.into_iter().find(|&side| scev.is_invariant(side, l))?;
+        let text = format!(
+            "the bound is {}, and {} is on course to wrap from {} to {} after {}",
+            at(bound, 0)?.to_big(stay.sign()?),
+            name(counter),
+            at(counter, last)?.to_big(sign),
+            at(counter, last.checked_add(1)?)?.to_big(sign),
+            counted(last + 1, "trip"),
+        );
+        Some(Danger { text, wrap: Some(last) })
     }
 }
 

@@ -6,6 +6,7 @@
 
 use mir_ir::{Block, Inst, Predicate, Sign, Value};
 use mir_scev::{Evidence, Expr, Kind, NoWrap, Point, Proof, Rule, WhyNoWrap};
+use rustc_hash::FxHashSet;
 
 use crate::Narrator;
 use crate::notation::{natural_range, sign_name};
@@ -13,6 +14,9 @@ use crate::note::{Note, kind_of};
 
 /// How many of the values behind an exit test are searched for a name.
 const MAX_CONE: usize = 32;
+
+/// How many bytes of an instruction are quoted.
+const MAX_QUOTED: usize = 400;
 
 /// Ends a fact that rests on one value's flags, and so says nothing of the value's twins.
 const OR_POISON: &str = ", or else it is poison";
@@ -202,7 +206,27 @@ impl Narrator<'_> {
     pub(crate) fn brief(&self, value: Value) -> String {
         let text = self.names.inst(value);
         let line = text.lines().next().unwrap_or_default();
-        line.split(", !").next().unwrap_or(line).trim_end_matches(" [").into()
+        let (line, rest) = line.split_at(line.floor_char_boundary(MAX_QUOTED));
+        let is_outside_names = |&at: &usize| line[..at].matches('"').count() % 2 == 0;
+        match line.match_indices(", !").map(|(at, _)| at).find(is_outside_names) {
+            Some(metadata) => line[..metadata].into(),
+            None if rest.is_empty() => line.trim_end_matches(" [").into(),
+            None => format!("{line} ..."),
+        }
+    }
+
+    /// The parts of the exits' counts that the test of a bound added to the program's own values.
+    fn added_by_bounds(&self) -> FxHashSet<Expr> {
+        let mut added = FxHashSet::default();
+        for exit in self.flow.loops().flat_map(|l| self.scev.counts(l).exits()) {
+            if let (Ok(count), Some(Rule::PassesBound { counter, bound, .. })) =
+                (exit.exact(), exit.rule())
+            {
+                let own = [self.parts(counter), self.parts(bound)].concat();
+                added.extend(self.parts(count).into_iter().filter(|part| !own.contains(part)));
+            }
+        }
+        added
     }
 
     /// What the odd parts of `e` are for. `e` is a trip count or follows from one.
@@ -225,7 +249,9 @@ impl Narrator<'_> {
             } else if *kind == Kind::Min(Sign::Unsigned) && operands.iter().any(is_one) {
                 "umin(1, d) is 0 if d is, and else 1; it rounds a quotient up without overflow"
                     .into()
-            } else if matches!(kind, Kind::Max(_) | Kind::Min(_)) {
+            } else if matches!(kind, Kind::Max(_) | Kind::Min(_))
+                && self.added_by_bounds.get_or_init(|| self.added_by_bounds()).contains(&part)
+            {
                 "a max or min covers the case that the bound is already passed when the loop starts; \
                  a test before the loop that rules this out makes it go"
                     .into()
