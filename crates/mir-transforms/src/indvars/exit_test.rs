@@ -25,6 +25,16 @@ const BUDGET: u32 = 6;
 /// How many counters of a loop are considered, and how many instructions of an old test.
 const REACH: usize = 8;
 
+/// A counter that the exit might test.
+struct Candidate {
+    counter: OldCounter,
+    /// Something besides the test uses it, so it stays in any case.
+    is_needed: bool,
+    is_tested: bool,
+    /// The test is already an equality on it.
+    is_in_place: bool,
+}
+
 impl Round<'_, '_> {
     pub(super) fn replace_exit_tests(&mut self) {
         for l in self.simple_loops() {
@@ -82,19 +92,23 @@ impl Round<'_, '_> {
             users.any(|user| ![counter.phi, counter.next].contains(user) && !test.contains(user))
         };
         let spares_a_counter = counters.iter().any(|it| is_tested(it) && !is_needed(it));
-        let mut ranked: Vec<_> = counters
-            .iter()
-            .filter(|it| !self.ex.is_replaced(it.phi))
-            .map(|it| (*it, is_needed(it), is_tested(it), is_equality_on(it)))
-            .collect();
-        ranked.sort_by_key(|&(it, needed, tested, _)| {
-            Reverse((needed, tested, self.scev.base(it.phi).is_none()))
+        let candidate = |&counter: &OldCounter| Candidate {
+            counter,
+            is_needed: is_needed(&counter),
+            is_tested: is_tested(&counter),
+            is_in_place: is_equality_on(&counter),
+        };
+        let remaining = counters.iter().filter(|it| !self.ex.is_replaced(it.phi));
+        let mut ranked = Vec::from_iter(remaining.map(candidate));
+        ranked.sort_by_key(|it| {
+            Reverse((it.is_needed, it.is_tested, self.scev.base(it.counter.phi).is_none()))
         });
 
-        for (counter, is_needed, is_tested, is_in_place) in ranked {
+        for Candidate { counter, is_needed, is_tested, is_in_place } in ranked {
             if is_in_place || test.is_empty() {
                 return;
             }
+            // A counter that is spared takes its phi and its increment with it.
             let freed = test.len() + if spares_a_counter && is_needed { 2 } else { 0 };
             let is_unit = self.step(counter, l).is_some_and(|by| by.is_one() || by.is_all_ones());
             // With nothing to gain, only the plainest test is worth putting in its usual form.

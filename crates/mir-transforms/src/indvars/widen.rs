@@ -17,7 +17,7 @@
 mod twins;
 
 use mir_ir::{BinaryOp, CastOp, Flags, Inst, Predicate, Sign, Type, Value};
-use mir_scev::{NoWrap, Point};
+use mir_scev::{Expr, NoWrap, Point};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -281,18 +281,13 @@ impl Round<'_, '_> {
                     true => (Sub, scev.neg(b), NoWrap::Offset),
                     false => (op, b, sign.into()),
                 };
-                let is_back_edge = |(l, [_, back]): (_, [Value; 2])| {
-                    back == value && matches!(at, Point::Edge(_, to) if to == self.flow.header(l))
+                let takes_less_from_more = || {
+                    (op, sign) == (Sub, Sign::Unsigned)
+                        && scev.prove(Predicate::Uge, [a, by], at).is_some()
                 };
                 scev.cannot_wrap(op, sign, [a, by], at)
-                    || (op, sign) == (Sub, Sign::Unsigned)
-                        && scev.prove(Predicate::Uge, [a, by], at).is_some()
-                    || matches!(function.inst(value), Some(Inst::Binary(Add, _)))
-                        && header_entries(self.flow, pair[0]).is_some_and(|entries| {
-                            is_back_edge(entries)
-                                && scev.as_affine(a, entries.0).is_some_and(|[_, step]| step == b)
-                        })
-                        && scev.no_wrap(a, kind).is_some()
+                    || takes_less_from_more()
+                    || self.is_step_taken(value, [a, b], at) && scev.no_wrap(a, kind).is_some()
             }),
             AShr | LShr => {
                 (op == AShr) == (sign == Sign::Signed)
@@ -300,6 +295,19 @@ impl Round<'_, '_> {
             }
             _ => true,
         }
+    }
+
+    /// Whether `value` adds `step` to the header phi `counter`, and `at` is the back edge that
+    /// brings the sum to that phi. What holds for each step of the recurrence then holds for it.
+    fn is_step_taken(&self, value: Value, [counter, step]: [Expr; 2], at: Point) -> bool {
+        let Some(&Inst::Binary(BinaryOp::Add, [phi, _])) = self.function.inst(value) else {
+            return false;
+        };
+        header_entries(self.flow, phi).is_some_and(|(l, [_, back])| {
+            back == value
+                && matches!(at, Point::Edge(_, to) if to == self.flow.header(l))
+                && self.scev.as_affine(counter, l).is_some_and(|[_, own]| own == step)
+        })
     }
 
     /// The web of `phi`, which is already `seen`.

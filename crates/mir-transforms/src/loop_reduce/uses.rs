@@ -141,16 +141,11 @@ impl Collector<'_> {
                 self.add(Use::new(user, member, Place::AfterPhis(block), Frequency::Once, is_late));
             } else {
                 is_consumed |= self.consumes(user) && flow.dominates(block, web.latch);
-                accesses.push(self.access(user, member).filter(|_| is_own));
-                // An object fills less than half of the addresses, so an access cannot walk further.
-                if accesses.last() != Some(&None)
-                    && flow.dominates(block, web.latch)
-                    && let Some(step) = web.scev.as_constant(web.sequence(member).step)
-                    && let Some(stride) = step.to_i64().map(i64::unsigned_abs)
-                {
-                    self.most_in_bounds =
-                        self.most_in_bounds.min((1 << (step.width() - 1)) / stride + 1);
+                let access = self.access(user, member).filter(|_| is_own);
+                if access.is_some() && flow.dominates(block, web.latch) {
+                    self.bound_trips_by(member);
                 }
+                accesses.push(access);
             }
         }
         if let Some(access) = accesses.into_iter().reduce(|a, b| a.and(b)) {
@@ -164,6 +159,16 @@ impl Collector<'_> {
                 is_extended,
                 ..Use::new(member, member, place, frequency, is_late)
             });
+        }
+    }
+
+    /// Notes that `address` is accessed on every trip that goes round. An object fills less than
+    /// half of the addresses, so that many bytes hold the first access and each stride after it.
+    fn bound_trips_by(&mut self, address: Value) {
+        if let Some(step) = self.web.scev.as_constant(self.web.sequence(address).step)
+            && let Some(stride) = step.to_i64().map(i64::unsigned_abs)
+        {
+            self.most_in_bounds = self.most_in_bounds.min((1 << (step.width() - 1)) / stride + 1);
         }
     }
 
