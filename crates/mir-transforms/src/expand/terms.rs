@@ -114,7 +114,16 @@ impl Expander<'_> {
         {
             return Ok(found);
         }
-        let operands = [self.leaf(base, job)?, self.term(offset, job)?];
+        let operands = match self.function.as_constant(base) {
+            // This base is no leaf, so it must not be frozen. Its global has the same provenance.
+            Some(&Constant::Address(global, into)) if !self.is_tolerated(base, &job.tolerance) => {
+                let into = self.scev.int(self.scev.width(offset), into.into());
+                let global =
+                    self.typed_constant(self.ty(base.into()), Constant::Address(global, 0));
+                [global, self.term(self.scev.add(offset, into), job)?]
+            }
+            _ => [self.leaf(base, job)?, self.term(offset, job)?],
+        };
         Ok(self.emit(Op::Gep(Type::Int(8)), &operands, job.place()))
     }
 
