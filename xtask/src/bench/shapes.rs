@@ -14,6 +14,7 @@ pub const SHAPES: &[Shape] = &[
     Shape { name: "guarded loops", size: 5_000, text: guarded_loops },
     Shape { name: "nest depth", size: 1_000, text: nest },
     Shape { name: "chained products", size: 50_000, text: products },
+    Shape { name: "chained addresses", size: 20_000, text: addresses },
     Shape { name: "counters", size: 5_000, text: counters },
     Shape { name: "exits", size: 5_000, text: exits },
     Shape { name: "switch cases", size: 20_000, text: switch },
@@ -233,6 +234,23 @@ test{k}:
   br i1 %again{k}, label %write{k}, label %set{k}\n"
         )
     })
+}
+
+/// Each address is the one before it plus another unknown.
+fn addresses(count: usize) -> String {
+    let offsets = repeat(count, |k| format!("  %offset{k} = load volatile i64, ptr %out\n"));
+    let chain = repeat(count, |k| {
+        let next = k + 1;
+        format!(
+            "  %at{next} = getelementptr i8, ptr %at{k}, i64 %offset{k}\n  store i8 0, ptr %at{next}\n"
+        )
+    });
+    let first = "  %row = mul i64 %i, %seed\n  %at0 = getelementptr i8, ptr %out, i64 %row\n";
+    single_loop(&format!("{first}{chain}{TO_LATCH}"), "", "%i").replacen(
+        "entry:\n",
+        &format!("entry:\n{offsets}"),
+        1,
+    )
 }
 
 fn blocks(count: usize) -> String {

@@ -28,6 +28,8 @@ use crate::expand::has_room;
 
 /// A counter is stepped by a chain of at most this many additions.
 const LONGEST_INCREMENT: usize = 16;
+/// The most nodes in the start or the step of a member. Each squaring would double them.
+const LARGEST_TERM: u32 = 64;
 
 /// The numbers that a value goes through, trip by trip.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -89,8 +91,11 @@ impl<'a> Web<'a> {
     ) -> Web<'a> {
         let (members, sequences, held) = Default::default();
         let mut web = Web { scev, l, latch, members, sequences, held };
+        let is_small = |it: &Sequence| scev.size(it.start).max(scev.size(it.step)) <= LARGEST_TERM;
         for (value, inst) in blocks.iter().flat_map(|&block| scev.function().insts(block)) {
-            if let Some(sequence) = web.derive(value, inst).filter(|_| !may_be_undef[value]) {
+            if let Some(sequence) = web.derive(value, inst).filter(is_small)
+                && !may_be_undef[value]
+            {
                 web.members.push(value);
                 web.sequences.insert(value, sequence);
             } else if !matches!(inst, Inst::Phi(_)) && web.as_test(value).is_none() {
