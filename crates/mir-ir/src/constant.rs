@@ -33,6 +33,14 @@ impl Constant {
     pub fn as_int(&self) -> Option<&Int> {
         if let Constant::Int(int) = self { Some(int) } else { None }
     }
+
+    /// Whether this or one of its members is `undef`.
+    pub fn holds_undef(&self) -> bool {
+        match self {
+            Constant::Aggregate(members) => members.iter().any(Constant::holds_undef),
+            _ => matches!(self, Constant::Undef),
+        }
+    }
 }
 
 impl From<Int> for Constant {

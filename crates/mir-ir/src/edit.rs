@@ -84,7 +84,7 @@ impl Function {
     #[inline]
     fn add_value(&mut self, definition: Definition, ty: Type) -> Value {
         let (flags, block, links) = Default::default();
-        self.has_undef |= matches!(definition, Definition::Constant(Constant::Undef));
+        self.has_undef |= matches!(&definition, Definition::Constant(it) if it.holds_undef());
         self.details.push(Details::default());
         self.values.0.alloc(ValueData { definition, ty, flags, block, links })
     }

@@ -254,11 +254,11 @@ impl Function {
         }
     }
 
-    /// Whether an operand of `value` is a literal `undef`. Most functions have none at all.
+    /// Whether an operand of `value` holds a literal `undef`. Most functions have none at all.
     #[inline]
     pub fn has_undef_operand(&self, value: Value) -> bool {
         let is_undef =
-            |&operand: &Value| matches!(self.as_constant(operand), Some(Constant::Undef));
+            |&operand: &Value| self.as_constant(operand).is_some_and(Constant::holds_undef);
         self.has_undef && self.operands(value).iter().any(is_undef)
     }
 
@@ -378,6 +378,12 @@ impl Function {
             Some(Inst::Store(_, access)) if access.volatile => volatile,
             Some(Inst::Load(..)) => Effects::READS | Effects::TRAPS,
             Some(Inst::Store(..)) => Effects::WRITES | Effects::TRAPS,
+            // Metadata such as `!noundef` promises as much as an attribute.
+            Some(Inst::Call(call))
+                if !call.effects.contains(Effects::TRAPS) && self.promises(value).may_trap() =>
+            {
+                call.effects | Effects::TRAPS
+            }
             Some(Inst::Call(call)) => call.effects,
             Some(Inst::Carried(carried)) => carried.effects,
             Some(Inst::Alloca(..) | Inst::Phi(_)) => Effects::PINNED,

@@ -126,7 +126,8 @@ impl<'r> Body<'r> {
             _ => known.map_or(conduct.effects(), |effects| conduct.restrict(effects)),
         };
         // An intrinsic has attributes that its declaration need not show, and a barrier is `convergent`.
-        if stem.is_some() && builtin.is_none() && lowered.effects.contains(Effects::WRITES) {
+        let may_be_convergent = known.is_none() || lowered.effects.contains(Effects::WRITES);
+        if stem.is_some() && builtin.is_none() && may_be_convergent {
             lowered.effects |= Effects::PINNED;
         }
         if stem.is_some_and(|stem| self.is_volatile(&lowered, stem)) {

@@ -43,7 +43,6 @@ pub(super) struct Evidence {
 /// Where a result will be used, and the values whose poison does no harm there.
 pub(super) struct Tolerance {
     pub spot: Spot,
-
     pub dooming: FxHashSet<Value>,
 }
 
@@ -145,7 +144,7 @@ pub(crate) fn find_undef(flow: &Flow) -> ValueMap<bool> {
     if !function.may_have_undef() {
         return ValueMap::default();
     }
-    let is_undef = |&value: &Value| function.as_constant(value) == Some(&Constant::Undef);
+    let is_undef = |&value: &Value| function.as_constant(value).is_some_and(Constant::holds_undef);
     let operands = function.all_insts().flat_map(|(_, inst)| inst.operands());
     let mut pending: Vec<Value> = operands.copied().filter(is_undef).collect();
     let mut reached = ValueMap::default();
@@ -240,12 +239,13 @@ impl Expander<'_> {
         // Another edit may drop the flags under it, and the original is then no longer poison.
         let may_be_cured =
             inquiry.reliance == Reliance::Needed && self.old_flags == OldFlags::MayDrop;
-        if function.promises(value).noundef
-            || matches!(function.inst(value), Some(Inst::Freeze(_) | Inst::Alloca(..)))
-            || dooms && !may_be_cured
-            || is_current && self.is_vouched_for(value, inquiry.tolerance.spot)
-            || horizon.is_some() && self.is_vouched_for(value, spot)
-        {
+        let is_never_poison = function.promises(value).noundef
+            || matches!(function.inst(value), Some(Inst::Freeze(_) | Inst::Alloca(..)));
+        let mut is_vouched_for = || {
+            is_current && self.is_vouched_for(value, inquiry.tolerance.spot)
+                || horizon.is_some() && self.is_vouched_for(value, spot)
+        };
+        if is_never_poison || dooms && !may_be_cured || is_vouched_for() {
             return true;
         }
         let Some((inst, home)) = function.inst(value).zip(home) else { return dooms };

@@ -1,9 +1,12 @@
 //! Sinking: what is computed before a loop and used only after it need not be held during it.
 //!
 //! Only pure instructions move, from the preheader to the one exit. Sound because their operands
-//! dominate both places, and the exit dominates every use.
+//! dominate both places, and the exit dominates every use. Calls stay, since in a Windows exception
+//! handler a call must name the handler.
 
-use mir_ir::{Block, Function, Place, Value};
+use std::cell::LazyCell;
+
+use mir_ir::{Block, Function, Inst, Place, Value, ValueMap};
 use mir_ssa::Flow;
 use rustc_hash::FxHashSet;
 
@@ -25,6 +28,7 @@ pub(super) fn sink_invariants(function: &mut Function, cx: &mut PassContext) -> 
 /// Each instruction with its new block, users before what they use.
 fn find_moves(flow: &Flow) -> Vec<(Value, Block)> {
     let (function, mut moves) = (flow.function(), Vec::new());
+    let phi_sources = LazyCell::new(|| find_phi_sources(flow));
     // Anything else would move into the next loop's preheader, and on again each time.
     let is_final =
         |exit| !function.successors(exit).iter().any(|&to| flow.loop_headed_by(to).is_some());
@@ -37,19 +41,19 @@ fn find_moves(flow: &Flow) -> Vec<(Value, Block)> {
         }
         let pure: Vec<Value> = function
             .insts(preheader)
+            .filter(|&(value, inst)| {
+                function.effects(value).is_empty() && !matches!(inst, Inst::Call(_))
+            })
             .map(|(value, _)| value)
-            .filter(|&v| function.effects(v).is_empty())
             .collect();
         let mut sunk = FxHashSet::default();
         for &value in pure.iter().rev() {
-            let is_after = |&user: &Value| match function.phi(user) {
-                Some(phi) => {
-                    phi.entries().all(|(from, entry)| entry != value || flow.dominates(exit, from))
-                }
-                None => {
-                    sunk.contains(&user)
-                        || function.block_of(user).is_some_and(|b| flow.dominates(exit, b))
-                }
+            let is_after = |&user: &Value| {
+                let site = match function.phi(user) {
+                    Some(_) => phi_sources[value],
+                    None => function.block_of(user),
+                };
+                sunk.contains(&user) || site.is_some_and(|site| flow.dominates(exit, site))
             };
             let users = flow.users(value);
             if !users.is_empty() && users.iter().all(is_after) {
@@ -59,4 +63,14 @@ fn find_moves(flow: &Flow) -> Vec<(Value, Block)> {
         }
     }
     moves
+}
+
+/// For each value, the block that dominates all the edges by which it enters a phi.
+fn find_phi_sources(flow: &Flow) -> ValueMap<Option<Block>> {
+    let mut sources = ValueMap::<Option<Block>>::default();
+    let phis = flow.order().iter().flat_map(|&block| flow.function().phis(block));
+    for (from, value) in phis.flat_map(|(_, phi)| phi.entries()) {
+        sources[value] = Some(sources[value].map_or(from, |it| flow.common_dominator(it, from)));
+    }
+    sources
 }
