@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use mir_check::{CallError, Describe, parse_call};
 use mir_interp::{EventKind, Executable, Input, Options, Outcome, Program, Run};
-use mir_ir::{Function, Module};
+use mir_ir::{Function, Module, Type};
 use mir_parser::Level;
 
 use crate::failure::Failure;
@@ -64,6 +64,12 @@ pub(crate) fn run(job: &Job, module: &Module, streams: &mut Streams) -> Result<(
         if let Some(more @ 1..) = run.events.len().checked_sub(MAX_EVENTS) {
             _ = writeln!(text, "  and {more} more events");
         }
+        let pretended = pretended_call(&executable, &run);
+        if let (Some((callee, result)), Outcome::Returned(_)) = (pretended, &run.outcome)
+            && result != Type::Void
+        {
+            _ = writeln!(text, "  `@{callee}` has no body here, so its result was made up");
+        }
         _ = writeln!(text, "  instructions executed: {}", run.steps);
         streams.write(job.reports, &text)?;
 
@@ -77,8 +83,17 @@ pub(crate) fn run(job: &Job, module: &Module, streams: &mut Streams) -> Result<(
             (Some(error), Outcome::OutOfFuel) => {
                 return Err(job.refuse(job.source, vec![error.with_help("`-fuel=N` allows more")]));
             }
-            (Some(mut error), _) => {
-                error.notes.extend(made_up_results(&executable, &input, &run));
+            (Some(mut error), outcome) => {
+                // A correct program goes wrong when `malloc` gives it too little.
+                if let Some((callee, _)) = pretended
+                    && !matches!(outcome, Outcome::Unsupported(..))
+                {
+                    error.notes.push(format!(
+                        "the cause may be that declared functions such as `@{callee}` do not run here: \
+                         they write nothing, and return zero or a buffer of {} bytes",
+                        input.world.buffer_size
+                    ));
+                }
                 return Err(job.refuse(job.source, vec![error]));
             }
         }
@@ -86,20 +101,12 @@ pub(crate) fn run(job: &Job, module: &Module, streams: &mut Streams) -> Result<(
     Ok(())
 }
 
-/// A correct program goes wrong when `malloc` gives it too little, so a run that went wrong after
-/// such a call says that it was only pretended.
-fn made_up_results(executable: &Executable, input: &Input, run: &Run) -> Option<String> {
+/// The name and result type of the declared function whose call is likeliest to have misled `run`.
+fn pretended_call<'a>(executable: &'a Executable, run: &Run) -> Option<(&'a str, Type)> {
     let callees = run.events.iter().filter_map(|event| {
         let EventKind::Call(callee) = event.kind else { return None };
         let (function, call) = executable.locate(event.site);
-        Some((executable.program().global(callee)?, function.ty(call)))
+        Some((&*executable.program().global(callee)?.name, function.ty(call)))
     });
-    let (callee, _) = callees.min_by_key(|(_, result)| !result.is_ptr())?;
-    (!matches!(run.outcome, Outcome::Unsupported(..))).then(|| {
-        format!(
-            "the cause may be that declared functions such as `@{}` do not run here: they write \
-             nothing, and return zero or a buffer of {} bytes",
-            callee.name, input.world.buffer_size
-        )
-    })
+    callees.min_by_key(|&(_, result)| (!result.is_ptr(), result == Type::Void))
 }
