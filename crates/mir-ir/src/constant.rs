@@ -16,7 +16,7 @@ pub enum Constant {
     Undef,
     /// The result of an operation that broke a promise.
     Poison,
-    /// A pointer this many bytes into a global.
+    /// A pointer this many bytes into a global. Unless that is zero, it may be poison by its flags.
     Address(GlobalId, i64),
     /// The `ptrtoint` of an address, or the `inttoptr` of an integer, which has this type.
     Cast(Type, Box<Constant>),
@@ -26,6 +26,8 @@ pub enum Constant {
     Aggregate(Box<[Constant]>),
     /// Something that is only carried, such as `blockaddress(@f, %b)` or inline assembly.
     Opaque,
+    /// An expression that is only carried and has an `undef` in it, so it may differ at each use.
+    Unsteady,
 }
 
 impl Constant {
@@ -34,11 +36,11 @@ impl Constant {
         if let Constant::Int(int) = self { Some(int) } else { None }
     }
 
-    /// Whether this or one of its members is `undef`.
+    /// Whether this is `undef`, or made from it.
     pub fn holds_undef(&self) -> bool {
         match self {
             Constant::Aggregate(members) => members.iter().any(Constant::holds_undef),
-            _ => matches!(self, Constant::Undef),
+            _ => matches!(self, Constant::Undef | Constant::Unsteady),
         }
     }
 }

@@ -196,13 +196,15 @@ impl Function {
     ) -> Option<Result<Constant, Undefined>> {
         let (inst, flags) = (self.inst(value)?, self.flags(value));
         let mut defined = |operand| {
-            known(operand)
-                .filter(|constant| !matches!(constant, Constant::Undef | Constant::Opaque))
+            known(operand).filter(|constant| {
+                !matches!(constant, Constant::Undef | Constant::Opaque | Constant::Unsteady)
+            })
         };
         let result = match *inst {
             Inst::Select([condition, if_true, if_false]) => match defined(condition)? {
                 Constant::Int(taken) => defined(if taken.is_one() { if_true } else { if_false })?,
-                poison => poison,
+                Constant::Poison => Constant::Poison,
+                _ => return None,
             },
             Inst::Freeze(operand) => defined(operand)?.as_int()?.clone().into(),
             Inst::ExtractValue(aggregate, index) => match defined(aggregate)? {

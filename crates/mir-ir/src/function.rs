@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use crate::ids::Arena;
 use crate::text::Pool;
 use crate::{Block, Constant, Context, Effects, Flags, GlobalId, Inst, Int, Phi, Promises, Shape};
-use crate::{CastOp, Sign, Span, Text, Type, Value, ValueMap};
+use crate::{CastOp, Opcode, Sign, Span, Text, Type, Value, ValueMap};
 
 /// A function with a body, in SSA form.
 #[derive(Clone, Debug)]
@@ -268,13 +268,15 @@ impl Function {
         self.has_undef
     }
 
-    /// Whether `value` is a token, or of a target's own type, which may be as unfit for a phi.
+    /// Whether no phi may hold `value`: a token, a value of a target's own type, which may be as
+    /// unfit, or a stack slot of a calling convention, such as `alloca swifterror`.
     #[doc(hidden)]
     #[inline]
     pub fn is_token_like(&self, value: Value) -> bool {
         let ty = self.ty(value);
         ty == Type::Token
             || self.context().compound(ty).is_some_and(|it| matches!(it.shape(), Shape::Opaque))
+            || matches!(self.inst(value), Some(Inst::Carried(it)) if it.opcode == Opcode::Alloca)
     }
 
     /// The integer, if `value` is a constant one.

@@ -166,7 +166,8 @@ crate::ops::keywords! {
         SiToFp "sitofp", BitCast "bitcast", InsertValue "insertvalue", ExtractValue "extractvalue",
         Invoke "invoke", CallBr "callbr", IndirectBr "indirectbr", Resume "resume",
         LandingPad "landingpad", CatchSwitch "catchswitch", CatchPad "catchpad",
-        CleanupPad "cleanuppad", CatchRet "catchret", CleanupRet "cleanupret", Other "",
+        CleanupPad "cleanuppad", CatchRet "catchret", CleanupRet "cleanupret",
+        Alloca "alloca", Other "",
     }
 }
 

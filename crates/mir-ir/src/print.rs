@@ -296,7 +296,7 @@ impl Printer<'_> {
             Constant::Float(bits) => self.display(format_args!("0x{bits:016X}")),
             Constant::Zero if ty.is_ptr() => self.word("null"),
             Constant::Zero => self.word("zeroinitializer"),
-            Constant::Undef | Constant::Opaque => self.word("undef"),
+            Constant::Undef | Constant::Opaque | Constant::Unsteady => self.word("undef"),
             Constant::Poison => self.word("poison"),
             Constant::Address(global, 0) => self.word("@").word(&context.global(*global).name),
             Constant::Address(global, offset) => {

@@ -189,7 +189,8 @@ impl Lower<'_> {
             }
         };
         self.expect_type(at, ty, found)?;
-        Ok(constant.unwrap_or(Constant::Opaque))
+        let holds_undef = operands.iter().any(|(_, operand)| operand.holds_undef());
+        Ok(constant.unwrap_or(if holds_undef { Constant::Unsteady } else { Constant::Opaque }))
     }
 
     /// A constant `getelementptr` as a number of bytes into a global.
@@ -197,7 +198,7 @@ impl Lower<'_> {
         let (Type::Ptr(space), Constant::Address(global, mut offset)) = operands[0] else {
             return None;
         };
-        let width = self.context.layout().index_width(space);
+        let (width, mut has_moved) = (self.context.layout().index_width(space), offset != 0);
         for (position, (_, index)) in operands[1..].iter().enumerate() {
             let index = index.as_int()?.to_i64()?;
             let step = if position == 0 {
@@ -212,8 +213,11 @@ impl Lower<'_> {
                 index.checked_mul(stride.try_into().ok()?)?
             };
             offset = offset.checked_add(step)?;
+            has_moved |= step != 0;
         }
-        Some(Constant::Address(global, Int::new(width, offset.into()).to_i64()?))
+        let offset = Int::new(width, offset.into()).to_i64()?;
+        // Steps that cancel may be poison on the way, and the global itself never is.
+        (offset != 0 || !has_moved).then_some(Constant::Address(global, offset))
     }
 }
 

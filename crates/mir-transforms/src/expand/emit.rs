@@ -224,9 +224,10 @@ impl Expander<'_> {
         if !std::mem::replace(&mut layout.is_filled[block], true) {
             for (rank, (value, inst)) in (0..).zip(self.function.lines(block)) {
                 layout.ranks[value] = rank;
-                if !matches!(inst, Inst::Phi(_)) && !inst.is_exception_pad() {
-                    layout.first_gaps[block].get_or_insert(value);
-                }
+                // A debug record may stand before the pad.
+                let leads = matches!(inst, Inst::Phi(_)) || inst.is_exception_pad();
+                layout.first_gaps[block] =
+                    layout.first_gaps[block].or(Some(value)).filter(|_| !leads);
             }
         }
         layout

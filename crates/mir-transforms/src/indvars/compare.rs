@@ -34,7 +34,9 @@ struct Test {
 }
 
 impl Round<'_, '_> {
+    /// The expressions of two values, if those say all about them.
     pub(super) fn exprs(&self, [a, b]: [Value; 2]) -> Option<[Expr; 2]> {
+        self.scev.is_number(self.function.ty(a)).then_some(())?;
         Some([self.scev.expr(a)?, self.scev.expr(b)?])
     }
 
