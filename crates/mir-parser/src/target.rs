@@ -47,12 +47,17 @@ const VARIANTS: &[(&str, &str, &str)] = &[
     ("wasm", "emscripten", "-f128:64"),
 ];
 
+/// The families whose layouts once lacked an alignment for `i128`. LLVM adds it on reading.
+const ONCE_WITHOUT_I128: &str =
+    "x86_64 amd64 i386 i486 i586 i686 i786 powerpc64 ppc64 mips64 mipsisa64 sparc wasm";
+
 /// The layout of a module that states `written`, which may be empty.
 pub(crate) fn layout(written: &str, triple: &str) -> String {
     let (architecture, system) = triple.split_once('-').unwrap_or((triple, ""));
     let matches = |families: &str| families.split(' ').any(|family| triple.starts_with(family));
     let usual =
         LAYOUTS.iter().find(|(families, _)| matches(families)).map_or("", |(_, layout)| layout);
+    let is_in_usual_order = matches!(written.as_bytes(), [_, b'-', b'm' | b'p' | b'i', ..]);
     match written {
         "" if !usual.is_empty() => {
             let variants = VARIANTS.iter().filter(|(families, words, _)| {
@@ -65,8 +70,9 @@ pub(crate) fn layout(written: &str, triple: &str) -> String {
             };
             [usual, order].into_iter().chain(variants.map(|variant| variant.2)).collect()
         }
-        // Layouts from before `i128` had its own alignment get it on reading.
-        _ if usual.contains("i128") && written.contains("-m:") && !written.contains("i128") => {
+        // Intel's microcontrollers and the 32-bit ABI of MIPS still have none.
+        _ if system.contains("iamcu") || written.contains("-m:m") => written.into(),
+        _ if matches(ONCE_WITHOUT_I128) && is_in_usual_order && !written.contains("i128") => {
             format!("{written}-i128:128")
         }
         _ => written.into(),
