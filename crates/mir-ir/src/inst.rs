@@ -138,12 +138,22 @@ pub struct Call {
     pub effects: Effects,
     /// Which known intrinsic is called, if any.
     pub builtin: Option<Builtin>,
+    /// Which integer intrinsic is called, if attributes or bundles keep this from being an
+    /// [`Inst::Intrinsic`]. The arguments fit it.
+    pub intrinsic: Option<Intrinsic>,
 }
 
 impl Call {
     /// A call that may do anything, with one entry of `argument_promises` for each argument.
     pub fn new(spelling: Text, operands: Operands, argument_promises: Vec<Promises>) -> Self {
-        Self { spelling, operands, argument_promises, effects: Effects::all(), builtin: None }
+        Self {
+            spelling,
+            operands,
+            argument_promises,
+            effects: Effects::all(),
+            builtin: None,
+            intrinsic: None,
+        }
     }
 
     /// What is called.

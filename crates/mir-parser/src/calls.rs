@@ -20,9 +20,9 @@ pub(crate) fn result_type<'a>(call: &tree::Call<'a>) -> &'a tree::Type<'a> {
     if let TypeKind::Function { returns, .. } = call.ty.kind { returns } else { call.ty }
 }
 
-/// The name of an intrinsic without its prefix and types: `smax` for `@llvm.smax.i32`.
+/// The name of an intrinsic without its prefix and types: `smax` for `llvm.smax.i32`.
 fn stem(callee: &str) -> Option<&str> {
-    let mut stem = callee.strip_prefix("@llvm.")?;
+    let mut stem = callee.strip_prefix("llvm.")?;
     while let Some((rest, last)) = stem.rsplit_once('.')
         && last.contains(|c: char| c.is_ascii_digit())
     {
@@ -63,8 +63,10 @@ impl<'r> Body<'r> {
         call: &tree::Call,
         successors: &[Run],
     ) -> Lowered {
-        let (callee, arguments) = (self.lower.text(call.callee.at), call.arguments.items);
-        let (stem, ty) = (stem(callee), self.lower.ty(result_type(call))?);
+        let is_direct = matches!(call.callee.kind, ValueKind::Global);
+        let callee = if is_direct { self.lower.name(call.callee.at) } else { "".into() };
+        let arguments = call.arguments.items;
+        let (stem, ty) = (stem(&callee), self.lower.ty(result_type(call))?);
         let conduct = self.lower.conduct(Place::AfterCall, call.attributes)?;
         let is_plain = call.bundles.is_none() && successors.is_empty();
         if is_plain && ty == Type::Void && stem.is_some_and(|stem| stem.starts_with("dbg.")) {
@@ -101,7 +103,7 @@ impl<'r> Body<'r> {
         {
             return self
                 .lower
-                .fail(call.callee.at, format!("`{callee}` does not take these types"));
+                .fail(call.callee.at, format!("`@{callee}` does not take these types"));
         }
         self.promise_result(written, ty, signature)?;
         let argument_promises = self.promise_arguments(call, &types, signature)?;
@@ -119,8 +121,8 @@ impl<'r> Body<'r> {
         self.function.set_flags(value, flags.collect());
         let mut lowered = Call::new(self.spell(written.at), operands, argument_promises);
         let known =
-            signature.map(|signature| signature.effects).or_else(|| intrinsic_effects(callee));
-        lowered.builtin = builtin;
+            signature.map(|signature| signature.effects).or_else(|| intrinsic_effects(&callee));
+        (lowered.builtin, lowered.intrinsic) = (builtin, intrinsic);
         lowered.effects = match (builtin, known) {
             (Some(_), Some(effects)) => effects,
             _ => known.map_or(conduct.effects(), |effects| conduct.restrict(effects)),

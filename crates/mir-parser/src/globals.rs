@@ -146,7 +146,8 @@ impl Lower<'_> {
             Suffix::Data(typed) => typed.value.at.end,
         });
         spelled(self, end.map(|end| Run { start: written.parameters.at.end, end }));
-        signature.effects = intrinsic_effects(self.text(written.name)).unwrap_or(conduct.effects());
+        signature.effects =
+            intrinsic_effects(&self.name(written.name)).unwrap_or(conduct.effects());
         Ok((signature, conduct))
     }
 

@@ -43,6 +43,7 @@ fn a_call_may_do_what_neither_its_own_attributes_nor_the_callees_rule_out() {
             "READS | WRITES | DIVERGES | TRAPS | PINNED",
         ),
         ("call float @llvm.fabs.f32(float 1.0)", "", ""),
+        ("call float @\"llvm.fabs.f32\"(float 1.0)", "", ""),
         ("call float @llvm.fabs.f32(float 1.0), !noundef !{}", "", "TRAPS"),
         ("call i64 @llvm.amdgcn.ballot(i1 true) #0", pure, "PINNED"),
         (
@@ -156,6 +157,8 @@ fn offsets_follow_the_layout_that_the_target_implies() {
         ("triple = \"arm-apple-ios\"", 24),
         ("triple = \"thumbv7m-apple-darwin\"", 32),
         (&format!("{x86} target datalayout = \"e-m:e-i64:64-n8:16:32:64\""), 48),
+        ("triple = \"i386-pc-elfiamcu\" target datalayout = \"e-m:e-p:32:32-i64:32\"", 24),
+        ("triple = \"aarch64-linux\" target datalayout = \"e-m:e-i64:64\"", 32),
         ("datalayout = \"E-p:32:32-i64:64\"", 32),
     ] {
         let address = "getelementptr ({ i8, i128 }, ptr @g, i32 1, i32 1)";

@@ -1,7 +1,7 @@
 //! What one instruction simplifies to, given only its operands.
 
 use mir_ir::{BinaryOp, CastOp, Constant, Function, GlobalKind, Inst, Int, Opcode, Phi, Predicate};
-use mir_ir::{Call, Intrinsic, Shape, Sign, Text, Type, Value};
+use mir_ir::{Call, Shape, Sign, Text, Type, Value};
 
 /// What an instruction simplifies to.
 pub(super) enum Simpler {
@@ -25,7 +25,7 @@ pub(super) fn simplify(function: &Function, value: Value) -> Option<Simpler> {
             return constant_memory(function, pointer, ty).map(|int| Simpler::Constant(int.into()));
         }
         Inst::Select(operands) => return select(function, operands),
-        Inst::Call(ref call) => return bare_intrinsic(function, call).map(Simpler::Inst),
+        Inst::Call(ref call) => return bare_intrinsic(call).map(Simpler::Inst),
         Inst::Binary(op, [a, b]) => binary(function, op, a, b)
             .or_else(|| op.is_commutative().then(|| binary(function, op, b, a))?),
         Inst::ICmp(predicate, [a, b]) => compare(function, predicate, a, b)
@@ -48,14 +48,10 @@ pub(super) fn simplify(function: &Function, value: Value) -> Option<Simpler> {
 
 /// An integer intrinsic with attributes on its arguments is read as a call. They only make it less
 /// defined, so they can go.
-fn bare_intrinsic(function: &Function, call: &Call) -> Option<Inst> {
-    let &Constant::Address(callee, 0) = function.as_constant(call.callee())? else { return None };
-    let name = function.context().global(callee).name.strip_prefix("llvm.")?;
-    let (intrinsic, arguments) =
-        (Intrinsic::from_keyword(name.split_once(".i")?.0)?, call.arguments());
-    let is_plain = call.operands.len() == 1 + arguments.len()
-        && arguments.iter().all(|&argument| matches!(function.ty(argument), Type::Int(_)));
-    is_plain.then(|| Inst::Intrinsic(intrinsic, arguments.into(), Text::default()))
+fn bare_intrinsic(call: &Call) -> Option<Inst> {
+    let has_bundles = call.operands.len() > 1 + call.arguments().len();
+    let intrinsic = call.intrinsic.filter(|_| !has_bundles)?;
+    Some(Inst::Intrinsic(intrinsic, call.arguments().into(), Text::default()))
 }
 
 /// Computes an instruction whose operands are constants, or all but one that has only two values.
