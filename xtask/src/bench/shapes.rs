@@ -277,6 +277,23 @@ mod tests {
         allocated.bytes_total + 64 * allocated.count_total
     }
 
+    /// The square of the product of all the counters of a nest.
+    fn squared_nest(depth: usize) -> String {
+        let factors = repeat(depth, |k| format!("  %p{} = mul i64 %p{k}, %at{}\n", k + 1, k + 1));
+        let square =
+            format!("  %square = mul i64 %p{depth}, %p{depth}\n  store i64 %square, ptr %out\n");
+        let middle = format!("  br label %tail{depth}\n");
+        let from_zero = |text: String, k| text.replace(&format!("[ %at{k}, "), "[ 0, ");
+        let nest = (0..depth).fold(nest(depth), from_zero);
+        nest.replace(&middle, &format!("  %p0 = add i64 0, 1\n{factors}{square}{middle}"))
+    }
+
+    #[test]
+    fn multiplying_recurrences_is_not_exponential() {
+        let [small, large] = [8, 16].map(|depth| work(&squared_nest(depth), "indvars"));
+        assert!(large < 7 * small, "{small} then {large}");
+    }
+
     #[test]
     fn work_grows_in_step_with_the_input() {
         for passes in ["loop(indvars,loop-deletion),loop-reduce", "default"] {

@@ -13,6 +13,8 @@ use crate::{Expr, Kind, Scev};
 
 /// Recurrences are not multiplied out past this degree.
 const MAX_DEGREE: usize = 12;
+/// Nor past this product of their sizes. In a nest, each loop would double the result.
+const MAX_PAIRS: u32 = 512;
 
 impl Scev<'_> {
     /// `a * b`
@@ -90,7 +92,7 @@ impl Scev<'_> {
             let Some(operands) = self.as_recurrence(factor, l) else { return true };
             if merged.is_empty() {
                 merged = operands.into();
-            } else if self.is_shallow(factor) && merged.len() + operands.len() - 2 <= MAX_DEGREE {
+            } else if self.is_shallow(factor) && self.is_worth_convolving(&merged, operands) {
                 merged = self.convolve(&merged, operands);
             } else {
                 return true;
@@ -108,6 +110,11 @@ impl Scev<'_> {
             Some(_) => self.join(Kind::Mul, varying),
             None => self.product(&varying),
         }
+    }
+
+    fn is_worth_convolving(&self, a: &[Expr], b: &[Expr]) -> bool {
+        let size = |all: &[Expr]| all.iter().map(|&e| self.size(e)).fold(0, u32::saturating_add);
+        a.len() + b.len() - 2 <= MAX_DEGREE && size(a).saturating_mul(size(b)) <= MAX_PAIRS
     }
 
     /// The operands of the product of two recurrences. Choosing `i` and then `j` of `k` things

@@ -122,7 +122,11 @@ impl Scev<'_> {
             Kind::Add | Kind::Mul => {
                 let is_sum = *self.kind(e) == Kind::Add;
                 for sign in Sign::BOTH {
-                    let total = fold(sign, if is_sum { Interval::plus } else { Interval::times });
+                    let total = match is_sum {
+                        true => fold(sign, Interval::plus),
+                        false if let Some(product) = modest_product(ranges, sign) => product,
+                        false => continue,
+                    };
                     wraps.add_if(total.fits(width, sign), sign.into(), WhyNoWrap::Ranges);
                     range.restrict(&total);
                 }
@@ -214,4 +218,12 @@ fn greater(a: &Interval, b: &Interval) -> Interval {
 
 fn lesser(a: &Interval, b: &Interval) -> Interval {
     greater(&a.negated(), &b.negated()).negated()
+}
+
+/// The product of `factors` in true numbers, unless it grows far past their width on the way.
+fn modest_product(factors: &[&Range], sign: Sign) -> Option<Interval> {
+    let (first, others) = factors.split_first()?;
+    others.iter().try_fold(first.reading(sign).clone(), |product, next| {
+        product.fits(2 * first.width(), sign).then(|| product.times(next.reading(sign)))
+    })
 }
