@@ -215,5 +215,6 @@ pub(crate) fn has_room(flow: &Flow, block: Block) -> bool {
         let is_own = |&operand: &Value| function.block_of(operand) == Some(block);
         inst.is_exception_pad() && (inst.is_terminator() || inst.operands().iter().any(is_own))
     };
-    way_in.is_none_or(|(_, inst)| inst.is_branch()) || !function.insts(block).any(is_in_the_way)
+    let after_phis = || function.insts(block).find(|(_, inst)| !matches!(inst, Inst::Phi(_)));
+    way_in.is_none_or(|(_, inst)| inst.is_branch()) || !after_phis().is_some_and(is_in_the_way)
 }

@@ -113,11 +113,15 @@ impl Scev<'_> {
 
     /// The blocks that run exactly once on each iteration that takes a back edge, in order.
     pub(super) fn spine(&self, l: Loop) -> Vec<Block> {
-        let last = self.last_common_block(l);
-        let upwards = std::iter::successors(Some(last), |&block| self.flow.idom(block));
-        let mut spine: Vec<Block> =
-            upwards.take_while(|&block| self.flow.contains(l, block)).collect();
-        spine.retain(|&block| self.flow.loop_of(block) == Some(l));
+        let (flow, last) = (self.flow, self.last_common_block(l));
+        // An inner loop is passed in one step.
+        let above = |&block: &Block| {
+            let inner = flow.loop_of(block).filter(|&own| own != l);
+            flow.idom(inner.map_or(block, |inner| flow.header(inner)))
+        };
+        let upwards = std::iter::successors(Some(last), above);
+        let mut spine: Vec<Block> = upwards.take_while(|&block| flow.contains(l, block)).collect();
+        spine.retain(|&block| flow.loop_of(block) == Some(l));
         spine.reverse();
         spine
     }

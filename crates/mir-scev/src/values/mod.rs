@@ -180,7 +180,9 @@ impl Scev<'_> {
         let mut stack = SmallVec::<[(Value, bool); 16]>::new();
         let (mut next, mut is_ready) = (value, false);
         loop {
-            if !is_ready {
+            if self.is_known(next) {
+                // It was on the stack more than once.
+            } else if !is_ready {
                 stack.push((next, true));
                 self.visit_inputs(next, |input| {
                     let is_number = || self.width_of(self.function.ty(input)).is_some();
@@ -188,7 +190,7 @@ impl Scev<'_> {
                         stack.push((input, false));
                     }
                 });
-            } else if !self.is_known(next) {
+            } else {
                 self.remember_info(next, self.analyse(next));
             }
             let Some(waiting) = stack.pop() else { break };

@@ -33,17 +33,22 @@ struct Offer {
     total: f32,
 }
 
-/// What one group can have: its private counter, paid in full, or a share in a candidate.
+/// What each group can have: its private counter, paid in full, or a share in a candidate.
 struct Offers {
-    private: Offer,
-    by_candidate: Vec<Option<Offer>>,
+    private: Vec<Offer>,
+    /// One row of groups for each candidate, since a trial reads a few whole rows.
+    shared: Vec<Option<Offer>>,
 }
 
 impl Offers {
-    fn best(&self, chosen: &[usize]) -> &Offer {
-        let shared = chosen.iter().filter_map(|&candidate| self.by_candidate[candidate].as_ref());
-        shared
-            .fold(&self.private, |best, offer| if offer.total < best.total { offer } else { best })
+    /// The offer that each group takes.
+    fn best(&self, chosen: &[usize]) -> impl Iterator<Item = &Offer> {
+        self.private.iter().enumerate().map(|(group, private)| {
+            let row =
+                |&candidate: &usize| self.shared[candidate * self.private.len() + group].as_ref();
+            let shared = chosen.iter().filter_map(row);
+            shared.fold(private, |best, offer| if offer.total < best.total { offer } else { best })
+        })
     }
 }
 
@@ -57,20 +62,23 @@ pub(super) fn choose(model: &Model, groups: &[Group], rates: Rates) -> Choice {
         });
         offers.min_by(|a, b| a.total.total_cmp(&b.total))
     };
-    let offers = |group: &Group| Offers {
-        private: offer(group, group.sequence, model.counter_cost(group.sequence))
-            .expect("a sequence is one times itself"),
-        by_candidate: candidates.iter().map(|&c| offer(group, c, LoopCost::default())).collect(),
+    let private = |group: &Group| {
+        offer(group, group.sequence, model.counter_cost(group.sequence))
+            .expect("a sequence is one times itself")
     };
-    let table: Vec<Offers> = groups.iter().map(offers).collect();
+    let row =
+        |&candidate| groups.iter().map(move |group| offer(group, candidate, LoopCost::default()));
+    let mut shared = Vec::with_capacity(candidates.len() * groups.len());
+    shared.extend(candidates.iter().flat_map(row));
+    let offers = Offers { private: groups.iter().map(private).collect(), shared };
     let cost = |chosen: &[usize]| -> LoopCost {
-        let served = table.iter().map(|offers| offers.best(chosen).cost);
+        let served = offers.best(chosen).map(|offer| offer.cost);
         served.chain(chosen.iter().map(|&candidate| own_costs[candidate])).sum()
     };
 
     let chosen = descend(candidates.len(), |chosen| rates.total(cost(chosen)));
-    let services = table.iter().map(|offers| offers.best(&chosen));
-    Choice { services: services.map(|o| (o.counter, o.formula)).collect(), cost: cost(&chosen) }
+    let services = offers.best(&chosen).map(|offer| (offer.counter, offer.formula)).collect();
+    Choice { services, cost: cost(&chosen) }
 }
 
 /// A set of the numbers below `candidates` that no single change makes cheaper.

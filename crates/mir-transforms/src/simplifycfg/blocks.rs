@@ -105,6 +105,7 @@ fn can_bypass(flow: &Flow, cx: &PassContext, block: Block) -> bool {
         // A loop keeps its one latch and its one way in.
         Some(l) => {
             matches!(*sources, [from] if jump_target(flow.function(), from).is_none())
+                && can_redirect(flow.function(), sources[0])
                 && !is_exit()
                 // The metadata of one branch cannot speak for a second cycle.
                 && retreats(flow, sources[0]).next().is_none()
