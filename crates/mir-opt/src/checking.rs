@@ -86,7 +86,7 @@ pub(crate) fn run(job: &Job, streams: &mut Streams) -> Result<(), Failure> {
     }
     let (module, outputs) = session.optimise(streams)?;
     running::run(job, &module, streams)?;
-    outputs.into_iter().try_for_each(|output| output.commit(streams))
+    Output::commit_all(outputs, streams)
 }
 
 struct Session<'a> {
@@ -178,7 +178,7 @@ impl Session<'_> {
         streams.write(job.reports, &inquiry.report(&answers, checks, colour))?;
         let mut module = Module::new(self.original.context().clone());
         items.into_iter().for_each(|item| module.push(item));
-        Ok((module, ir.into_iter().chain(page).collect()))
+        Ok((module, page.into_iter().chain(ir).collect()))
     }
 
     fn checked(

@@ -16,9 +16,9 @@ use serde::Serialize;
 use crate::checking::Checked;
 use crate::failure::Failure;
 use crate::job::Job;
-use crate::output::{Output, resolve};
+use crate::output::Output;
 use crate::streams::Stream;
-use crate::{files, json, running};
+use crate::{json, running};
 
 #[derive(Debug, clap::Args)]
 #[group(id = "explaining")]
@@ -88,18 +88,26 @@ impl Flags {
 
 /// In `mir-opt -html sum.ll`, the page would take the place of what was meant to be the input.
 fn not_ir(page: PathBuf) -> Result<PathBuf, &'static str> {
-    let is_ir = page.extension().is_some_and(|it| it == "ll" || it == "ir");
+    let is_ir =
+        page.extension().is_some_and(|it| it == "ll" || it == "ir") || page == Path::new("-");
     if is_ir { Err("this names the page to write, as in `-html=page.html`") } else { Ok(page) }
 }
 
-/// Whether writing `page` would destroy the `output`, or a file that is no markup.
-fn is_in_the_way(page: &Path, output: Option<&Path>) -> bool {
+/// Where `path` leads, even if the file is not there yet.
+fn resolve(path: &Path) -> Option<PathBuf> {
+    let path = std::path::absolute(path).ok()?;
+    let in_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(in_folder)
+}
+
+/// Whether writing `page` would destroy one of the `others`, or a file that is no markup.
+fn is_in_the_way(page: &Path, others: [&Option<PathBuf>; 2]) -> bool {
     let first_byte = || {
         let mut first = [0];
         File::open(page).and_then(|mut file| file.read_exact(&mut first)).ok().map(|()| first[0])
     };
-    let is_output = |page: PathBuf| output.is_some_and(|it| resolve(it).is_ok_and(|it| it == page));
-    resolve(page).is_ok_and(is_output)
+    let mut others = others.into_iter().flatten().filter_map(|other| resolve(other));
+    others.any(|other| Some(other) == resolve(page))
         || page.is_file() && first_byte().is_some_and(|it| it != b'<')
 }
 
@@ -139,8 +147,8 @@ impl<'a> Inquiry<'a> {
         program: &'a Program,
     ) -> Result<Self, Failure> {
         let flags = &job.arguments.explaining;
-        if let Some(page) = files::named(flags.html.as_deref())
-            && is_in_the_way(page, job.arguments.output.as_deref())
+        if let Some(page) = &flags.html
+            && is_in_the_way(page, [&job.arguments.input, &job.arguments.output])
         {
             return Err(Failure::new(
                 format!("the page would replace `{}`, which is no page", page.display()),
@@ -252,7 +260,7 @@ impl<'a> Inquiry<'a> {
         let histories: Vec<_> =
             shown.iter().filter_map(|answers| answers.history.as_ref()).collect();
         let left_out: Vec<_> = left_out.iter().map(|answers| &*answers.name).collect();
-        let mut output = Output::new(files::named(Some(path)))?;
+        let mut output = Output::new(Some(path))?;
         output.push(mir_explain::page(self.job.source.name(), &histories, &left_out));
         Ok(Some(output))
     }

@@ -47,6 +47,23 @@ impl<'a> Output<'a> {
         }
     }
 
+    /// Commits `outputs` in such an order that no file is replaced if writing one of them fails.
+    pub(crate) fn commit_all(mut outputs: Vec<Self>, streams: &mut Streams) -> Result<(), Failure> {
+        for output in &mut outputs {
+            if let State::Draft { draft, .. } = &mut output.state
+                && let Err(error) = draft.flush()
+            {
+                output.state = State::Failed(error);
+            }
+        }
+        outputs.sort_by_key(|output| match output.state {
+            State::Failed(_) => 0,
+            State::Held { .. } => 1,
+            State::Draft { .. } => 2,
+        });
+        outputs.into_iter().try_for_each(|output| output.commit(streams))
+    }
+
     pub(crate) fn commit(self, streams: &mut Streams) -> Result<(), Failure> {
         let outcome = match self.state {
             State::Draft { draft, target } => {
@@ -63,31 +80,21 @@ impl<'a> Output<'a> {
     }
 }
 
-/// Where `path` leads, even if the file is not there yet.
-pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
-    let path = std::path::absolute(path)?;
-    match (path.canonicalize(), path.parent().zip(path.file_name())) {
-        (Err(_), Some((folder, name))) => Ok(folder.canonicalize()?.join(name)),
-        (resolved, _) => resolved,
-    }
-}
-
 fn open(path: &Path) -> io::Result<State> {
     let held = |device| Ok(State::Held { texts: Vec::new(), device: Some(device) });
-    let permissions = match File::options().write(true).open(path) {
+    let (target, permissions) = match File::options().write(true).open(path) {
         Ok(device) if !device.metadata()?.is_file() => return held(device),
         Ok(old) => {
             let (permissions, old) = (old.metadata()?.permissions(), Handle::from_file(old)?);
             // After `-o /dev/stdout >> log`, what the shell has put in the file must stay.
             match [Handle::stdout(), Handle::stderr()].into_iter().flatten().find(|it| *it == old) {
                 Some(stream) => return held(stream.as_file().try_clone()?),
-                None => Some(permissions),
+                None => (path.canonicalize()?, Some(permissions)),
             }
         }
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        Err(error) if error.kind() == ErrorKind::NotFound => (std::path::absolute(path)?, None),
         Err(error) => return Err(error),
     };
-    let target = resolve(path)?;
     let folder = target.parent().ok_or(ErrorKind::IsADirectory)?;
     let draft = tempfile::Builder::new()
         .prefix(".mir-opt")

@@ -106,6 +106,12 @@ fn the_output_is_replaced_whole_or_not_at_all() {
     assert_eq!(done.status.code(), Some(1));
     assert_eq!(fs::read_to_string(&good).unwrap(), CLEAN);
 
+    outcome(folder.path(), &["good.ll", "-o=gone/"]).unwrap_err();
+    if cfg!(target_os = "linux") {
+        outcome(folder.path(), &["good.ll", "-o=good.ll", "-html=/dev/full"]).unwrap_err();
+    }
+    assert_eq!(fs::read_to_string(&good).unwrap(), CLEAN);
+
     let expected = outcome(folder.path(), &["good.ll"]).unwrap();
     outcome(folder.path(), &["good.ll", "-o", "good.ll"]).unwrap();
     assert_eq!(fs::read_to_string(&good).unwrap(), expected);
@@ -236,8 +242,11 @@ fn a_file_behind_standard_output_is_not_replaced() {
 fn a_page_with_room_for_no_function_shows_the_first() {
     let function =
         |name| format!("define void @{name}() {{ {} ret void }}", "fence seq_cst\n".repeat(3001));
-    let page = on_file("a.ll", function("f") + &function("g"), &["-html=-", "-disable-output"]);
-    assert!(page.unwrap().contains(r#""left_out":["g"]"#));
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("a.ll"), function("f") + &function("g")).unwrap();
+    outcome(folder.path(), &["a.ll", "-html=a.html", "-disable-output"]).unwrap();
+    let page = fs::read_to_string(folder.path().join("a.html")).unwrap();
+    assert!(page.contains(r#""left_out":["g"]"#));
 }
 
 #[test]
