@@ -47,17 +47,27 @@ const VARIANTS: &[(&str, &str, &str)] = &[
     ("wasm", "emscripten", "-f128:64"),
 ];
 
-/// The families whose layouts once lacked an alignment for `i128`. LLVM adds it on reading.
-const ONCE_WITHOUT_I128: &str =
-    "x86_64 amd64 i386 i486 i586 i686 i786 powerpc64 ppc64 mips64 mipsisa64 sparc wasm";
-
 /// The layout of a module that states `written`, which may be empty.
 pub(crate) fn layout(written: &str, triple: &str) -> String {
     let (architecture, system) = triple.split_once('-').unwrap_or((triple, ""));
     let matches = |families: &str| families.split(' ').any(|family| triple.starts_with(family));
     let usual =
         LAYOUTS.iter().find(|(families, _)| matches(families)).map_or("", |(_, layout)| layout);
-    let is_in_usual_order = matches!(written.as_bytes(), [_, b'-', b'm' | b'p' | b'i', ..]);
+    // The conditions on which LLVM's code generators add an alignment for `i128` to an old layout.
+    let is_upgraded = || match matches("x86_64 amd64") || matches(X86_32) {
+        true => {
+            let is_early = |part: &&str| part.starts_with(['m', 'p', 'i']);
+            let mut parts = written.split('-');
+            parts.next() == Some("e")
+                && !parts.skip_while(is_early).any(|part| is_early(&part))
+                && !system.contains("iamcu")
+        }
+        false => {
+            matches("powerpc64 ppc64 mips64 mipsisa64 sparc wasm")
+                && written.contains("-i64:64")
+                && !written.contains("-m:m")
+        }
+    };
     match written {
         "" if !usual.is_empty() => {
             let variants = VARIANTS.iter().filter(|(families, words, _)| {
@@ -70,9 +80,7 @@ pub(crate) fn layout(written: &str, triple: &str) -> String {
             };
             [usual, order].into_iter().chain(variants.map(|variant| variant.2)).collect()
         }
-        // Intel's microcontrollers and the 32-bit ABI of MIPS still have none.
-        _ if system.contains("iamcu") || written.contains("-m:m") => written.into(),
-        _ if matches(ONCE_WITHOUT_I128) && is_in_usual_order && !written.contains("i128") => {
+        _ if !written.contains("i128") && is_upgraded() => {
             format!("{written}-i128:128")
         }
         _ => written.into(),
