@@ -41,7 +41,7 @@ pub struct Check {
 }
 
 /// Watches a pipeline run on one function, and ends it at the first pass that leaves the function
-/// malformed or does not refine it. A pass that reports no change is taken at its word.
+/// malformed, does not refine it, or changes it and says that it has not.
 #[derive(Debug)]
 pub struct PassChecker<'a> {
     checker: &'a Checker,
@@ -108,13 +108,23 @@ impl Observer for PassChecker<'_> {
         function: &Function,
         result: &PassResult,
     ) -> Result<(), Vec<Diagnostic>> {
-        if !result.changed {
-            return Ok(());
-        }
         let errors = mir_ssa::verify(function);
         if !errors.is_empty() {
             let note = format!("pass `{}` left @{} malformed", pass.name(), function.name());
             return Err(errors.into_iter().map(|error| error.with_note(&note)).collect());
+        }
+        if !result.changed {
+            let message = format!(
+                "pass `{}` changed @{}, and says that it has not",
+                pass.name(),
+                function.name()
+            );
+            let is_same = function.to_string() == self.previous.to_string();
+            return if is_same {
+                Ok(())
+            } else {
+                Err(vec![Diagnostic::new(function.header().span, message)])
+            };
         }
         let [before, after] = [&self.previous, function].map(|version| self.program.load(version));
         let verdict = self.checker.rewrite(&before, &after);

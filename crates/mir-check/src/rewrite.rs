@@ -20,9 +20,13 @@ const SLOWDOWN: u64 = 16;
 const ALLOWANCE: u64 = 1 << 18;
 
 impl Checker {
-    /// Checks that `after` does nothing that `before` could not. Their types must be the same, and
-    /// their programs the same or [counterparts](mir_interp::Program::counterpart).
+    /// Checks that `after` does nothing that `before` could not. Their types must be the same.
+    /// Panics unless their programs are the same or [counterparts](mir_interp::Program::counterpart).
     pub fn rewrite(&self, before: &Executable, after: &Executable) -> Verdict {
+        assert!(
+            before.program().is_counterpart_of(after.program()),
+            "two modules are compared through `Program::counterpart`"
+        );
         self.search(before, |input, fuel| {
             let options = Options::with_fuel(fuel);
             let mut trial = Trial { before, after, input, options, runs: Runs::default() };

@@ -105,6 +105,7 @@ impl Machine<'_> {
         arguments: Vec<Datum>,
     ) -> Step<Datum> {
         self.memory.saw_outside = true;
+        self.pretended.insert(callee, op.ty);
         if effects.is_removable() {
             if let Some(part) = arguments.iter().find_map(Datum::undefined_part) {
                 self.freedom.used_undef |= *part == Datum::Undef;

@@ -1,8 +1,9 @@
 //! The interpreter's loop: fetching instructions, following edges, entering and leaving calls.
 
+use std::collections::BTreeMap;
 use std::ops::Index;
 
-use mir_ir::{Block, Context, Function, Id, Inst, Value};
+use mir_ir::{Block, Context, Function, Id, Inst, Type, Value};
 
 use crate::bytes::Origins;
 use crate::code::{Code, Op};
@@ -10,7 +11,7 @@ use crate::endless::Watch;
 use crate::memory::Memory;
 use crate::outcome::{Halt, Step};
 use crate::{Choices, Datum, Event, Executable, Fault, Freedom, Options, Outcome, Program};
-use crate::{Run, Site, World};
+use crate::{Region, Run, Site, World};
 
 pub(crate) const BYTES_PER_STEP: u64 = 16;
 
@@ -87,6 +88,7 @@ pub(crate) struct Machine<'a> {
     pub memory: Memory<'a>,
     pub origins: Origins,
     pub events: Vec<Event>,
+    pub pretended: BTreeMap<Region, Type>,
     pub choices: Choices,
     pub freedom: Freedom,
     pub steps: u64,
@@ -117,6 +119,7 @@ impl<'a> Machine<'a> {
             fuel: options.fuel,
             watch: Watch::default(),
             in_flight: Vec::new(),
+            pretended: BTreeMap::new(),
         }
     }
 
@@ -127,10 +130,10 @@ impl<'a> Machine<'a> {
         };
         let written = self.memory.written().collect();
         self.freedom.saw_outside = self.memory.saw_outside;
-        let Self { steps, events, freedom, .. } = self;
+        let Self { steps, events, pretended, freedom, .. } = self;
         let shown = events.iter().map(|event| event.memory.len() as u64).sum::<u64>();
         let work = steps + self.burnt + shown + self.memory.touched / BYTES_PER_STEP;
-        Run { outcome, steps, work, events, written, freedom }
+        Run { outcome, steps, work, events, written, pretended, freedom }
     }
 
     pub fn site(&self) -> Site {

@@ -1,6 +1,8 @@
 //! What a run did.
 
-use mir_ir::Undefined;
+use std::collections::BTreeMap;
+
+use mir_ir::{Type, Undefined};
 
 use crate::memory::MEMORY_LIMIT;
 use crate::{Datum, Origin, Region, Site, Written};
@@ -19,6 +21,8 @@ pub struct Run {
     pub events: Vec<Event>,
     /// The globals and buffers that it wrote, in the order of their regions.
     pub written: Vec<Written>,
+    /// The declared functions whose calls were only pretended, each with the type of its result.
+    pub pretended: BTreeMap<Region, Type>,
     /// What could have gone otherwise on the same input.
     pub freedom: Freedom,
 }

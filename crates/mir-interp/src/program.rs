@@ -23,6 +23,8 @@ const MAX_ALIASES: usize = 64;
 #[derive(Debug)]
 pub struct Program<'m> {
     pub(crate) context: &'m Context,
+    /// The context whose layout this one follows: its own, unless it is a counterpart.
+    model: &'m Context,
     /// In the order of their addresses.
     pub(crate) slots: Vec<Slot<'m>>,
     slot_of: Vec<u32>,
@@ -62,7 +64,9 @@ impl<'m> Program<'m> {
         let context = &**module.context();
         let inherited = model.iter().flat_map(|model| &model.slots);
         let slots = inherited.map(|slot| Slot::new(slot.global, slot.address, slot.size)).collect();
-        let mut program = Self { context, slots, slot_of: Vec::new(), kept: 0.into() };
+        let first = model.map_or(context, |model| model.model);
+        let mut program =
+            Self { context, model: first, slots, slot_of: Vec::new(), kept: 0.into() };
         for (_, global) in context.globals() {
             let (size, align) = match &global.kind {
                 GlobalKind::Variable(variable) => {
@@ -90,6 +94,11 @@ impl<'m> Program<'m> {
         program
     }
 
+    /// Whether runs of `other` can be compared with those of this program.
+    pub fn is_counterpart_of(&self, other: &Program) -> bool {
+        std::ptr::eq(self.model, other.model)
+    }
+
     /// The slot that a `global` of another `context` stands for. An optimiser may have given the name
     /// of an alias to its target.
     fn slot_for(&self, global: &Global, context: &Context) -> Option<u32> {
@@ -101,8 +110,12 @@ impl<'m> Program<'m> {
     }
 
     /// Readies `function`, which has the module's context but need not be in the module. Its calls go
-    /// to the module's functions, even those to its own name.
+    /// to the module's functions, even those to its own name. Panics if it has another context.
     pub fn load<'a>(&'a self, function: &'a Function) -> Executable<'a> {
+        assert!(
+            std::ptr::eq(self.context, &**function.context()),
+            "the function is of another module"
+        );
         Executable { program: self, function, code: Code::new(self, function, Site::LOADED) }
     }
 
@@ -112,6 +125,7 @@ impl<'m> Program<'m> {
     }
 
     /// The address of the global that is `region`.
+    #[doc(hidden)]
     pub fn start_of(&self, region: Region) -> u64 {
         self.slots[region.index as usize].address
     }

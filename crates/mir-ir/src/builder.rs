@@ -1,7 +1,7 @@
 //! Making IR without text.
 
 use crate::{Access, BinaryOp, Block, CastOp, Flags, Function, Inst, Int, Intrinsic, Place};
-use crate::{Predicate, Shape, Text, Type, Value};
+use crate::{Call, Constant, Effects, GlobalId, GlobalKind, Predicate, Shape, Text, Type, Value};
 
 /// Adds instructions at the end of a block, working out their types. An empty name leaves the result
 /// numbered.
@@ -77,6 +77,41 @@ impl<'f> Builder<'f> {
             ty = self.function.context().compound_type(pair);
         }
         self.plain(Inst::Intrinsic(intrinsic, operands.into(), Text::default()), ty, name)
+    }
+
+    /// A call of the function `callee`, by the C convention and with no attributes of its own.
+    /// Panics if the `arguments` do not fit it.
+    pub fn call(&mut self, callee: GlobalId, arguments: &[Value], name: &str) -> Value {
+        let context = self.function.context().clone();
+        let global = context.global(callee);
+        let GlobalKind::Function(signature) = &global.kind else {
+            panic!("only a function can be called")
+        };
+        let types = Vec::from_iter(arguments.iter().map(|&argument| self.function.ty(argument)));
+        let fixed = Vec::from_iter(signature.parameters.iter().map(|&(ty, _)| ty));
+        let fits = if signature.variadic { types.starts_with(&fixed) } else { types == fixed };
+        assert!(fits, "the arguments of a call have the types of its parameters");
+
+        let (result, hole) = (signature.result.0, Text::OPERAND);
+        let stated = fixed.iter().map(|&ty| format!("{}, ", context.type_name(ty)));
+        let stated = if signature.variadic {
+            format!(" ({}...)", String::from_iter(stated))
+        } else {
+            String::new()
+        };
+        let given =
+            Vec::from_iter(types.iter().map(|&ty| format!("{} {hole}", context.type_name(ty))));
+        let spelling =
+            format!("call {}{stated} {hole}({})", context.type_name(result), given.join(", "));
+
+        let address = self.function.constant(global.ty, Constant::Address(callee, 0));
+        let operands = [address].into_iter().chain(arguments.iter().copied()).collect();
+        let mut promises = Vec::from_iter(signature.parameters.iter().map(|(_, it)| it.clone()));
+        promises.resize(arguments.len(), Default::default());
+        let mut call = Call::new(self.function.add_text(&spelling), operands, promises);
+        // What is promised of a result or an argument can make any call undefined.
+        call.effects = signature.effects | Effects::TRAPS;
+        self.plain(Inst::Call(call.into()), result, name)
     }
 
     /// A phi with no entries yet; see [`Builder::set_incoming`].

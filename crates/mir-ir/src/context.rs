@@ -107,6 +107,7 @@ impl Signature {
 
 impl Context {
     /// A context for this target, with no globals.
+    #[doc(hidden)]
     pub fn new(layout: DataLayout, triple: &str) -> Self {
         Self { layout, triple: triple.into(), ..Self::default() }
     }
@@ -122,6 +123,7 @@ impl Context {
     }
 
     /// Declares a global. `name` is as written after `@`, and must be new.
+    #[doc(hidden)]
     pub fn add_global(&mut self, name: &str, kind: GlobalKind) -> GlobalId {
         let id = GlobalId(self.globals.len() as u32);
         self.global_ids.insert(name.into(), id);
@@ -156,6 +158,7 @@ impl Context {
     }
 
     /// The type that is written `spelling`, such as `%struct.S`, and equals no other.
+    #[doc(hidden)]
     pub fn named_type(&self, spelling: &str, shape: Shape) -> Type {
         self.intern((Some(spelling.into()), shape))
     }

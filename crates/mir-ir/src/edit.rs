@@ -71,12 +71,14 @@ impl Function {
     }
 
     /// What the `define` line says, to be filled in.
+    #[doc(hidden)]
     pub fn header_mut(&mut self) -> &mut Header {
         &mut self.header
     }
 
     /// Stores a spelling or other carried text.
     #[inline]
+    #[doc(hidden)]
     pub fn add_text(&mut self, text: &str) -> Text {
         self.pool.add([text])
     }
@@ -97,10 +99,13 @@ impl Function {
         parameter
     }
 
-    /// The one value that is this constant.
+    /// The one value that is this constant. Panics if it is an integer of another width.
     pub fn constant(&mut self, ty: Type, constant: Constant) -> Value {
         let key = match (ty, constant) {
             (Type::Int(width), Constant::Zero) => (ty, Int::new(width, 0).into()),
+            (_, Constant::Int(int)) if ty != Type::Int(int.width()) => {
+                panic!("an integer constant has the width of its type")
+            }
             key => key,
         };
         if let Some(&value) = self.constants.get(&key) {
@@ -156,6 +161,14 @@ impl Function {
 
     /// Puts an instruction at `place`, taking it from where it was.
     pub fn place(&mut self, value: Value, place: Place) {
+        if matches!(place, Place::Before(anchor) | Place::After(anchor) if anchor == value) {
+            return;
+        }
+        if self.block_of(value).is_none() && !self.details[value].name.is_empty() {
+            // Another value may have taken the name since this one was removed.
+            let name = self.value_name(value).to_owned();
+            self.set_name(value, &name);
+        }
         self.unlink(value);
         let home = |anchor| self.block_of(anchor).expect("the anchor of a place is in a block");
         let (block, previous) = match place {
@@ -214,6 +227,9 @@ impl Function {
     }
 
     /// The instruction `value`, to be changed. Panics if it is not one.
+    ///
+    /// Its type, flags, metadata and spelling stay. So follow a change of the operation with
+    /// [`Function::drop_annotations`], and build a new call instead of changing a callee.
     #[inline]
     pub fn inst_mut(&mut self, value: Value) -> &mut Inst {
         match &mut self.values[value].definition {
@@ -271,10 +287,16 @@ impl Function {
         self.details[value].promises = promises.map(Box::new);
     }
 
+    /// What [`Function::annotate`] set, as text.
+    #[doc(hidden)]
+    pub fn annotations(&self, value: Value) -> &str {
+        self.text(self.details[value].annotations)
+    }
+
     /// The `, !llvm.loop !N` among the metadata of a branch; empty if there is none.
     #[doc(hidden)]
     pub fn loop_annotation(&self, branch: Value) -> &str {
-        let all = self.text(self.details[branch].annotations);
+        let all = self.annotations(branch);
         let rest = &all[all.find(", !llvm.loop ").unwrap_or(all.len())..];
         // The members of an inline node have commas too, but no space after a name.
         let is_name = |name: &str| !name.contains([',', '"', '(', '{']);
@@ -285,8 +307,9 @@ impl Function {
     }
 
     /// Gives the branch `to` the loop metadata of `from`, in place of any that it had.
+    #[doc(hidden)]
     pub fn copy_loop_annotation(&mut self, from: Value, to: Value) {
-        let all = self.text(self.details[to].annotations);
+        let all = self.annotations(to);
         let text = all.replace(self.loop_annotation(to), "") + self.loop_annotation(from);
         self.annotate(to, &text, self.details[from].promises.as_deref().cloned());
     }
@@ -318,9 +341,12 @@ impl Function {
         if wanted.is_empty() { Text::default() } else { self.pool.add_fresh_name(wanted) }
     }
 
-    /// Names a value, with a number after `name` if that is taken.
+    /// Names a value that is no constant, with a number after `name` if that is taken. As in the
+    /// text, a backslash starts an escape such as `\22`.
     pub fn set_name(&mut self, value: Value, name: &str) {
-        self.details[value].name = self.fresh_name(self.details[value].name, name);
+        if self.as_constant(value).is_none() {
+            self.details[value].name = self.fresh_name(self.details[value].name, name);
+        }
     }
 
     /// Names a block, with a number after `name` if that is taken.

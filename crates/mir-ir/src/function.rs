@@ -49,8 +49,10 @@ pub struct Header {
     /// Whether memory may live at address zero.
     pub null_is_valid: bool,
     /// The words before the result's type, each followed by a space.
+    #[doc(hidden)]
     pub before: Text,
     /// The words after the parameters, each after a space.
+    #[doc(hidden)]
     pub after: Text,
     /// Where the name is.
     pub span: Span,
@@ -256,6 +258,7 @@ impl Function {
 
     /// Whether an operand of `value` holds a literal `undef`. Most functions have none at all.
     #[inline]
+    #[doc(hidden)]
     pub fn has_undef_operand(&self, value: Value) -> bool {
         let is_undef =
             |&operand: &Value| self.as_constant(operand).is_some_and(Constant::holds_undef);
@@ -264,6 +267,7 @@ impl Function {
 
     /// Whether a literal `undef` was ever made for this function.
     #[inline]
+    #[doc(hidden)]
     pub fn may_have_undef(&self) -> bool {
         self.has_undef
     }
@@ -272,7 +276,7 @@ impl Function {
     /// unfit, or a stack slot of a calling convention, such as `alloca swifterror`.
     #[doc(hidden)]
     #[inline]
-    pub fn is_token_like(&self, value: Value) -> bool {
+    pub fn fits_no_phi(&self, value: Value) -> bool {
         let ty = self.ty(value);
         ty == Type::Token
             || self.context().compound(ty).is_some_and(|it| matches!(it.shape(), Shape::Opaque))

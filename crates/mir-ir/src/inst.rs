@@ -145,6 +145,7 @@ pub struct Call {
 
 impl Call {
     /// A call that may do anything, with one entry of `argument_promises` for each argument.
+    #[doc(hidden)]
     pub fn new(spelling: Text, operands: Operands, argument_promises: Vec<Promises>) -> Self {
         Self {
             spelling,
@@ -168,7 +169,8 @@ impl Call {
 }
 
 crate::ops::keywords! {
-    /// The opcode of a carried instruction. `Other` covers the vector and atomic forms of modelled ones.
+    /// The opcode of a carried instruction. `Other` covers the vector and atomic forms of modelled ones,
+    /// and `Alloca` is one with `swifterror` or `inalloca`.
     #[non_exhaustive]
     Opcode {
         FAdd "fadd", FSub "fsub", FMul "fmul", FDiv "fdiv", FRem "frem", FNeg "fneg", FCmp "fcmp",
@@ -202,6 +204,7 @@ pub struct Carried {
 
 impl Carried {
     /// An instruction with no successors or immediates yet.
+    #[doc(hidden)]
     pub fn new(opcode: Opcode, spelling: Text, operands: Operands, effects: Effects) -> Self {
         let (successors, immediates) = Default::default();
         Self { opcode, spelling, operands, successors, immediates, effects }

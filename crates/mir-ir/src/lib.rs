@@ -5,6 +5,9 @@
 //! everything else is [`Carried`], with its spelling, operands and [`Effects`]. This crate knows no
 //! analysis and reads no text. Methods that these pages hide serve the other `mir-` crates, and may change.
 //!
+//! A target, globals, declarations and attributes come only from text. To build a function that has
+//! them, parse a module that states them, and add to that.
+//!
 //! ```
 //! use mir_ir::{BinaryOp, Builder, Flags, Function, Type};
 //!

@@ -68,7 +68,7 @@ impl Pool {
             [first, ..] if !first.is_ascii_digit() && name.bytes().all(is_plain) => {
                 self.add(["%", name])
             }
-            _ => self.add(["%\"", name, "\""]),
+            _ => self.add(["%\"", &name.replace('"', "\\22"), "\""]),
         }
     }
 
@@ -104,8 +104,7 @@ impl Pool {
 
     pub(crate) fn release_name(&mut self, name: Text) {
         if let Some(mut taken) = self.taken.take_if(|_| !name.is_empty()) {
-            let entry =
-                taken.find_entry(self.hash(name), |&other| self.get(other) == self.get(name));
+            let entry = taken.find_entry(self.hash(name), |other| other.start == name.start);
             _ = entry.map(|entry| entry.remove());
             self.taken = Some(taken);
         }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use mir_check::{CallError, Describe, parse_call};
-use mir_interp::{EventKind, Executable, Input, Options, Outcome, Program, Run};
+use mir_interp::{Input, Options, Outcome, Program};
 use mir_ir::{Function, Module, Type};
 use mir_parser::Level;
 
@@ -64,11 +64,13 @@ pub(crate) fn run(job: &Job, module: &Module, streams: &mut Streams) -> Result<(
         if let Some(more @ 1..) = run.events.len().checked_sub(MAX_EVENTS) {
             _ = writeln!(text, "  and {more} more events");
         }
-        let pretended = pretended_call(&executable, &run);
-        if let (Some((callee, result)), Outcome::Returned(_)) = (pretended, &run.outcome)
-            && result != Type::Void
-        {
-            _ = writeln!(text, "  `@{callee}` has no body here, so its result was made up");
+        let pretended = run.pretended.iter();
+        let pretended =
+            pretended.filter_map(|(&callee, &ty)| Some((&program.global(callee)?.name, ty)));
+        let with_result = pretended.clone().filter(|&(_, result)| result != Type::Void);
+        let made_up = Vec::from_iter(with_result.map(|(callee, _)| format!("@{callee}")));
+        if !made_up.is_empty() {
+            _ = writeln!(text, "  results made up, for want of a body: {}", made_up.join(", "));
         }
         _ = writeln!(text, "  instructions executed: {}", run.steps);
         streams.write(job.reports, &text)?;
@@ -85,7 +87,7 @@ pub(crate) fn run(job: &Job, module: &Module, streams: &mut Streams) -> Result<(
             }
             (Some(mut error), outcome) => {
                 // A correct program goes wrong when `malloc` gives it too little.
-                if let Some((callee, _)) = pretended
+                if let Some((callee, _)) = pretended.min_by_key(|(_, result)| !result.is_ptr())
                     && !matches!(outcome, Outcome::Unsupported(..))
                 {
                     error.notes.push(format!(
@@ -99,14 +101,4 @@ pub(crate) fn run(job: &Job, module: &Module, streams: &mut Streams) -> Result<(
         }
     }
     Ok(())
-}
-
-/// The name and result type of the declared function whose call is likeliest to have misled `run`.
-fn pretended_call<'a>(executable: &'a Executable, run: &Run) -> Option<(&'a str, Type)> {
-    let callees = run.events.iter().filter_map(|event| {
-        let EventKind::Call(callee) = event.kind else { return None };
-        let (function, call) = executable.locate(event.site);
-        Some((&*executable.program().global(callee)?.name, function.ty(call)))
-    });
-    callees.min_by_key(|&(_, result)| (!result.is_ptr(), result == Type::Void))
 }

@@ -44,9 +44,7 @@ mod search;
 mod simplify;
 mod verify;
 
-pub use flow::Flow;
-#[doc(hidden)]
-pub use flow::FlowCache;
+pub use flow::{Flow, FlowCache};
 pub use loops::{Loop, LoopMap};
 pub use promote::promote_slots;
 pub use prune::remove_unreachable;

@@ -11,6 +11,7 @@
 //!
 //! In LCSSA (loop-closed SSA) form, a pass that changes a loop finds everything that depends on it
 //! among the phis of its exits. Sound because each new phi has one value on all its edges.
+//! The exception is a value that fits no phi, such as a token: see [`Flow::is_closed`].
 
 use mir_ir::{Block, Builtin, Constant, Function, Id, Inst, Value, ValueMap};
 use rustc_hash::FxHashSet;
@@ -40,7 +41,7 @@ pub fn close_loops(function: &mut Function, flows: &mut FlowCache) -> bool {
     }
     let mut uses = find_uses(&flow, |value, home, site| {
         flow.leaves_loop(home, site.block)
-            && !function.is_token_like(value)
+            && !function.fits_no_phi(value)
             && !is_record(function, site)
     });
     if uses.is_empty() {

@@ -72,7 +72,15 @@ impl Verifier<'_> {
     }
 
     fn error(&mut self, at: Value, message: impl Into<String>) {
-        self.errors.push(Diagnostic::new(self.function.span(at), message));
+        let mut error = Diagnostic::new(self.function.span(at), message);
+        // What was built has no line to point at.
+        if let Some(block) = self.function.block_of(at).filter(|_| error.span.is_nowhere()) {
+            let place =
+                self.function.insts(block).take_while(|&(value, _)| value != at).count() + 1;
+            error =
+                error.with_note(format!("in instruction {place} of `{}`", self.block_name(block)));
+        }
+        self.errors.push(error);
     }
 
     fn block(&mut self, block: Block, sources: &[Block]) {

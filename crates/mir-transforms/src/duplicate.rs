@@ -25,7 +25,7 @@ pub(crate) fn copy_size(function: &Function, block: Block) -> Option<usize> {
     for (value, inst) in function.insts(block) {
         if !matches!(inst, Inst::Phi(_)) && !inst.is_branch() {
             let is_unique =
-                function.effects(value).contains(Effects::PINNED) || function.is_token_like(value);
+                function.effects(value).contains(Effects::PINNED) || function.fits_no_phi(value);
             size += (!is_unique).then_some(1)?;
         }
     }

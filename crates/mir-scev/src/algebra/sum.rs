@@ -15,7 +15,7 @@ use super::term::exprs;
 use crate::{Expr, Kind, Scev};
 
 impl Scev<'_> {
-    /// `a + b`
+    /// `a + b`. Here and in the other arithmetic, the operands must have one width.
     pub fn add(&self, a: Expr, b: Expr) -> Expr {
         match (self.as_constant(a), self.as_constant(b)) {
             (Some(x), _) if x.is_zero() => b,

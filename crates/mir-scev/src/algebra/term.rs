@@ -210,6 +210,7 @@ impl Scev<'_> {
         let folds = &self.terms.folds[usize::from(matches!(kind, Kind::Mul))];
         let known = folds.borrow().get(&operands).copied();
         known.unwrap_or_else(|| {
+            assert_eq!(self.width(operands[0]), self.width(operands[1]), "operands have one width");
             let folded = fold();
             folds.borrow_mut().insert(operands, folded);
             folded

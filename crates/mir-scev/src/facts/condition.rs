@@ -110,6 +110,7 @@ impl Scev<'_> {
     }
 
     /// Whether comparing two values of type `ty` is comparing their expressions.
+    #[doc(hidden)]
     pub fn is_number(&self, ty: Type) -> bool {
         match ty {
             Type::Ptr(space) => self.function.context().layout().is_plain_address(space),

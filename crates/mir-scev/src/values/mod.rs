@@ -301,6 +301,7 @@ impl Scev<'_> {
     }
 
     /// `value` as a leaf, whatever else is known of it.
+    #[doc(hidden)]
     pub fn leaf(&self, value: Value) -> Option<Expr> {
         let info = self.try_info(value)?;
         if info.opaque.is_some() || self.function.as_constant(value).is_some() {

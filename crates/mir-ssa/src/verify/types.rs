@@ -42,6 +42,7 @@ pub(super) fn check(function: &Function, value: Value, inst: &Inst) -> Result<()
             rules.sized("what is loaded", result)
         }
         Inst::Store([stored, address], _) => {
+            rules.exactly("the result", result, Type::Void)?;
             rules.pointer("the address", type_of(address))?;
             rules.sized("what is stored", type_of(stored))
         }
@@ -187,13 +188,18 @@ impl Rules<'_> {
         self.integer("an argument", ty)?;
         let rest = if intrinsic.has_poison_switch() { Type::BOOL } else { ty };
         self.each("an argument", &operands[1..], rest)?;
+        if intrinsic.has_poison_switch() && self.function.as_int(operands[1]).is_none() {
+            return Err(format!("the last argument of `llvm.{name}` must be `true` or `false`"));
+        }
         if intrinsic.checked_op().is_some() {
             let is_pair = matches!(self.shape(result),
                 Some(Shape::Struct { fields, .. }) if **fields == [ty, Type::BOOL]);
             return self.require(is_pair, "the result", "the argument's type and an `i1`", result);
         }
         match intrinsic {
-            Intrinsic::SCmp | Intrinsic::UCmp => self.integer("the result", result),
+            Intrinsic::SCmp | Intrinsic::UCmp => {
+                self.require(result.int_width() > Some(1), "the result", "two bits or more", result)
+            }
             Intrinsic::BSwap if ty.int_width().is_some_and(|width| width % 16 != 0) => {
                 self.require(false, "the argument", "an even number of bytes", ty)
             }

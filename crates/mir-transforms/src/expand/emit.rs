@@ -225,9 +225,11 @@ impl Expander<'_> {
             for (rank, (value, inst)) in (0..).zip(self.function.lines(block)) {
                 layout.ranks[value] = rank;
                 // A debug record may stand before the pad.
-                let leads = matches!(inst, Inst::Phi(_)) || inst.is_exception_pad();
-                layout.first_gaps[block] =
-                    layout.first_gaps[block].or(Some(value)).filter(|_| !leads);
+                if matches!(inst, Inst::Phi(_)) || inst.is_exception_pad() {
+                    layout.first_gaps[block] = None;
+                } else {
+                    layout.first_gaps[block].get_or_insert(value);
+                }
             }
         }
         layout

@@ -115,7 +115,8 @@ impl Expander<'_> {
             return Ok(found);
         }
         let operands = match self.function.as_constant(base) {
-            // This base is no leaf, so it must not be frozen. Its global has the same provenance.
+            // The leaf of a constant is its global, so a freeze of the constant would not cancel.
+            // The global has the same provenance, and is never poison.
             Some(&Constant::Address(global, into)) if !self.is_tolerated(base, &job.tolerance) => {
                 let into = self.scev.int(self.scev.width(offset), into.into());
                 let global =

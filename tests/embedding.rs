@@ -1,0 +1,93 @@
+//! The crates as a library: what is built or edited prints as what was verified and checked.
+
+use mir_check::{Checker, Effort, PassChecker};
+use mir_interp::Program;
+use mir_ir::{BinaryOp, Builder, Flags, Function, Intrinsic, Item, Module, Place, Type, Value};
+use mir_transforms::{Options, Pass, Pipeline};
+
+const DECLARATIONS: &str = "declare i8 @log(i8, ...)";
+
+/// The text of the module `DECLARATIONS` with `void @f(i8 %n)`, whose body `build` makes.
+fn built(build: impl FnOnce(&mut Builder, Value)) -> Result<String, String> {
+    let mut module = mir_parser::parse(DECLARATIONS).unwrap();
+    let mut function = Function::new(module.context().clone(), "f", Type::Void);
+    let (n, entry) = (function.add_parameter(Type::Int(8), "n"), function.add_block("entry"));
+    let mut builder = Builder::new(&mut function, entry);
+    builder.ret(None);
+    build(&mut builder, n);
+    if let [error, ..] = &mir_ssa::verify(&function)[..] {
+        return Err(format!("{}, {}", error.message, error.notes.concat()));
+    }
+    module.push(Item::Function(function.into()));
+    let text = module.to_string();
+    mir_parser::parse(&text).expect(&text);
+    Ok(text)
+}
+
+#[test]
+fn a_call_can_be_built() {
+    let text = built(|build, n| {
+        let (log, wide) = (build.function().context().find_global("log"), build.int(16, 300));
+        build.call(log.unwrap(), &[n, wide], "status");
+    });
+    assert!(text.unwrap().contains("%status = call i8 (i8, ...) @log(i8 %n, i16 300)"));
+}
+
+#[test]
+fn names_stay_valid_and_distinct() {
+    let text = built(|build, n| {
+        let one = build.int(8, 1);
+        build.function().set_name(one, "one");
+        let first = build.binary(BinaryOp::Add, Flags::empty(), [n, one], "a\"b");
+        build.function().remove(first);
+        let second = build.binary(BinaryOp::Sub, Flags::empty(), [n, one], "a\"b");
+        build.function().place(first, Place::After(second));
+        build.function().place(first, Place::Before(first));
+    });
+    let expected = "%\"a\\22b\" = sub i8 %n, 1\n  %\"a\\22b1\" = add i8 %n, 1";
+    assert!(text.unwrap().contains(expected));
+}
+
+#[test]
+fn the_verifier_says_where_built_code_is_wrong() {
+    let error = built(|build, n| {
+        let odd = build.cast(mir_ir::CastOp::Trunc, n, Type::BOOL, "odd");
+        build.intrinsic(Intrinsic::Abs, &[n, odd], "size");
+    });
+    assert!(error.unwrap_err().ends_with("`true` or `false`, in instruction 2 of `%entry`"));
+}
+
+fn module() -> Module {
+    mir_parser::parse("define i8 @f(i8 %n) { %m = add i8 %n, 1  ret i8 %m }").unwrap()
+}
+
+#[test]
+fn a_pass_that_hides_its_change_is_caught() {
+    const SLY: Pass = Pass::new("sly", "adds a flag and denies it", |function, _| {
+        let (first, _) = function.all_insts().next().unwrap();
+        function.set_flags(first, Flags::NSW);
+        false
+    });
+    let (module, checker, options) = (module(), Checker::new(Effort::QUICK), Options::default());
+    let (program, mut function) = (Program::new(&module), module.function("f").unwrap().clone());
+    let mut watcher = PassChecker::new(&checker, &program, &function, &options);
+    let pipeline = Pipeline::parse_with("sly", &[SLY]).unwrap();
+    let error = pipeline.run(&mut function, &options, &mut watcher).unwrap_err();
+    assert_eq!(error.diagnostics[0].message, "pass `sly` changed @f, and says that it has not");
+}
+
+#[test]
+#[should_panic = "the function is of another module"]
+fn a_program_runs_no_function_of_another_module() {
+    Program::new(&module()).load(module().function("f").unwrap());
+}
+
+#[test]
+#[should_panic = "through `Program::counterpart`"]
+fn unrelated_programs_are_not_compared() {
+    let modules = [module(), module()];
+    let programs = modules.each_ref().map(Program::new);
+    let [old, new] =
+        [0, 1].map(|index| programs[index].load(modules[index].function("f").unwrap()));
+    Checker::new(Effort::QUICK).rewrite(&old, &new);
+}
