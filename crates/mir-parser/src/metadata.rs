@@ -154,7 +154,7 @@ impl<'r> Lower<'r> {
                 promises.has_unmodelled |= !promises.ranges.is_empty();
                 promises.ranges = pairs.iter().cloned().map(Into::into).collect();
             }
-            ("!align" | "!dereferenceable_or_null" | "!fpmath" | "!range", _) => {
+            ("!align" | "!dereferenceable_or_null" | "!fpmath" | "!nofree" | "!range", _) => {
                 promises.get_or_insert_default().has_unmodelled = true
             }
             ("!llvm.loop", _) if self.demands_progress(attachment.node, parser) => {

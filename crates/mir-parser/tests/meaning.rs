@@ -62,6 +62,7 @@ fn a_call_may_do_what_neither_its_own_attributes_nor_the_callees_rule_out() {
             "TRAPS",
         ),
         ("inttoptr i8 %n to ptr, !dereferenceable !{i64 4}", "", "TRAPS"),
+        ("inttoptr i8 %n to ptr, !nofree !{}", "", "TRAPS"),
         ("udiv <2 x i8> %v, %v", "", "TRAPS"),
         ("fdiv float 1.0, 0.0", "", ""),
         ("load atomic i8, ptr %p acquire, align 1", "", "READS | WRITES | TRAPS | PINNED"),
@@ -159,6 +160,9 @@ fn offsets_follow_the_layout_that_the_target_implies() {
         (&format!("{x86} target datalayout = \"e-m:e-i64:64-n8:16:32:64\""), 48),
         ("triple = \"i386-pc-elfiamcu\" target datalayout = \"e-m:e-p:32:32-i64:32\"", 24),
         ("triple = \"aarch64-linux\" target datalayout = \"e-m:e-i64:64\"", 32),
+        (&format!("{x86} target datalayout = \"e-m:e-n32:64-i64:64\""), 32),
+        ("triple = \"wasm32\" target datalayout = \"e-p:32:32-n32\"", 24),
+        ("triple = \"wasm32\" target datalayout = \"e-p:32:32-i64:64\"", 48),
         ("datalayout = \"E-p:32:32-i64:64\"", 32),
     ] {
         let address = "getelementptr ({ i8, i128 }, ptr @g, i32 1, i32 1)";

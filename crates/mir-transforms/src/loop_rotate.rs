@@ -14,7 +14,7 @@
 //! A trip then takes one branch instead of two, and a loop that is entered is sure to run its body.
 //! The way in gets a copy of the header, which leaves the original at the bottom of the loop.
 
-use mir_ir::{Block, Function, Inst};
+use mir_ir::{Block, Function, Inst, Value};
 use mir_ssa::{Flow, Loop};
 
 use crate::duplicate::{Copier, copy_size};
@@ -66,8 +66,19 @@ fn tests_at_top(flow: &Flow, l: Loop) -> bool {
 fn plan(flow: &Flow, l: Loop) -> Result<Rotation, Refusal> {
     let (preheader, latch) = flow.preheader(l).zip(flow.latch(l)).ok_or(Refusal::NotSimple)?;
     let header = flow.header(l);
+    if flow.function().insts(header).any(|(value, _)| is_promised_parallel(flow.function(), value))
+    {
+        return Err(Refusal::HeaderIsParallel);
+    }
     match copy_size(flow.function(), header).ok_or(Refusal::HeaderPinned)? {
         ..=MAX_HEADER_SIZE => Ok(Rotation { preheader, header, latch }),
         size => Err(Refusal::HeaderTooLarge { size, limit: MAX_HEADER_SIZE }),
     }
+}
+
+/// Whether metadata says that this access depends on none of another trip. Rotation moves it to the
+/// end of the trip before, away from those of its own.
+fn is_promised_parallel(function: &Function, access: Value) -> bool {
+    let metadata = function.annotations(access);
+    metadata.contains("!llvm.access.group") || metadata.contains("!llvm.mem.parallel_loop_access")
 }

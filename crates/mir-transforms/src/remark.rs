@@ -205,6 +205,7 @@ sentences! {
         ShorterThanFormula { trips: mir_ir::Whole, cost: usize } =>
             "its at most {trips} trip(s) cost less than the {cost} operations of its closed form",
         HeaderPinned => "rotating would copy an instruction that must stay unique",
+        HeaderIsParallel => "rotating would move an access to another trip, and trips are promised to be independent",
         MayTrap => "it can trap, and the loop might not have run it",
         MayBeOverwritten => "the loop may write the memory that it reads",
     }
