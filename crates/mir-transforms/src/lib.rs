@@ -40,6 +40,7 @@ mod options;
 mod pass;
 mod pipeline;
 mod plan;
+mod records;
 mod remark;
 mod runner;
 mod simplifycfg;

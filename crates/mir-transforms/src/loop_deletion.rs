@@ -24,12 +24,12 @@ use mir_ssa::{Flow, Loop, LoopMap, remove_unreachable};
 
 use crate::expand::only_entry;
 use crate::idle::{Business, add_endless, find_effects, has_effect};
-use crate::{Decision, PassContext, Refusal, dce};
+use crate::{Decision, PassContext, Refusal, dce, records};
 
 /// What happens to one loop.
 enum Surgery {
-    /// The preheader goes straight to the exit, if there is one.
-    Bypass { preheader: Block, header: Block, exit: Option<(Block, Block)> },
+    /// The preheader goes straight to the exit, if there is one, and takes the loop's debug records.
+    Bypass { preheader: Block, header: Block, exit: Option<(Block, Block)>, records: Vec<Value> },
     /// An edge to the header is never taken.
     Cut { from: Block, header: Block },
 }
@@ -85,7 +85,8 @@ fn decide(flow: &Flow, cx: &mut PassContext) -> (Vec<Surgery>, Vec<Value>) {
             (None, Some(preheader), _) => {
                 let exit = flow.exit_edges(l).first().copied();
                 let why = exit.map_or(Decision::EndlessIsUndefined, |_| Decision::DeletedLoop);
-                (Surgery::Bypass { preheader, header, exit }, why)
+                let records = records::find(function, flow.blocks(l));
+                (Surgery::Bypass { preheader, header, exit, records }, why)
             }
             (_, Some(from), _) if first_trip::is_never_reached(flow, from) => {
                 (Surgery::Cut { from, header }, Decision::NeverEntered)
@@ -196,14 +197,15 @@ fn has_one_way_out(flow: &Flow, l: Loop) -> Result<(), Refusal> {
 impl Surgery {
     fn perform(&self, function: &mut Function) {
         match *self {
-            Surgery::Bypass { preheader, header, exit: Some((exiting, exit)) } => {
+            Surgery::Bypass { preheader, header, exit: Some((exiting, exit)), ref records } => {
+                records::retire(function, records, Place::End(preheader));
                 function.redirect(preheader, header, exit);
                 function.edit_phis(exit, |phi| {
                     *phi = phi.get(exiting).map(|value| (preheader, value)).into_iter().collect();
                 });
             }
             // It must end and cannot, so no defined run enters it.
-            Surgery::Bypass { preheader: from, header, exit: None }
+            Surgery::Bypass { preheader: from, header, exit: None, .. }
             | Surgery::Cut { from, header } => {
                 cut(function, from, header);
             }

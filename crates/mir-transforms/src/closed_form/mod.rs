@@ -13,13 +13,13 @@
 
 mod power;
 
-use mir_ir::{BinaryOp, Block, Builder, CastOp, Flags, Function, Inst, Type, Value, Whole};
+use mir_ir::{BinaryOp, Block, Builder, CastOp, Flags, Function, Inst, Place, Type, Value, Whole};
 use mir_scev::{ClosedForm, Step};
 use mir_ssa::{Flow, Loop, LoopMap, remove_unreachable};
 use rustc_hash::FxHashMap;
 
 use crate::plan::Op;
-use crate::{Decision, PassContext, Refusal};
+use crate::{Decision, PassContext, Refusal, records};
 
 /// The most instructions that replace one nest.
 const MAX_INSTRUCTIONS: usize = 600;
@@ -33,14 +33,17 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
         match (!dies[l]).then(|| plan(&flow, l)) {
             Some(Ok((preheader, form, decision))) => {
                 cx.remark(function, header, decision);
-                plans.push((preheader, header, form));
+                plans.push((preheader, header, form, records::find(function, flow.blocks(l))));
                 dies[l] = true;
             }
             Some(Err(refusal)) => cx.remark(function, header, refusal),
             None => {}
         }
     }
-    plans.iter().for_each(|(preheader, header, form)| replace(function, *preheader, *header, form));
+    for (preheader, header, form, records) in &plans {
+        records::retire(function, records, Place::End(*preheader));
+        replace(function, *preheader, *header, form);
+    }
     !plans.is_empty() && remove_unreachable(function, &mut cx.flows)
 }
 

@@ -5,7 +5,7 @@ use mir_ssa::Flow;
 use rustc_hash::FxHashSet;
 
 use super::{can_redirect, has_narrow_phis, jump_target, retreats};
-use crate::PassContext;
+use crate::{PassContext, records};
 
 /// Joins each block to a sole predecessor that jumps to it, and drops the phis that have one entry.
 /// No block may be unreachable.
@@ -83,6 +83,7 @@ pub(super) fn bypass_blocks(function: &mut Function, cx: &mut PassContext) -> bo
             phi.get(block).into_iter().for_each(|value| phi.set(from, value))
         });
         function.redirect(from, block, target);
+        records::retire(function, &records::find(function, &[block]), Place::AfterPhis(target));
         if let ([Some((old, _)), Some((new, _))], true) =
             ([block, from].map(|b| function.terminator(b)), is_latch)
         {

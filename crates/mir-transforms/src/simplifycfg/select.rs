@@ -16,7 +16,7 @@ use mir_ir::{Block, Function, Inst, Place, Value};
 use mir_ssa::{Flow, derived_name};
 
 use super::{has_narrow_phis, jump_target, narrow_branch};
-use crate::PassContext;
+use crate::{PassContext, records};
 
 /// The most instructions that one side may run early, and the most selects for one branch.
 const MAX_SIZE: usize = 4;
@@ -94,6 +94,7 @@ pub(super) fn can_run_early(flow: &Flow, block: Block) -> bool {
 
 /// Moves what `block` computes to the end of `head`. Its debug records would be untrue there.
 pub(super) fn run_early(function: &mut Function, block: Block, head: Block) {
+    records::retire(function, &records::find(function, &[block]), Place::End(head));
     let body = function.insts(block).filter(|(_, inst)| !inst.is_terminator());
     for value in body.map(|(value, _)| value).collect::<Vec<_>>() {
         function.place(value, Place::End(head));
