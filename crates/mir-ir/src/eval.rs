@@ -241,6 +241,7 @@ impl Function {
                         let wrapped = Int::from(op.wraps(&ints[0], &ints[1], sign));
                         Constant::Aggregate([int.into(), wrapped.into()].into())
                     }
+                    (Ok(_), None) if self.promises(value).has_unmodelled => return None,
                     (Ok(int), None) if self.promises(value).allows(&int) => int.into(),
                     _ => Constant::Poison,
                 }
