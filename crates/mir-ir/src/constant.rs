@@ -1,5 +1,7 @@
 //! Values that are known before the program runs.
 
+use std::sync::Arc;
+
 use crate::{GlobalId, Int, Type};
 
 /// The meaning of a constant. Its type is kept by whatever holds it.
@@ -23,7 +25,7 @@ pub enum Constant {
     /// An array of `i8`.
     Bytes(Box<[u8]>),
     /// The members of an array, vector or struct.
-    Aggregate(Box<[Constant]>),
+    Aggregate(Arc<[Constant]>),
     /// Something that is only carried, such as `blockaddress(@f, %b)` or inline assembly.
     Opaque,
     /// An expression that is only carried and has an `undef` in it, so it may differ at each use.

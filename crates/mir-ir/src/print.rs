@@ -322,7 +322,7 @@ impl Printer<'_> {
                     Some(Shape::Struct { packed: true, .. }) => ("<{ ", " }>"),
                     _ => ("{ ", " }"),
                 };
-                self.word(open).list((0..).zip(members), |printer, (index, member)| {
+                self.word(open).list((0..).zip(members.iter()), |printer, (index, member)| {
                     let member_type = context.member_type(ty, index).unwrap_or(Type::Void);
                     printer.ty(member_type).word(" ").constant(member_type, member)
                 });

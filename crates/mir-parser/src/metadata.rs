@@ -114,13 +114,18 @@ impl<'r> Lower<'r> {
 
     /// Whether the options of a loop include `mustprogress`.
     fn demands_progress<'p: 'r>(&self, node: &Metadata, parser: &mut Parser<'p>) -> bool {
+        const PROGRESS: &str = "!\"llvm.loop.mustprogress\"";
+        const LONGEST_OPTION: usize = 128;
         let (lower, options) = self.members(node, parser);
-        options.iter().skip(1).any(|option| match lower.members(option, parser) {
-            (lower, [name]) => {
-                matches!(name.kind, MetadataKind::String)
-                    && lower.text(name.at) == "!\"llvm.loop.mustprogress\""
-            }
-            _ => false,
+        options.iter().skip(1).any(|option| {
+            // Parsing each option for each loop would cost more than the text is long.
+            let text = match option.kind {
+                MetadataKind::Reference if let Ok(item) = lower.definition_of(option.at) => item.of(self.tables.text),
+                _ => lower.text(option.at),
+            };
+            text.len() <= LONGEST_OPTION
+                && text.contains(PROGRESS)
+                && matches!(lower.members(option, parser), (lower, [name]) if lower.text(name.at) == PROGRESS)
         })
     }
 

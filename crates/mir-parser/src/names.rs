@@ -73,8 +73,13 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let limit = (word.len() / 3).clamp(1, 3);
     let near =
         |candidate: &&str| word.len() <= LONGEST && candidate.len().abs_diff(word.len()) <= limit;
-    let scored =
-        candidates.into_iter().filter(near).map(|near| (strsim::osa_distance(word, near), near));
+    // Generated names share a long start, which needs no comparing.
+    let distance = |other: &str| {
+        let shared = word.chars().zip(other.chars()).take_while(|(a, b)| a == b);
+        let start: usize = shared.map(|(letter, _)| letter.len_utf8()).sum();
+        strsim::osa_distance(&word[start..], &other[start..])
+    };
+    let scored = candidates.into_iter().filter(near).map(|near| (distance(near), near));
     scored
         .filter(|&(distance, _)| distance <= limit && distance < word.len())
         .min()

@@ -25,13 +25,15 @@ struct Shown<'a> {
     base: Option<Expr>,
     /// The value whose own flags are shown too.
     owner: Option<Value>,
+    /// How often this part is written. A remainder is spelled with each operand twice.
+    copies: u32,
 }
 
 impl fmt::Display for Shown<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { scev, names, expr, .. } = *self;
         let (function, width) = (scev.function, scev.width(expr));
-        if scev.size(expr) > MAX_PRINTED {
+        if scev.size(expr).saturating_mul(self.copies) > MAX_PRINTED {
             return write!(out, "<<{} terms>>", scev.size(expr));
         }
         let part = |index: usize| Shown { expr: scev.operands(expr)[index], owner: None, ..*self };
@@ -62,7 +64,8 @@ impl fmt::Display for Shown<'_> {
                 return write!(out, "{}({})", count.intrinsic().keyword(), part(0));
             }
             Kind::URem => {
-                return write!(out, "((-1 * ({0} /u {1}) * {1}) + {0})", part(0), part(1));
+                let [a, b] = [0, 1].map(|index| Shown { copies: 2 * self.copies, ..part(index) });
+                return write!(out, "((-1 * ({a} /u {b}) * {b}) + {a})");
             }
             Kind::Add => ["(", " + ", ")"],
             Kind::Mul => ["(", " * ", ")"],
@@ -93,7 +96,7 @@ impl fmt::Display for Shown<'_> {
 
 impl<'f> Scev<'f> {
     fn shown<'a>(&'a self, expr: Expr, names: &'a Names<'a>) -> Shown<'a> {
-        Shown { scev: self, names, expr, base: None, owner: None }
+        Shown { scev: self, names, expr, base: None, owner: None, copies: 1 }
     }
 
     /// `e` as text, with the `names` of its function.

@@ -53,8 +53,8 @@ struct Search<'f> {
     decided: ValueMap<Option<(Block, bool)>>,
     eras: u32,
     replacements: Replacements,
-    /// Each user of a decided condition, the condition, and its truth there.
-    decided_uses: Vec<(Value, Value, bool)>,
+    /// Each user of a decided condition, which operand that is, and its truth there.
+    decided_uses: Vec<(Value, usize, bool)>,
 }
 
 pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
@@ -72,13 +72,9 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     let Search { mut replacements, decided_uses, .. } = { search };
     function.replace_uses(&mut replacements);
     replacements.replaced().iter().for_each(|&value| function.remove(value));
-    for &(user, condition, truth) in &decided_uses {
+    for &(user, slot, truth) in &decided_uses {
         let truth = function.int(Int::from(truth));
-        let operands = function.inst_mut(user).operands_mut();
-        operands
-            .iter_mut()
-            .filter(|operand| **operand == condition)
-            .for_each(|operand| *operand = truth);
+        function.inst_mut(user).operands_mut()[slot] = truth;
     }
     !replacements.replaced().is_empty() || !decided_uses.is_empty()
 }
@@ -101,9 +97,9 @@ impl<'f> Search<'f> {
         {
             let operands: Operands =
                 inst.operands().iter().map(|&operand| self.replacements.resolve(operand)).collect();
-            for &operand in &operands {
+            for (slot, &operand) in operands.iter().enumerate() {
                 self.decided_uses
-                    .extend(self.truth(operand, block).map(|truth| (value, operand, truth)));
+                    .extend(self.truth(operand, block).map(|truth| (value, slot, truth)));
             }
             let effects = function.effects(value);
             if effects.contains(Effects::WRITES) {

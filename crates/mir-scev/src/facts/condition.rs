@@ -71,7 +71,9 @@ impl Scev<'_> {
             false => Condition::Any(parts.map(|(part, truth)| (part, !truth))),
         };
         let side = |value| Side { expr: self.seen_from(value, block).expr, value: Some(value) };
-        let inst = function.inst(value).filter(|_| !self.function.has_undef_operand(value));
+        let inst = function
+            .inst(value)
+            .filter(|inst| !matches!(inst, Inst::Phi(_)) && !function.has_undef_operand(value));
         let comparison = match inst {
             Some(&Inst::Binary(BinaryOp::And, [a, b])) => {
                 return both([(a, true), (b, true)], truth);

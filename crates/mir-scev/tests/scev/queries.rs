@@ -195,3 +195,14 @@ fn a_long_chain_of_runs_needs_no_deep_stack() {
     let scev = Scev::new(&flow);
     assert_eq!(scev.expr(named(&function, &format!("r{LOOPS}"))), Some(scev.int(32, 1)));
 }
+
+#[test]
+fn a_chain_of_remainders_prints_in_bounded_space() {
+    let link = |k| format!("%r{} = urem i32 %r{k}, %by\n", k + 1);
+    let chain: String = (0..16).map(link).collect();
+    let function = function(&format!("define void @f(i32 %r0, i32 %by) {{ {chain} ret void }}"));
+    let flow = Flow::new(&function);
+    let scev = Scev::new(&flow);
+    let last = scev.expr(named(&function, "r16")).unwrap();
+    assert!(scev.display(last, &function.names()).to_string().len() < 100_000);
+}

@@ -208,8 +208,7 @@ fn constant_memory(function: &Function, pointer: Value, wanted: Type) -> Option<
     while let Constant::Aggregate(members) = part {
         let index = match *context.compound(ty)?.shape() {
             Shape::Array { element, .. } => offset.checked_div(context.size_of(element)?)?,
-            Shape::Struct { ref fields, .. } => (0..fields.len() as u64)
-                .rfind(|&field| context.member_offset(ty, field).is_some_and(|at| at <= offset))?,
+            Shape::Struct { .. } => context.field_at(ty, offset)?,
             _ => return None,
         };
         offset -= context.member_offset(ty, index)?;
