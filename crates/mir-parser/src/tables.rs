@@ -307,6 +307,9 @@ impl TypeDefinition<'_> {
     fn lower(&self, lower: &mut Lower) -> Result<Type> {
         let shape = match self.body {
             Some(body) if matches!(body.kind, TypeKind::Struct { .. }) => lower.shape(body)?,
+            Some(body) if lower.text(body.at) == "void" => {
+                return lower.fail(body.at, "only a function's result can be `void`");
+            }
             Some(body) => {
                 let ty = lower.ty(body)?;
                 if lower.context.type_name(ty).len() > LONGEST_ALIAS {

@@ -38,6 +38,11 @@ fn names_for_types_cannot_blow_up() {
 }
 
 #[test]
+fn void_has_no_other_name() {
+    assert!(refusal("%nothing = type void").contains("only a function's result"));
+}
+
+#[test]
 fn a_nested_type_is_spelled_whole_and_by_its_names() {
     let text = "%pair = type { i8, i8 }\n\n@g = external global [2 x [3 x { %pair, <4 x i8> }]]";
     let module = parse(text).unwrap();
