@@ -203,7 +203,7 @@ impl Function {
     /// The phis at the start of `block`.
     #[inline]
     pub fn phis(&self, block: Block) -> impl Iterator<Item = (Value, &Phi)> + Clone {
-        self.insts(block).map_while(|(value, inst)| match inst {
+        self.lines(block).map_while(|(value, inst)| match inst {
             Inst::Phi(phi) => Some((value, &**phi)),
             _ => None,
         })

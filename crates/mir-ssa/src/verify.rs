@@ -85,15 +85,20 @@ impl Verifier<'_> {
 
     fn block(&mut self, block: Block, sources: &[Block]) {
         let function = self.function;
-        let mut previous: Option<&Inst> = None;
-        for (value, inst) in function.insts(block) {
+        let (mut previous, mut has_record) = (None::<&Inst>, false);
+        for (value, inst) in function.lines(block) {
+            // A debug record may name a value that is gone, and may precede all but a phi.
+            if let Inst::Record(..) = inst {
+                has_record = true;
+                continue;
+            }
             let leads = matches!(previous, None | Some(Inst::Phi(_)));
             if previous.replace(inst).is_some_and(Inst::is_terminator) {
                 self.error(value, "this instruction follows the terminator of its block");
             }
             if let Inst::Phi(phi) = inst {
-                if !leads {
-                    self.error(value, "a phi must come before the other instructions of its block");
+                if !leads || has_record {
+                    self.error(value, "a phi must come before the other lines of its block");
                 }
                 self.phi(value, phi, block, sources);
             } else {

@@ -65,7 +65,7 @@ pub(super) fn bypass_blocks(function: &mut Function, cx: &mut PassContext) -> bo
             jump_target(function, block).is_some_and(|target| flow.dominates(target, block));
         edges.extend(flow.predecessors(block).iter().map(|&from| (from, block, is_latch)));
     }
-    let (mut changed, mut new_latches) = (false, FxHashSet::default());
+    let (mut last_bypassed, mut new_latches) = (None, FxHashSet::default());
     for (from, block, is_latch) in edges {
         let Some(target) = jump_target(function, block) else { continue };
         // A phi has one entry for `from`, so an edge that exists already must bring the same values.
@@ -83,15 +83,19 @@ pub(super) fn bypass_blocks(function: &mut Function, cx: &mut PassContext) -> bo
             phi.get(block).into_iter().for_each(|value| phi.set(from, value))
         });
         function.redirect(from, block, target);
-        records::retire(function, &records::find(function, &[block]), Place::AfterPhis(target));
+        // The edges of one block are listed together.
+        if last_bypassed.replace(block) != Some(block) {
+            let last_phi = function.phis(target).last().map(|(phi, _)| phi);
+            let place = last_phi.map_or(Place::Start(target), Place::After);
+            records::retire(function, &records::find(function, &[block]), place);
+        }
         if let ([Some((old, _)), Some((new, _))], true) =
             ([block, from].map(|b| function.terminator(b)), is_latch)
         {
             function.copy_loop_annotation(old, new);
         }
-        changed = true;
     }
-    changed | mir_ssa::remove_unreachable(function, &mut cx.flows)
+    last_bypassed.is_some() | mir_ssa::remove_unreachable(function, &mut cx.flows)
 }
 
 fn can_bypass(flow: &Flow, cx: &PassContext, block: Block) -> bool {
