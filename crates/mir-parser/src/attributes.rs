@@ -12,6 +12,7 @@ use crate::words::{self, Place, Takes};
 pub(crate) struct Conduct {
     ruled_out: Effects,
     pinned: bool,
+    pub never_returns: bool,
     pub must_progress: bool,
     pub null_is_valid: bool,
     pub is_coroutine: bool,
@@ -31,6 +32,7 @@ impl Conduct {
     fn include(&mut self, other: Conduct) {
         self.ruled_out |= other.ruled_out;
         self.pinned |= other.pinned;
+        self.never_returns |= other.never_returns;
         self.must_progress |= other.must_progress;
         self.null_is_valid |= other.null_is_valid;
         self.is_coroutine |= other.is_coroutine;
@@ -71,6 +73,13 @@ impl Lower<'_> {
         word: &str,
     ) -> Option<&'a Attribute<'a>> {
         attributes.iter().find(|attribute| self.text(attribute.name) == word)
+    }
+
+    /// Whether the `attributes` of a function or call state a calling convention.
+    pub(crate) fn names_convention(&self, attributes: &[Attribute]) -> bool {
+        attributes
+            .iter()
+            .any(|attribute| Place::Convention.find(self.text(attribute.name)).is_some())
     }
 
     #[inline]
@@ -203,6 +212,7 @@ impl Lower<'_> {
                     conduct.ruled_out |= Effects::DIVERGES;
                     conduct.must_progress = true;
                 }
+                "noreturn" => conduct.never_returns = true,
                 "mustprogress" => conduct.must_progress = true,
                 "null_pointer_is_valid" => conduct.null_is_valid = true,
                 "presplitcoroutine" => conduct.is_coroutine = true,

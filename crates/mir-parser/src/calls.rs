@@ -14,6 +14,9 @@ use crate::words::{self, Place};
 const PURE_FLOAT: &str =
     "ceil copysign fabs floor fma fmuladd maximum maxnum minimum minnum round sqrt trunc";
 
+/// Targets whose threads run in step, so that even an intrinsic without effects may be `convergent`.
+const LOCKSTEP_TARGETS: &str = "amdgcn dx nvvm r600 spv";
+
 type Types = SmallVec<[Type; 8]>;
 
 pub(crate) fn result_type<'a>(call: &tree::Call<'a>) -> &'a tree::Type<'a> {
@@ -29,6 +32,10 @@ fn stem(callee: &str) -> Option<&str> {
         stem = rest;
     }
     Some(stem)
+}
+
+fn is_lockstep(stem: &str) -> bool {
+    stem.split_once('.').is_some_and(|(target, _)| words::contains(LOCKSTEP_TARGETS, target))
 }
 
 /// What an intrinsic that is known here may do. Its declaration need not say.
@@ -128,14 +135,20 @@ impl<'r> Body<'r> {
             _ => known.map_or(conduct.effects(), |effects| conduct.restrict(effects)),
         };
         // An intrinsic has attributes that its declaration need not show, and a barrier is `convergent`.
-        let may_be_convergent = known.is_none() || lowered.effects.contains(Effects::WRITES);
-        if stem.is_some() && builtin.is_none() && may_be_convergent {
+        if let (Some(stem), None) = (stem, builtin)
+            && (known.is_none() || lowered.effects.contains(Effects::WRITES) || is_lockstep(stem))
+        {
             lowered.effects |= Effects::PINNED;
         }
         if stem.is_some_and(|stem| self.is_volatile(&lowered, stem)) {
             lowered.effects |= Effects::all() - Effects::UNWINDS;
         }
         lowered.effects |= self.site_effects(&lowered, tail, call);
+        // A `speculatable` callee is safe only if it is called in the right way.
+        let is_safe = known.is_some_and(|effects| !effects.contains(Effects::TRAPS));
+        if !is_safe || conduct.never_returns || self.lower.names_convention(written.flags) {
+            lowered.effects |= Effects::TRAPS;
+        }
         Ok((Inst::Call(lowered.into()), ty))
     }
 

@@ -1,7 +1,7 @@
 //! Global variables and function headers: what the rest of the module knows of each.
 
 use mir_grammar::tree::{self, Argument, Attribute, Run, Suffix};
-use mir_ir::{Global, GlobalId, GlobalKind, Promises, Signature, Type, Variable};
+use mir_ir::{Effects, Global, GlobalId, GlobalKind, Promises, Signature, Type, Variable};
 
 use crate::attributes::Conduct;
 use crate::calls::intrinsic_effects;
@@ -148,6 +148,10 @@ impl Lower<'_> {
         spelled(self, end.map(|end| Run { start: written.parameters.at.end, end }));
         signature.effects =
             intrinsic_effects(&self.name(written.name)).unwrap_or(conduct.effects());
+        // A call with another convention is undefined behaviour.
+        if self.names_convention(written.before) {
+            signature.effects |= Effects::TRAPS;
+        }
         Ok((signature, conduct))
     }
 

@@ -19,6 +19,8 @@ pub(crate) enum Place {
     AfterFunction,
     /// Before `global`, `constant`, `alias` or `ifunc`, and after the initialiser.
     Variable,
+    /// The calling conventions, which are among the words before a function or call.
+    Convention,
     /// After the operands of an atomic instruction.
     Ordering,
     /// Between `asm` and the code.
@@ -142,7 +144,7 @@ pub(crate) fn contains(list: &str, word: &str) -> bool {
 }
 
 impl Place {
-    const ALL: [Place; 10] = {
+    const ALL: [Place; 11] = {
         use Place::*;
         [
             Parameter,
@@ -151,6 +153,7 @@ impl Place {
             BeforeFunction,
             AfterFunction,
             Variable,
+            Convention,
             Ordering,
             Assembly,
             Node,
@@ -166,6 +169,7 @@ impl Place {
             Place::BeforeFunction => &[PARAMETER, CONVENTION, LINKAGE],
             Place::AfterFunction => &[FUNCTION, PLACEMENT, "gc"],
             Place::Variable => &[LINKAGE, PLACEMENT, VARIABLE],
+            Place::Convention => &[CONVENTION],
             Place::Ordering => &["acq_rel acquire monotonic release seq_cst syncscope( unordered"],
             Place::Assembly => &["alignstack inteldialect sideeffect"],
             Place::Node => &[NODE],
@@ -203,6 +207,7 @@ impl Place {
             Place::AfterCall | Place::AfterFunction => "function attribute",
             Place::BeforeFunction => "linkage, calling convention or return attribute",
             Place::Variable => "linkage or attribute of a global",
+            Place::Convention => "calling convention",
             Place::Ordering => "atomic ordering",
             Place::Assembly => "flag of inline assembly",
             Place::Node => "kind of metadata",

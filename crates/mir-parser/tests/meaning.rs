@@ -45,7 +45,7 @@ fn a_call_may_do_what_neither_its_own_attributes_nor_the_callees_rule_out() {
         ("call float @llvm.fabs.f32(float 1.0)", "", ""),
         ("call float @\"llvm.fabs.f32\"(float 1.0)", "", ""),
         ("call float @llvm.fabs.f32(float 1.0), !noundef !{}", "", "TRAPS"),
-        ("call i64 @llvm.amdgcn.ballot(i1 true) #0", pure, "PINNED"),
+        ("call i64 @llvm.amdgcn.ballot(i1 true) #0", pure, "TRAPS | PINNED"),
         (
             "call void @llvm.nvvm.barrier0() nounwind",
             "",

@@ -48,13 +48,12 @@ fn find(flow: &Flow, head: Block) -> Option<Diamond> {
     if join != other_join || if_true == if_false || !has_narrow_phis(function, join) {
         return None;
     }
-    let selects = function.phis(join).filter(|(_, phi)| phi.get(if_true) != phi.get(if_false));
-    (selects.count() <= MAX_SIZE && flow.loop_headed_by(join).is_none()).then_some(Diamond {
-        head,
-        condition,
-        sides: [if_true, if_false],
-        join,
-    })
+    let selects = || function.phis(join).filter(|(_, phi)| phi.get(if_true) != phi.get(if_false));
+    // A target that can join its own types in a phi may still be unable to select one.
+    let can_select =
+        selects().count() <= MAX_SIZE && !selects().any(|(phi, _)| function.fits_no_phi(phi));
+    let diamond = Diamond { head, condition, sides: [if_true, if_false], join };
+    (can_select && flow.loop_headed_by(join).is_none()).then_some(diamond)
 }
 
 fn flatten(function: &mut Function, &Diamond { head, condition, sides, join }: &Diamond) {
@@ -92,7 +91,8 @@ pub(super) fn can_run_early(flow: &Flow, block: Block) -> bool {
         && body.next().is_none()
 }
 
-/// Moves what `block` computes to the end of `head`. Its debug records would be untrue there.
+/// Moves what `block` computes to the end of `head`. The variables that it sets have no known value
+/// from there on, as its debug records hold on one path only.
 pub(super) fn run_early(function: &mut Function, block: Block, head: Block) {
     records::retire(function, &records::find(function, &[block]), Place::End(head));
     let body = function.insts(block).filter(|(_, inst)| !inst.is_terminator());
