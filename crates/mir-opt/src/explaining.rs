@@ -45,11 +45,11 @@ pub(crate) struct Flags {
     dot_cfg: bool,
 
     /// Write a page that shows the passes, the graphs and the recurrences
-    #[arg(long, value_name = "FILE", conflicts_with = "check_against", value_parser = PathBufValueParser::new().try_map(not_ir))]
+    #[arg(long, value_name = "FILE", conflicts_with = "check_against", value_parser = PathBufValueParser::new().try_map(page_path))]
     html: Option<PathBuf>,
 
     /// Report only on these functions; the passes still run on all
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(long, value_name = "NAME,...")]
     func: Vec<String>,
 
     /// The form of explanations and check results
@@ -82,15 +82,28 @@ impl Flags {
 
     /// Whether `-func` lets reports speak of `function`.
     pub(crate) fn select(&self, function: &Function) -> bool {
-        self.func.is_empty() || self.func.iter().any(|name| bare(name) == bare(function.name()))
+        self.func.is_empty() || self.functions().any(|name| name == bare(function.name()))
+    }
+
+    /// The names after `-func`. A comma in quotes is part of a name.
+    fn functions(&self) -> impl Iterator<Item = &str> {
+        self.func.iter().flat_map(|list| {
+            let mut is_quoted = false;
+            let separates = move |character| {
+                is_quoted ^= character == '"';
+                character == ',' && !is_quoted
+            };
+            list.split(separates).map(bare)
+        })
     }
 }
 
 /// In `mir-opt -html sum.ll`, the page would take the place of what was meant to be the input.
-fn not_ir(page: PathBuf) -> Result<PathBuf, &'static str> {
-    let is_ir =
+/// Nor does a page go to standard output.
+fn page_path(page: PathBuf) -> Result<PathBuf, &'static str> {
+    let is_mistake =
         page.extension().is_some_and(|it| it == "ll" || it == "ir") || page == Path::new("-");
-    if is_ir { Err("this names the page to write, as in `-html=page.html`") } else { Ok(page) }
+    if is_mistake { Err("this names the page to write, as in `-html=page.html`") } else { Ok(page) }
 }
 
 /// Where `path` leads, even if the file is not there yet.
@@ -156,9 +169,7 @@ impl<'a> Inquiry<'a> {
             ));
         }
         let names = || module.functions().map(|function| bare(function.name()));
-        if let Some(name) =
-            flags.func.iter().map(|name| bare(name)).find(|&it| names().all(|name| name != it))
-        {
+        if let Some(name) = flags.functions().find(|&it| names().all(|name| name != it)) {
             return Err(running::no_function(name, module));
         }
         if flags.is_json() && !job.arguments.checking.run.is_empty() {

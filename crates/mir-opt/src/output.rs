@@ -92,7 +92,11 @@ fn open(path: &Path) -> io::Result<State> {
                 None => (path.canonicalize()?, Some(permissions)),
             }
         }
-        Err(error) if error.kind() == ErrorKind::NotFound => (std::path::absolute(path)?, None),
+        Err(error) if error.kind() == ErrorKind::NotFound => match path.read_link() {
+            Ok(linked) => return open(&path.with_file_name(linked)),
+            Err(_) if ends_in_a_name(path) => (std::path::absolute(path)?, None),
+            Err(_) => return Err(error),
+        },
         Err(error) => return Err(error),
     };
     let folder = target.parent().ok_or(ErrorKind::IsADirectory)?;
@@ -101,6 +105,12 @@ fn open(path: &Path) -> io::Result<State> {
         .make_in(folder, |path| File::create_new(path))?;
     permissions.map_or(Ok(()), |permissions| draft.as_file().set_permissions(permissions))?;
     Ok(State::Draft { draft: BufWriter::with_capacity(1 << 16, draft), target })
+}
+
+/// `gone/` and `gone/.` name a folder, though `Path` takes `gone` for their file.
+fn ends_in_a_name(path: &Path) -> bool {
+    let written = path.as_os_str().as_encoded_bytes();
+    path.file_name().is_some_and(|name| written.ends_with(name.as_encoded_bytes()))
 }
 
 fn cannot_write(path: &Path, error: &io::Error) -> Failure {

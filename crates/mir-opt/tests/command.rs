@@ -106,7 +106,9 @@ fn the_output_is_replaced_whole_or_not_at_all() {
     assert_eq!(done.status.code(), Some(1));
     assert_eq!(fs::read_to_string(&good).unwrap(), CLEAN);
 
-    outcome(folder.path(), &["good.ll", "-o=gone/"]).unwrap_err();
+    for output in ["-o=gone/", "-o=gone/."] {
+        outcome(folder.path(), &["good.ll", output, "-html=a.html"]).unwrap_err();
+    }
     if cfg!(target_os = "linux") {
         outcome(folder.path(), &["good.ll", "-o=good.ll", "-html=/dev/full"]).unwrap_err();
     }
@@ -116,6 +118,18 @@ fn the_output_is_replaced_whole_or_not_at_all() {
     outcome(folder.path(), &["good.ll", "-o", "good.ll"]).unwrap();
     assert_eq!(fs::read_to_string(&good).unwrap(), expected);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+}
+
+#[test]
+#[cfg(unix)]
+fn the_output_goes_where_a_link_points() {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("a.ll"), CLEAN).unwrap();
+    fs::create_dir(folder.path().join("sub")).unwrap();
+    std::os::unix::fs::symlink("new.ll", folder.path().join("sub/link")).unwrap();
+    outcome(folder.path(), &["a.ll", "-o=sub/link"]).unwrap();
+    let written = fs::read_to_string(folder.path().join("sub/new.ll")).unwrap();
+    assert_eq!(Ok(written), outcome(folder.path(), &["a.ll"]));
 }
 
 #[test]
