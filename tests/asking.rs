@@ -83,4 +83,9 @@ fn a_page_names_what_it_leaves_out() {
 
     assert_eq!(page_data(&[module])["left_out"], serde_json::json!(["second"]));
     assert_eq!(page_data(&[module, "-func=second"])["functions"][0]["name"], "second");
+
+    let large =
+        format!("define void @large(ptr %p) {{ br label %top top: {body} {body} br label %top }}");
+    fs::write(module, function("first") + &large).unwrap();
+    assert_eq!(page_data(&[module])["left_out"], serde_json::json!(["first"]));
 }

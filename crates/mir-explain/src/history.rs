@@ -3,7 +3,7 @@
 use mir_interp::Input;
 use mir_ir::{Diagnostic, Function, Inst, Value};
 use mir_ssa::Flow;
-use mir_transforms::{Form, Observer, Outcome, Pass, PassResult};
+use mir_transforms::{Form, Observer, Outcome, Pass, PassResult, Subject};
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
@@ -127,7 +127,12 @@ impl Observer for Recorder<'_> {
         function: &Function,
         result: &PassResult,
     ) -> Result<(), Vec<Diagnostic>> {
+        let rewritten = FxHashSet::from_iter(result.remarks.iter().filter_map(rewritten_value));
         let is_new = |remark: &&mir_transforms::Remark| match &remark.outcome {
+            // A value is not left alone if another attempt succeeded.
+            Outcome::Refused(_) if matches!(remark.subject, Subject::Value(it) if rewritten.contains(&it)) => {
+                false
+            }
             Outcome::Refused(why) => {
                 self.refusals.insert((remark.pass, format!("{:?}", remark.subject), kind_of(why)))
             }
@@ -224,6 +229,13 @@ impl Recorder<'_> {
         } else {
             "there was nothing to do".into()
         }
+    }
+}
+
+fn rewritten_value(remark: &mir_transforms::Remark) -> Option<Value> {
+    match (&remark.outcome, remark.subject) {
+        (Outcome::Done(_), Subject::Value(value)) if flagged(remark).is_none() => Some(value),
+        _ => None,
     }
 }
 

@@ -42,13 +42,15 @@ fn text_of(item: &impl Serialize) -> Box<RawValue> {
 pub fn choose_for_page<'f>(functions: &[&'f Function]) -> Vec<&'f str> {
     let mut functions = functions.to_vec();
     functions.retain(|function| function.all_insts().count() <= MAX_ALONE);
-    functions.sort_by_cached_key(|function| Flow::new(function).loops().len() == 0);
+    let has_loop = |function: &Function| Flow::new(function).loops().len() > 0;
+    functions.sort_by_cached_key(|function| !has_loop(function));
     let (first, mut room) = (functions.first().copied(), MAX_INSTRUCTIONS);
     functions.retain(|function| {
         room.checked_sub(function.all_insts().count()).inspect(|&left| room = left).is_some()
     });
-    if functions.is_empty() {
-        functions.extend(first);
+    // A large function is shown alone if nothing as interesting fits.
+    if functions.first().copied().map(has_loop) < first.map(has_loop) {
+        functions = Vec::from_iter(first);
     }
     functions.into_iter().map(Function::name).collect()
 }

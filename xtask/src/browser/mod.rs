@@ -107,7 +107,18 @@ impl Browser {
             tab.evaluate("document.querySelector('img, u')")?.is_null(),
             "a name became markup"
         );
-        Ok(())
+        let code_spans =
+            r#"prose('%"a`b" or `%"c`d"`').filter((it) => it.tagName).map((it) => it.textContent)"#;
+        ensure!(tab.evaluate(code_spans)? == json!(["%\"c`d\""]), "a name ended a span of code");
+
+        // `dce` makes `%7` of the sample `%5`, and the choice follows it.
+        tab.press("]")?;
+        tab.click("nav button", "dce")?;
+        tab.press("b")?;
+        tab.click("#code .defined", "%7")?;
+        tab.press("a")?;
+        expect(tab, "#facts h3", "%5 = add")?;
+        tab.press("d")
     }
 
     /// Visits each pass that did something, in each function. Returns how many there were.

@@ -49,13 +49,27 @@ function lines() {
   });
 }
 
-const subjectOfReason = () => namesIn(stage().remarks[state.reason]?.subject ?? "")[0];
-const isSame = (a, b) => a?.name === b.name && (a.version === b.version || !/^%\d+$/.test(a.name));
+const isNumber = (name) => /^%\d+$/.test(name);
+const isSame = (a, b) => a?.name === b.name && (a.version === b.version || !isNumber(a.name));
+
+// The same value or block in the version on show, if it is there. A pass may have renumbered it.
+function counterpart({ name, version: home }) {
+  const to = version(), isParameter = home.parameters.some((text) => namesIn(text).at(-1) === name);
+  if (home === to || isParameter) return { name, version: to };
+  if (!isNumber(name)) return to.lines.some((text) => definedBy(text) === name) ? { name, version: to } : null;
+  const nameIn = (row, which) => definedBy((which === stage().before && row.was) || row.text);
+  const row = stage().diff.find((row) => row.change === "same" && nameIn(row, home) === name);
+  return row ? { name: nameIn(row, to), version: to } : null;
+}
+
+// A reason uses the names from before its pass.
+const subjectOfReason = () => ({ name: namesIn(stage().remarks[state.reason]?.subject ?? "")[0], version: stage().before });
 const usesOf = ({ name, version }) =>
   version.lines.filter((text) => !isLabel(text) && namesIn(text).slice(definedBy(text) ? 1 : 0).includes(name));
 
 function update(change, scrollTo) {
   Object.assign(state, change);
+  if (change.view && state.chosen) state.chosen = counterpart(state.chosen);
   show();
   for (const selector of scrollTo ?? []) reveal(document.querySelector(selector));
 }
@@ -104,7 +118,7 @@ function remarkBeside({ text, version, change }) {
 }
 
 function showCode(shown) {
-  const isRefused = stage().remarks[state.reason]?.done === false;
+  const refused = stage().remarks[state.reason]?.done === false ? [subjectOfReason(), counterpart(subjectOfReason())] : [];
   let depth = 0;
   const line = (row) => {
     const { text, change, version } = row, defined = definedBy(text);
@@ -118,7 +132,7 @@ function showCode(shown) {
     };
     const parts = isLabel(text) ? token(defined, text, true)
       : text.split(NAME).map((part, index) => (index % 2 ? token(part, part, index === 1 && defined) : part));
-    const beside = remarkBeside(row), lit = reason === state.reason || (isRefused && defined === subjectOfReason());
+    const beside = remarkBeside(row), lit = reason === state.reason || refused.some((it) => isSame(it, { name: defined, version }));
     const isNumbered = reason !== null && reason < stage().remarks.length;
     return html("div", { class: classes({ line: true, [change]: true, label: isLabel(text), lit }), onclick: () => reason !== null && update({ reason }, ["#reasons .lit"]) },
       html("span", { class: "gutter" }, isNumbered && html("span", { class: "badge" }, `${reason + 1}`), { added: "+", removed: "−" }[change]),
@@ -131,7 +145,9 @@ function showCode(shown) {
   $("code").replaceChildren(html("div", {}, signature, shown.map(line)));
 }
 
-const prose = (text) => text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
+// Backticks mark code, unless they are in a quoted name.
+const prose = (text) => text.split(/([%@]"[^"]*")|`((?:[%@]"[^"]*"|[^`])*)`/)
+  .map((part = "", index) => (index % 3 === 2 && part ? html("code", {}, part) : part));
 const place = (position) => position && html("small", {}, ` (${position.origin ?? `line\u00a0${position.line}`})`);
 const details = (notes) => notes?.length > 0 && html("ul", {}, notes.map((note) => html("li", { class: note.topic },
   note.topic === "because" ? "because " : `${note.topic}: `, prose(note.text), place(note.position), details(note.details))));
@@ -151,12 +167,14 @@ function showReasons() {
   $("reasons").replaceChildren(...items);
 }
 
+const loopAround = ({ name, version: { blocks, values } }) =>
+  values.get(name)?.loop ?? blocks[blocks.find((block) => block.name === name)?.header]?.name;
+
 // What is chosen; or else the loop that the reason is about, or the one with most trips in the run.
 function focusOfFacts() {
   const loops = version().trace?.loops ?? [], trips = most(loops.map((loop) => loop.trips));
   const busiest = loops.find((loop) => loop.trips === trips)?.header ?? version().facts.loops[0]?.header;
-  const subject = subjectOfReason(), { blocks, values } = stage().before;
-  const around = values.get(subject)?.loop ?? blocks[blocks.find((block) => block.name === subject)?.header]?.name;
+  const around = counterpart({ name: loopAround(subjectOfReason()), version: stage().before })?.name;
   const name = version().loops.has(around) ? around : busiest;
   return state.chosen ?? { name, version: version() };
 }
@@ -172,8 +190,7 @@ function showFacts(focus) {
 }
 
 function showPlots({ name, version }) {
-  const { trace, blocks, values } = version;
-  const header = values.get(name)?.loop ?? blocks[blocks.find((block) => block.name === name)?.header]?.name;
+  const { trace } = version, header = loopAround({ name, version });
   const loop = trace?.loops.find((loop) => loop.header === header);
   $("plots").hidden = !loop;
   if (!loop) return;
@@ -191,12 +208,12 @@ function showPlots({ name, version }) {
 function showGraph(shown) {
   const touched = new Set();
   let block = null;
-  for (const { text, change } of shown) {
-    if (isLabel(text)) block = definedBy(text);
+  for (const { text, change, version: home } of shown) {
+    if (isLabel(text) && home === version()) block = definedBy(text);
     if (change !== "same") touched.add(block);
   }
   const blocks = state.graph === "dominators" ? dominatorTree(version().blocks) : version().blocks;
-  const marks = (name) => classes({ touched: touched.has(name), chosen: state.chosen?.name === name });
+  const marks = (name) => classes({ touched: touched.has(name), chosen: isSame(state.chosen, { name, version: version() }) });
   $("graph").replaceChildren(drawGraph(blocks, $("graph").clientWidth - 16, marks, choose));
 }
 
