@@ -92,17 +92,18 @@ impl<'f> Builder<'f> {
         let fits = if signature.variadic { types.starts_with(&fixed) } else { types == fixed };
         assert!(fits, "the arguments of a call have the types of its parameters");
 
-        let (result, hole) = (signature.result.0, Text::OPERAND);
-        let stated = fixed.iter().map(|&ty| format!("{}, ", context.type_name(ty)));
-        let stated = if signature.variadic {
-            format!(" ({}...)", String::from_iter(stated))
-        } else {
-            String::new()
+        let list = |types: &[Type], after: &str| {
+            String::from_iter(types.iter().map(|&ty| format!("{}{after}, ", context.type_name(ty))))
         };
-        let given =
-            Vec::from_iter(types.iter().map(|&ty| format!("{} {hole}", context.type_name(ty))));
-        let spelling =
-            format!("call {}{stated} {hole}({})", context.type_name(result), given.join(", "));
+        let (result, hole) = (signature.result.0, Text::OPERAND);
+        // Only a variadic call states the type of its callee: `call i32 (ptr, ...) @printf(ptr %text)`.
+        let stated = signature.variadic.then(|| format!(" ({}...)", list(&fixed, "")));
+        let spelling = format!(
+            "call {}{} {hole}({})",
+            context.type_name(result),
+            stated.unwrap_or_default(),
+            list(&types, &format!(" {hole}")).trim_end_matches(", "),
+        );
 
         let address = self.function.constant(global.ty, Constant::Address(callee, 0));
         let operands = [address].into_iter().chain(arguments.iter().copied()).collect();

@@ -114,19 +114,26 @@ impl<'r> Lower<'r> {
 
     /// Whether the options of a loop include `mustprogress`.
     fn demands_progress<'p: 'r>(&self, node: &Metadata, parser: &mut Parser<'p>) -> bool {
-        const PROGRESS: &str = "!\"llvm.loop.mustprogress\"";
-        const LONGEST_OPTION: usize = 128;
         let (lower, options) = self.members(node, parser);
-        options.iter().skip(1).any(|option| {
-            // Parsing each option for each loop would cost more than the text is long.
-            let text = match option.kind {
-                MetadataKind::Reference if let Ok(item) = lower.definition_of(option.at) => item.of(self.tables.text),
-                _ => lower.text(option.at),
-            };
-            text.len() <= LONGEST_OPTION
-                && text.contains(PROGRESS)
-                && matches!(lower.members(option, parser), (lower, [name]) if lower.text(name.at) == PROGRESS)
-        })
+        options.iter().skip(1).any(|option| lower.is_progress_option(option, parser))
+    }
+
+    fn is_progress_option<'p: 'r>(&self, option: &Metadata, parser: &mut Parser<'p>) -> bool {
+        const PROGRESS: &str = "!\"llvm.loop.mustprogress\"";
+        /// Room for that name in a tuple, with any likely spacing.
+        const LONGEST_OPTION: usize = 128;
+        let text = match option.kind {
+            MetadataKind::Reference if let Ok(item) = self.definition_of(option.at) => {
+                item.of(self.tables.text)
+            }
+            _ => self.text(option.at),
+        };
+        // Parsing each option for each loop would cost more than the text is long.
+        if text.len() > LONGEST_OPTION || !text.contains(PROGRESS) {
+            return false;
+        }
+        let (lower, members) = self.members(option, parser);
+        matches!(members, [name] if lower.text(name.at) == PROGRESS)
     }
 
     /// Adds what an attachment says of an instruction whose result has type `ty`.

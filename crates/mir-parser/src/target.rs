@@ -50,24 +50,9 @@ const VARIANTS: &[(&str, &str, &str)] = &[
 /// The layout of a module that states `written`, which may be empty.
 pub(crate) fn layout(written: &str, triple: &str) -> String {
     let (architecture, system) = triple.split_once('-').unwrap_or((triple, ""));
-    let matches = |families: &str| families.split(' ').any(|family| triple.starts_with(family));
+    let matches = |families: &str| is_among(families, triple);
     let usual =
         LAYOUTS.iter().find(|(families, _)| matches(families)).map_or("", |(_, layout)| layout);
-    // The conditions on which LLVM's code generators add an alignment for `i128` to an old layout.
-    let is_upgraded = || match matches("x86_64 amd64") || matches(X86_32) {
-        true => {
-            let is_early = |part: &&str| part.starts_with(['m', 'p', 'i']);
-            let mut parts = written.split('-');
-            parts.next() == Some("e")
-                && !parts.skip_while(is_early).any(|part| is_early(&part))
-                && !system.contains("iamcu")
-        }
-        false => {
-            matches("powerpc64 ppc64 mips64 mipsisa64 sparc wasm")
-                && written.contains("-i64:64")
-                && !written.contains("-m:m")
-        }
-    };
     match written {
         "" if !usual.is_empty() => {
             let variants = VARIANTS.iter().filter(|(families, words, _)| {
@@ -80,9 +65,30 @@ pub(crate) fn layout(written: &str, triple: &str) -> String {
             };
             [usual, order].into_iter().chain(variants.map(|variant| variant.2)).collect()
         }
-        _ if !written.contains("i128") && is_upgraded() => {
+        _ if !written.contains("i128") && gains_wide_alignment(written, triple) => {
             format!("{written}-i128:128")
         }
         _ => written.into(),
     }
+}
+
+fn is_among(families: &str, triple: &str) -> bool {
+    families.split(' ').any(|family| triple.starts_with(family))
+}
+
+/// Whether LLVM's code generators add `i128:128` to `written`, a layout from before that was stated.
+fn gains_wide_alignment(written: &str, triple: &str) -> bool {
+    if is_among("x86_64 amd64", triple) || is_among(X86_32, triple) {
+        return has_usual_order(written) && !triple.contains("iamcu");
+    }
+    is_among("powerpc64 ppc64 mips64 mipsisa64 sparc wasm", triple)
+        && written.contains("-i64:64")
+        && !written.contains("-m:m")
+}
+
+/// Whether mangling, pointers and integers precede all else, as in `e-m:e-p:32:32-i64:64-f80:32`.
+fn has_usual_order(layout: &str) -> bool {
+    let leads = |part: &&str| part.starts_with(['m', 'p', 'i']);
+    let mut parts = layout.split('-');
+    parts.next() == Some("e") && !parts.skip_while(leads).any(|part| leads(&part))
 }

@@ -7,6 +7,7 @@ pub type StepId = usize;
 
 /// One operation on earlier steps. None can trap or give poison, provided that its inputs are frozen.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Step {
     /// A value from before the loop.
     Input(Value),

@@ -164,6 +164,7 @@ impl Emitter<'_> {
                 Step::Row(power, row) => {
                     powers.entry(power).or_insert_with(|| self.power(power, steps, &values))[*row]
                 }
+                _ => unreachable!("the solver and this pass are released together"),
             };
             values.push(value);
         }

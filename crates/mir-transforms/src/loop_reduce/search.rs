@@ -44,10 +44,10 @@ impl Offers {
     /// The offer that each group takes.
     fn best(&self, chosen: &[usize]) -> impl Iterator<Item = &Offer> {
         self.private.iter().enumerate().map(|(group, private)| {
-            let row =
+            let share_in =
                 |&candidate: &usize| self.shared[candidate * self.private.len() + group].as_ref();
-            let shared = chosen.iter().filter_map(row);
-            shared.fold(private, |best, offer| if offer.total < best.total { offer } else { best })
+            let shares = chosen.iter().filter_map(share_in);
+            shares.fold(private, |best, offer| if offer.total < best.total { offer } else { best })
         })
     }
 }
