@@ -16,6 +16,8 @@ use smallvec::smallvec;
 use super::{Linear, Term};
 
 const MAX_ROWS: usize = 120;
+/// Reading this many parts of rows takes about as long as one unit of the solver's fuel.
+const PARTS_PER_FUEL: usize = 8;
 
 pub(super) enum Verdict<'a> {
     Contradiction,
@@ -50,6 +52,7 @@ pub(super) fn eliminate<'a>(mut fresh: Vec<Linear<'a>>) -> Verdict<'a> {
             return Verdict::GaveUp;
         }
         let Some(unknown) = cheapest_unknown(&rows) else { return Verdict::NoContradiction(steps) };
+        let parts: usize = rows.iter().map(|row| row.parts.len()).sum();
         let own =
             |weight: i32, constant| Linear { parts: smallvec![(unknown, weight.into())], constant };
         let (mut lower, mut upper) =
@@ -58,7 +61,7 @@ pub(super) fn eliminate<'a>(mut fresh: Vec<Linear<'a>>) -> Verdict<'a> {
             if row.weight(unknown) > Some(&Whole::ZERO) { &mut lower } else { &mut upper }
                 .push(row);
         }
-        if !unknown.algebra.spend(2 * lower.len() * upper.len()) {
+        if !unknown.algebra.spend(2 * lower.len() * upper.len() + parts / PARTS_PER_FUEL) {
             return Verdict::GaveUp;
         }
         let weight = |row: &Linear<'a>| row.weight(unknown).cloned().unwrap_or_default();
@@ -85,4 +88,19 @@ fn cheapest_unknown<'a>(rows: &[Linear<'a>]) -> Option<Term<'a>> {
     let costs =
         uses.into_iter().map(|(unknown, [lower, upper, heavy])| (heavy, lower * upper, unknown));
     costs.min().map(|(.., unknown)| unknown)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Algebra, Format};
+    use super::*;
+
+    /// Each of its 1,000 steps reads all that is left of the row.
+    #[test]
+    fn a_long_row_costs_fuel_for_its_length() {
+        let algebra = Algebra::new(20_000);
+        let parts = (0..1000).map(|_| (algebra.variable(Format::unsigned(8)), Whole::from(-1)));
+        let row = Linear::new(parts.collect(), Whole::ZERO);
+        assert!(matches!(eliminate(vec![row]), Verdict::GaveUp));
+    }
 }
