@@ -145,6 +145,7 @@ sentences! {
         Widened { width: u32 } =>
             "it never wraps, so it can count in i{width}, and its extensions leave the loop",
         ChangesNothing => "it always equals a value that it is computed from",
+        PlainIncrement => "it matters only if the loop goes on, and then adds a fixed step",
         Merged { survivor: String } => "it moves in step with {survivor}, and is computed from it",
         PlainTest { counter: String } =>
             "the loop now ends when {counter} equals its last value, the plainest form of the test",

@@ -1,7 +1,7 @@
 //! What ends a loop: one shape for each way of counting trips.
 
 use mir_ir::BinaryOp::{AShr, Add, And, LShr, Mul, Or, SDiv, Shl, Sub, UDiv};
-use mir_ir::{Predicate, Sign};
+use mir_ir::{Intrinsic, Predicate, Sign};
 
 use super::writer::{Term, Variable, Writer, number};
 
@@ -26,6 +26,7 @@ pub const CONTROLS: &[(u32, Shape)] = &[
     (3, quadratic),
     (3, overflow_check),
     (3, inclusive_range),
+    (5, stepping_test),
     (2, stepped_range),
     (2, table_search),
     (2, anything),
@@ -286,6 +287,41 @@ fn inclusive_range(writer: &mut Writer) -> Control {
             if writer.chance(50) { more } else { writer.select(&more, &was_live, &number(1, 0)) };
         writer.set(live, &is_live);
     })
+}
+
+/// Rust's `Range::next`: the test itself moves the counter, unless that has reached the bound.
+fn stepping_test(writer: &mut Writer) -> Control {
+    let Counter { variable, predicate, step } = Counter::any(writer);
+    let (width, form) = (variable.width, writer.rng.u8(..5));
+    let (bound, first) = (writer.operand(width, 40), writer.operand(width, 50));
+    let item = new_counter(writer, &first);
+    let test = move |writer: &mut Writer| {
+        let old = writer.get(variable);
+        let more = writer.compare(predicate, &old, &bound);
+        step(writer);
+        let stepped = writer.get(variable);
+        let new = match form {
+            0 => writer.select(&more, &stepped, &old),
+            1 => {
+                let sign = writer.any_sign();
+                let stride = writer.extend(&more, width, sign);
+                writer.binary(Add, &old, &stride)
+            }
+            2 => {
+                let distance = writer.binary(Sub, &stepped, &old);
+                let stride = writer.select(&more, &distance, &number(width, 0));
+                writer.binary(Add, &stride, &old)
+            }
+            _ => {
+                let op = if form == 3 { Intrinsic::USubSat } else { Intrinsic::UAddSat };
+                writer.intrinsic(op, &[&old, &number(width, 1)])
+            }
+        };
+        writer.set(item, &old);
+        writer.set(variable, &new);
+        more
+    };
+    control(test, |_| {})
 }
 
 /// Rust's `step_by`, which also ends when the counter wraps.

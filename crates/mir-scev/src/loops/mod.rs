@@ -18,6 +18,7 @@ mod counts;
 mod effects;
 mod exit;
 mod exit_value;
+mod going_on;
 mod phi;
 mod poison;
 mod search;

@@ -62,7 +62,7 @@ impl Scev<'_> {
     }
 
     fn solve_phi(&self, phi: Value, l: Loop) -> Result<Info, Opaque> {
-        let (header, own) = (self.flow.header(l), self.info(phi));
+        let header = self.flow.header(l);
         let (outside, inside) = self.phi_entries(phi, l);
         let agreed = |entries: &Entries| {
             let infos =
@@ -70,6 +70,21 @@ impl Scev<'_> {
             self.common(infos).ok_or(Opaque::Choice)
         };
         let (start, back) = (agreed(&outside)?, agreed(&inside)?);
+        self.solve_from(phi, l, [start, back], &inside).or_else(|why| {
+            let back = self.when_going_on(phi, inside[0].1, l).ok_or(why)?;
+            self.solve_from(phi, l, [start, back], &inside).or(Err(why))
+        })
+    }
+
+    /// Solves `phi` from its first value and from what the entries `inside` bring round.
+    fn solve_from(
+        &self,
+        phi: Value,
+        l: Loop,
+        [start, back]: [Info; 2],
+        inside: &Entries,
+    ) -> Result<Info, Opaque> {
+        let own = self.info(phi);
         let relies_on_flags = start.relies_on_flags || back.relies_on_flags;
         let step = self.sub(back.expr, own.expr);
         if back.base == own.base && self.as_polynomial(&step, l).is_some() {
@@ -79,7 +94,7 @@ impl Scev<'_> {
                 return Ok(Info { relies_on_flags, ..start });
             }
             let steady = Sign::BOTH.iter().fold(Wraps::default(), |wraps, &sign| {
-                let stride = self.true_increment(phi, &inside, sign);
+                let stride = self.true_increment(phi, inside, sign);
                 wraps.or(self.wraps_by_stride(stride, self.width(expr), sign, inside[0].1))
             });
             return Ok(Info { expr, relies_on_flags, steady, remembers_poison: true, ..start });
