@@ -107,3 +107,17 @@ fn a_wrong_exit_value_is_caught() {
     );
     assert_eq!(breach(&text, ["%square, 5", "%square, 6"]), Some(Breach::ExitValue));
 }
+
+#[test]
+fn a_global_that_a_narrow_pointer_cannot_reach_refutes_nothing() {
+    let text = "
+        target datalayout = \"p:16:16\"
+        @table = global [2 x i8] undef
+        define void @f(i16 %i, i1 %reads) {
+        entry: br i1 %reads, label %read, label %done
+        read:  %at = getelementptr i8, ptr @table, i16 %i
+               br label %done
+        done:  ret void
+        }";
+    assert_eq!(breach(text, ["%at", "%at"]), None);
+}

@@ -77,7 +77,11 @@ impl Valuation for Moment<'_> {
     }
 
     fn global(&mut self, global: GlobalId) -> Option<Int> {
-        Some(Int::new(64, self.audit.program.address_of(global).address.into()))
+        let (context, address) =
+            (self.audit.scev.function().context(), self.audit.program.address_of(global).address);
+        // The interpreter has no room for a global behind a very narrow pointer.
+        let width = context.scalar_width(context.global(global).ty)?;
+        Int::fits(&address.into(), width, Sign::Unsigned).then(|| Int::new(64, address.into()))
     }
 }
 
