@@ -34,7 +34,7 @@ struct Slot {
     alloca: Value,
     /// By offset, and for one offset in the order of the flow.
     accesses: Vec<Access>,
-    /// Its addresses, lifetime markers and debug records.
+    /// Its addresses, lifetime markers and debug declarations.
     mentions: Vec<Value>,
 }
 
@@ -174,7 +174,10 @@ fn find_slots(flow: &Flow) -> Vec<Slot> {
                     Inst::Store([value, _], access) if !access.volatile && value != pointer => {
                         note(function.ty(value), Some(value));
                     }
-                    Inst::Record(..) => slot.mentions.push(user),
+                    // Another record stays, to say that what it described is gone.
+                    Inst::Record(_, text) => {
+                        slot.mentions.extend(declares(function.text(text)).then_some(user))
+                    }
                     _ if addresses[user].is_some() || marks_lifetime(inst) => {
                         slot.mentions.push(user)
                     }
@@ -188,6 +191,10 @@ fn find_slots(flow: &Flow) -> Vec<Slot> {
         slot.is_divisible(function).then_some(slot)
     };
     slots.into_iter().flatten().filter_map(divisible).collect()
+}
+
+fn declares(record: &str) -> bool {
+    record.split('(').next().is_some_and(|kind| kind.trim_end().ends_with("declare"))
 }
 
 fn marks_lifetime(inst: &Inst) -> bool {

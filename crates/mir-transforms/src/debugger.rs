@@ -1,4 +1,4 @@
-//! Debug records of code that could run, and is removed.
+//! Keeping what a debugger shows true, when code is removed, skipped or moved.
 //!
 //! ```text
 //!   #dbg_value(i32 7, !s)                   #dbg_value(i32 7, !s)
@@ -13,33 +13,59 @@
 use mir_ir::{Block, Constant, Function, Inst, Operands, Place, Text, Value};
 use rustc_hash::FxHashSet;
 
-/// The records in `blocks` that give a variable a value, one for each variable and source line.
-pub(crate) fn find(function: &Function, blocks: &[Block]) -> Vec<Value> {
-    let mut seen = FxHashSet::default();
-    let is_new = |&record: &Value| {
-        Assignment::of(function, record)
-            .is_some_and(|it| seen.insert((it.rest, function.location(record))))
-    };
-    let lines = blocks.iter().flat_map(|&block| function.lines(block));
-    lines.map(|(record, _)| record).filter(is_new).collect()
+/// The records in `blocks` that give a variable a value.
+pub(crate) fn records_in(function: &Function, blocks: &[Block]) -> Vec<Value> {
+    let lines = blocks.iter().flat_map(|&block| function.lines(block)).map(|(line, _)| line);
+    lines.filter(|&line| Assignment::of(function, line).is_some()).collect()
 }
 
-/// Moves `records` to `place`, where they say that their variables have no known value.
+/// The records that name a value which `is_false` in their block.
+pub(crate) fn records_naming(
+    function: &Function,
+    is_false: impl Fn(Value, Block) -> bool,
+) -> Vec<Value> {
+    let mut records = Vec::new();
+    for block in function.blocks() {
+        let names_one = |(_, inst): &(Value, &Inst)| matches!(inst, Inst::Record(operands, _) if operands.iter().any(|&it| is_false(it, block)));
+        records.extend(function.lines(block).filter(names_one).map(|(record, _)| record));
+    }
+    records
+}
+
+/// Moves `records` to `place`, where they say that their variables have no known value. One for each
+/// variable and source line is enough.
 pub(crate) fn retire(function: &mut Function, records: &[Value], place: Place) {
-    for &record in records {
-        let Some(Assignment { opening, rest }) = Assignment::of(function, record) else { continue };
-        // A constant is no operand, so the value is replaced in the spelling.
-        let wrapper = if opening.starts_with('#') { "" } else { "metadata " };
-        let spelling = format!("{opening}({wrapper}i1 poison{rest}");
-        let operands = function.operands(record);
-        let addresses =
-            Operands::from(&operands[operands.len() - rest.matches(Text::OPERAND).count()..]);
-        let gone = addresses
-            .iter()
-            .map(|&it| function.constant(function.ty(it), Constant::Poison))
-            .collect();
-        *function.inst_mut(record) = Inst::Record(gone, function.add_text(&spelling));
+    let mut seen = FxHashSet::default();
+    let (kept, spare): (Vec<Value>, Vec<Value>) = records.iter().partition(|&&record| {
+        seen.insert((Assignment::of(function, record).map(|it| it.rest), function.location(record)))
+    });
+    spare.into_iter().for_each(|record| function.remove(record));
+    for record in kept {
+        forget(function, record);
         function.place(record, place);
+    }
+}
+
+/// Makes `record` say that its variable has no known value.
+pub(crate) fn forget(function: &mut Function, record: Value) {
+    let Some(Assignment { opening, rest }) = Assignment::of(function, record) else { return };
+    // A constant is no operand, so the value is replaced in the spelling.
+    let wrapper = if opening.starts_with('#') { "" } else { "metadata " };
+    let spelling = format!("{opening}({wrapper}i1 poison{rest}");
+    let operands = function.operands(record);
+    let addresses =
+        Operands::from(&operands[operands.len() - rest.matches(Text::OPERAND).count()..]);
+    let gone =
+        addresses.iter().map(|&it| function.constant(function.ty(it), Constant::Poison)).collect();
+    *function.inst_mut(record) = Inst::Record(gone, function.add_text(&spelling));
+}
+
+/// Moves an instruction to another block. It loses its source line, or a breakpoint on that line would
+/// stop there. A call keeps it, since LLVM requires one of a call that may be inlined.
+pub(crate) fn move_away(function: &mut Function, value: Value, place: Place) {
+    function.place(value, place);
+    if !matches!(function.inst(value), Some(Inst::Call(_))) {
+        function.set_location(value, "");
     }
 }
 

@@ -12,6 +12,7 @@ mod compare;
 mod exit_test;
 mod exit_values;
 mod exits;
+mod increment;
 mod merge;
 mod predicate;
 mod sink;
@@ -32,6 +33,7 @@ const STEPS: [fn(&mut Round); 4] = [
     |round| {
         round.refuse_uncounted();
         round.simplify_users();
+        round.simplify_increments();
         round.fold_exits();
         round.rewrite_exit_values();
         round.strengthen_flags();
@@ -70,10 +72,12 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
                 break;
             }
         }
+        let skipped = predicate::SkippedRecords::find(&flow, &round.shortened);
         let plan = round.ex.finish();
         drop(scev);
         has_settled &= !plan.decisions().any(changes_the_way_out);
         changed |= plan.apply(function, cx);
+        skipped.into_iter().for_each(|records| records.retire(function));
     }
     (cx.has_settled, cx.has_folded_exits) = (has_settled, true);
     changed | sink::sink_invariants(function, cx)
@@ -141,6 +145,8 @@ struct Round<'a, 'o> {
     facts: &'a Facts,
     /// The values whose flags this or an earlier round has tried to prove.
     tried: &'a mut ValueMap<bool>,
+    /// The loops that now leave on their first trip, if by certain exits.
+    shortened: Vec<Loop>,
     ex: Expander<'a>,
     cx: &'a mut PassContext<'o>,
 }
@@ -154,7 +160,16 @@ impl<'a, 'o> Round<'a, 'o> {
     ) -> Self {
         let mut ex = Expander::new(scev);
         ex.old_flags = OldFlags::Keep;
-        Round { scev, flow: scev.flow(), function: scev.function(), facts, tried, ex, cx }
+        Round {
+            scev,
+            flow: scev.flow(),
+            function: scev.function(),
+            facts,
+            tried,
+            shortened: Vec::new(),
+            ex,
+            cx,
+        }
     }
 
     /// Whether `l` has no effect and ends.

@@ -26,6 +26,7 @@
 
 mod closed_form;
 mod dce;
+mod debugger;
 mod duplicate;
 mod early_cse;
 mod expand;
@@ -40,7 +41,6 @@ mod options;
 mod pass;
 mod pipeline;
 mod plan;
-mod records;
 mod remark;
 mod runner;
 mod simplifycfg;

@@ -17,7 +17,7 @@ use mir_ir::{Type, Value, ValueMap};
 use mir_ssa::{Flow, Loop, LoopMap};
 use smallvec::SmallVec;
 
-use crate::{Decision, PassContext, Refusal};
+use crate::{Decision, PassContext, Refusal, debugger};
 
 pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     let flow = cx.flow(function);
@@ -61,7 +61,9 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
             }
         }
     }
-    moves.iter().for_each(|&(value, preheader)| function.place(value, Place::End(preheader)));
+    for &(value, preheader) in &moves {
+        debugger::move_away(function, value, Place::End(preheader));
+    }
     !moves.is_empty()
 }
 

@@ -24,7 +24,7 @@ use mir_ssa::{Flow, Loop, LoopMap, remove_unreachable};
 
 use crate::expand::only_entry;
 use crate::idle::{Business, add_endless, find_effects, has_effect};
-use crate::{Decision, PassContext, Refusal, dce, records};
+use crate::{Decision, PassContext, Refusal, dce, debugger};
 
 /// What happens to one loop.
 enum Surgery {
@@ -85,7 +85,7 @@ fn decide(flow: &Flow, cx: &mut PassContext) -> (Vec<Surgery>, Vec<Value>) {
             (None, Some(preheader), _) => {
                 let exit = flow.exit_edges(l).first().copied();
                 let why = exit.map_or(Decision::EndlessIsUndefined, |_| Decision::DeletedLoop);
-                let records = records::find(function, flow.blocks(l));
+                let records = debugger::records_in(function, flow.blocks(l));
                 (Surgery::Bypass { preheader, header, exit, records }, why)
             }
             (_, Some(from), _) if first_trip::is_never_reached(flow, from) => {
@@ -198,7 +198,7 @@ impl Surgery {
     fn perform(&self, function: &mut Function) {
         match *self {
             Surgery::Bypass { preheader, header, exit: Some((exiting, exit)), ref records } => {
-                records::retire(function, records, Place::End(preheader));
+                debugger::retire(function, records, Place::End(preheader));
                 function.redirect(preheader, header, exit);
                 function.edit_phis(exit, |phi| {
                     *phi = phi.get(exiting).map(|value| (preheader, value)).into_iter().collect();

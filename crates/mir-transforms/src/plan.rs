@@ -225,6 +225,10 @@ impl Plan {
             function.place(value, Place::Before(new.spot.before));
             function.set_flags(value, new.flags);
             function.inherit_position(value, new.origin.unwrap_or(new.spot.before));
+            // A breakpoint on the line of its origin must not stop in another block.
+            if new.origin.is_some_and(|origin| function.block_of(origin) != Some(new.spot.block)) {
+                function.set_location(value, "");
+            }
             made.insts.push(value);
         }
         for (new, &phi) in

@@ -17,12 +17,13 @@ use crate::values::Info;
 use crate::{Kind, Point, Scev};
 
 impl Scev<'_> {
-    /// What `back` brings round to `phi`, if the test in the latch of `l` may tell more of it.
+    /// What `back` brings round to `phi`, if the test in the latch of `l` tells more of it.
     pub(super) fn when_going_on(&self, phi: Value, back: Value, l: Loop) -> Option<Info> {
         let (function, header, latch) = (self.function, self.flow.header(l), self.flow.latch(l)?);
         let (_, &Inst::Branch(test, [yes, no])) = function.terminator(latch)? else { return None };
-        if yes == no || self.flow.users(test).len() == 1 && !function.operands(test).contains(&phi)
-        {
+        // Most tests have nothing to do with the phi, and are not worth a search.
+        let may_matter = self.flow.users(test).len() > 1 || function.operands(test).contains(&phi);
+        if yes == no || !may_matter {
             return None;
         }
         let chosen_arm = |value| match function.inst(value)? {
@@ -33,7 +34,8 @@ impl Scev<'_> {
             }
             _ => None,
         };
-        let mut info = chosen_arm(back).unwrap_or_else(|| self.seen_from(back, latch));
+        let on_any_trip = self.seen_from(back, latch);
+        let mut info = chosen_arm(back).unwrap_or(on_any_trip);
         info.expr = self.substitute(info.expr, |part| match *self.kind(part) {
             _ if self.is_invariant(part, l) => Some(part),
             Kind::Value(leaf) if leaf == test => Some(self.int(1, (yes == header).into())),
@@ -49,6 +51,6 @@ impl Scev<'_> {
             }
             _ => None,
         });
-        Some(info)
+        (info.expr != on_any_trip.expr).then_some(info)
     }
 }

@@ -72,7 +72,7 @@ impl Scev<'_> {
         let (start, back) = (agreed(&outside)?, agreed(&inside)?);
         self.solve_from(phi, l, [start, back], &inside).or_else(|why| {
             let back = self.when_going_on(phi, inside[0].1, l).ok_or(why)?;
-            self.solve_from(phi, l, [start, back], &inside).or(Err(why))
+            self.solve_from(phi, l, [start, back], &inside)
         })
     }
 

@@ -19,7 +19,7 @@ use mir_ssa::{Flow, Loop, LoopMap, remove_unreachable};
 use rustc_hash::FxHashMap;
 
 use crate::plan::Op;
-use crate::{Decision, PassContext, Refusal, records};
+use crate::{Decision, PassContext, Refusal, debugger};
 
 /// The most instructions that replace one nest.
 const MAX_INSTRUCTIONS: usize = 600;
@@ -33,7 +33,12 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
         match (!dies[l]).then(|| plan(&flow, l)) {
             Some(Ok((preheader, form, decision))) => {
                 cx.remark(function, header, decision);
-                plans.push((preheader, header, form, records::find(function, flow.blocks(l))));
+                plans.push((
+                    preheader,
+                    header,
+                    form,
+                    debugger::records_in(function, flow.blocks(l)),
+                ));
                 dies[l] = true;
             }
             Some(Err(refusal)) => cx.remark(function, header, refusal),
@@ -41,7 +46,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
         }
     }
     for (preheader, header, form, records) in &plans {
-        records::retire(function, records, Place::End(*preheader));
+        debugger::retire(function, records, Place::End(*preheader));
         replace(function, *preheader, *header, form);
     }
     !plans.is_empty() && remove_unreachable(function, &mut cx.flows)

@@ -57,7 +57,7 @@ impl Round<'_, '_> {
         }
     }
 
-    fn step(&self, counter: OldCounter, l: Loop) -> Option<&Int> {
+    pub(super) fn step(&self, counter: OldCounter, l: Loop) -> Option<&Int> {
         self.scev.as_constant(self.scev.as_affine(counter.expr, l)?[1])
     }
 

@@ -29,7 +29,7 @@ const OFFSET_BUDGET: u32 = 2;
 #[derive(Clone, Copy)]
 pub(super) struct OldCounter {
     pub phi: Value,
-    /// What comes round the back edge.
+    /// What comes round the back edge. On the last trip it need not be one step ahead.
     pub next: Value,
     pub expr: Expr,
 }

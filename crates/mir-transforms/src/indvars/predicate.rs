@@ -9,14 +9,14 @@
 //! The exit with the least count is the one that is taken, and of equals the first. If the trips
 //! before that cannot be observed, the loop may as well leave by it on the first.
 
-use mir_ir::{BinaryOp, Intrinsic, Place, Predicate, Sign};
+use mir_ir::{BinaryOp, Block, BlockMap, Function, Intrinsic, Place, Predicate, Sign, Value};
 use mir_scev::{ExitCount, LoopCounts, NoCount, Rule, Scev};
-use mir_ssa::Loop;
+use mir_ssa::{Flow, Loop};
 
 use super::{ExitBranch, Round};
 use crate::expand::{Poison, only_entry};
 use crate::plan::{Op, Operand};
-use crate::{Decision, Refusal};
+use crate::{Decision, Refusal, debugger};
 
 /// What choosing the exit may cost, for each exit of the loop.
 const BUDGET_PER_EXIT: u32 = 8;
@@ -34,6 +34,41 @@ pub(super) fn needs_the_solver(scev: &Scev) -> bool {
     choices.flat_map(LoopCounts::exits).any(|exit| exit.rule() == Some(Rule::FirstFlip))
 }
 
+/// The debug records that are false once some loops may skip their trips.
+pub(super) struct SkippedRecords {
+    /// Those in each loop, with its preheader.
+    inside: Vec<(Block, Vec<Value>)>,
+    /// Those anywhere that name a value of such a loop.
+    naming: Vec<Value>,
+}
+
+impl SkippedRecords {
+    pub(super) fn find(flow: &Flow, loops: &[Loop]) -> Option<Self> {
+        loops.first()?;
+        let (function, mut is_skipped, mut inside) =
+            (flow.function(), BlockMap::<bool>::default(), Vec::new());
+        for &l in loops {
+            // An inner loop goes with the one around it, which comes first.
+            if !is_skipped[flow.header(l)] {
+                flow.blocks(l).iter().for_each(|&block| is_skipped[block] = true);
+                inside.extend(
+                    flow.preheader(l)
+                        .map(|it| (it, debugger::records_in(function, flow.blocks(l)))),
+                );
+            }
+        }
+        let is_false = |value, _| function.block_of(value).is_some_and(|home| is_skipped[home]);
+        Some(Self { inside, naming: debugger::records_naming(function, is_false) })
+    }
+
+    pub(super) fn retire(self, function: &mut Function) {
+        self.naming.into_iter().for_each(|record| debugger::forget(function, record));
+        for (preheader, records) in self.inside {
+            debugger::retire(function, &records, Place::End(preheader));
+        }
+    }
+}
+
 impl Round<'_, '_> {
     pub(super) fn predicate_exits(&mut self) {
         for l in self.simple_loops() {
@@ -42,11 +77,12 @@ impl Round<'_, '_> {
                 && self.does_the_exit_matter(l)
                 && self.is_idle(l)
                 && self.flow.is_closed(l)
-            {
-                self.attempt(self.flow.header(l), |round, mark| {
+                && self.attempt(self.flow.header(l), |round, mark| {
                     round.predicate(l)?;
                     round.within_budget(mark, BUDGET_PER_EXIT * counts.exits().len() as u32)
-                });
+                })
+            {
+                self.shortened.push(l);
             }
         }
     }

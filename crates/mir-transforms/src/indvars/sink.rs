@@ -8,21 +8,31 @@ use std::cell::LazyCell;
 
 use mir_ir::{Block, Function, Inst, Place, Value, ValueMap};
 use mir_ssa::Flow;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Decision, PassContext};
+use crate::{Decision, PassContext, debugger};
 
 pub(super) fn sink_invariants(function: &mut Function, cx: &mut PassContext) -> bool {
-    let moves = find_moves(&cx.flow(function));
+    let flow = cx.flow(function);
+    let moves = find_moves(&flow);
+    if moves.is_empty() {
+        return false;
+    }
+    let exit_of = FxHashMap::from_iter(moves.iter().copied());
+    let is_too_early =
+        |value, block| exit_of.get(&value).is_some_and(|&exit| !flow.dominates(exit, block));
+    for record in debugger::records_naming(function, is_too_early) {
+        debugger::forget(function, record);
+    }
     for moves in moves.chunk_by(|a, b| a.1 == b.1) {
         let mut place = Place::AfterPhis(moves[0].1);
         for &(value, _) in moves {
             cx.remark(function, value, Decision::Sunk);
-            function.place(value, place);
+            debugger::move_away(function, value, place);
             place = Place::Before(value);
         }
     }
-    !moves.is_empty()
+    true
 }
 
 /// Each instruction with its new block, users before what they use.

@@ -11,12 +11,12 @@
 //! Sound because each fact holds whenever the operands are not poison, and if one is, so is the old
 //! result.
 
-use mir_ir::{BinaryOp, Flags, Inst, Intrinsic, Place, Predicate, Sign, Type, Value};
+use mir_ir::{BinaryOp, Flags, Inst, Intrinsic, Place, Predicate, Sign, Value};
 use mir_scev::Point;
 
 use super::Round;
 use crate::Decision;
-use crate::expand::{Poison, has_room, header_entries, proved_flags};
+use crate::expand::{has_room, proved_flags};
 use crate::plan::{Op, Operand};
 
 /// The most that it may cost to compute a value before its loop instead.
@@ -50,33 +50,7 @@ impl Round<'_, '_> {
             }
             _ => None,
         };
-        let simpler = simpler.or_else(|| self.identity(value)).or_else(|| self.invariant(value));
-        simpler.or_else(|| self.plain_increment(value))
-    }
-
-    /// `%i + 1` for a `%i + zext(%more)` that nothing but the counter `%i` uses.
-    fn plain_increment(&mut self, value: Value) -> Simpler {
-        let (scev, place) = (self.scev, Place::Before(value));
-        let &[phi] = self.flow.users(value) else { return None };
-        let (l, _) = header_entries(self.flow, phi)?;
-        let counter = scev.expr(phi)?;
-        let step = scev.as_constant(scev.as_affine(counter, l)?[1])?;
-        if self.flow.loop_of(self.home(value)) != Some(l)
-            || self.function.phi(value).is_some()
-            || scev.expr(value) == scev.next(counter, l)
-        {
-            return None;
-        }
-        // A sum that comes round is the counter's next value, so it wraps only if that does.
-        let signs =
-            Sign::BOTH.into_iter().filter(|&sign| scev.no_wrap(counter, sign.into()).is_some());
-        let (op, flags) = match scev.base(phi) {
-            Some(_) => (Op::Gep(Type::Int(8)), Flags::empty()),
-            None => (Op::Binary(BinaryOp::Add), signs.map(Flags::no_wrap).collect()),
-        };
-        let operands =
-            [self.ex.reuse(phi, place, Poison::Like(value))?, self.ex.constant(step.clone())];
-        Some((self.ex.emit_here(op, &operands, flags, place), Decision::PlainIncrement))
+        simpler.or_else(|| self.identity(value)).or_else(|| self.invariant(value))
     }
 
     /// What `value` is computed from, if a mask or a pair of casts has changed nothing.

@@ -5,7 +5,7 @@ use mir_ssa::Flow;
 use rustc_hash::FxHashSet;
 
 use super::{can_redirect, has_narrow_phis, jump_target, retreats};
-use crate::{PassContext, records};
+use crate::{PassContext, debugger};
 
 /// Joins each block to a sole predecessor that jumps to it, and drops the phis that have one entry.
 /// No block may be unreachable.
@@ -87,7 +87,7 @@ pub(super) fn bypass_blocks(function: &mut Function, cx: &mut PassContext) -> bo
         if last_bypassed.replace(block) != Some(block) {
             let last_phi = function.phis(target).last().map(|(phi, _)| phi);
             let place = last_phi.map_or(Place::Start(target), Place::After);
-            records::retire(function, &records::find(function, &[block]), place);
+            debugger::retire(function, &debugger::records_in(function, &[block]), place);
         }
         if let ([Some((old, _)), Some((new, _))], true) =
             ([block, from].map(|b| function.terminator(b)), is_latch)

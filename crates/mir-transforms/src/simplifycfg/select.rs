@@ -16,7 +16,7 @@ use mir_ir::{Block, Function, Inst, Place, Value};
 use mir_ssa::{Flow, derived_name};
 
 use super::{has_narrow_phis, jump_target, narrow_branch};
-use crate::{PassContext, records};
+use crate::{PassContext, debugger};
 
 /// The most instructions that one side may run early, and the most selects for one branch.
 const MAX_SIZE: usize = 4;
@@ -94,9 +94,9 @@ pub(super) fn can_run_early(flow: &Flow, block: Block) -> bool {
 /// Moves what `block` computes to the end of `head`. The variables that it sets have no known value
 /// from there on, as its debug records hold on one path only.
 pub(super) fn run_early(function: &mut Function, block: Block, head: Block) {
-    records::retire(function, &records::find(function, &[block]), Place::End(head));
+    debugger::retire(function, &debugger::records_in(function, &[block]), Place::End(head));
     let body = function.insts(block).filter(|(_, inst)| !inst.is_terminator());
     for value in body.map(|(value, _)| value).collect::<Vec<_>>() {
-        function.place(value, Place::End(head));
+        debugger::move_away(function, value, Place::End(head));
     }
 }
