@@ -48,7 +48,8 @@ impl PipelineError {
 }
 
 impl Pipeline {
-    /// Reads a pipeline that may name `extra` passes as well as those of [`PASSES`].
+    /// Reads a pipeline that may name `extra` passes as well as those of [`PASSES`]. An extra pass
+    /// keeps its name even if that is taken, so a later release cannot displace it.
     pub fn parse_with(text: &str, extra: &[Pass]) -> Result<Pipeline, PipelineError> {
         let mut parser = Parser { rest: text, extra };
         let steps = parser.list(0)?;
@@ -101,7 +102,9 @@ impl Parser<'_> {
             match name {
                 "" => return Err(self.expected("the name of a pass")),
                 _ if self.eat('(') => steps.extend(self.group(name, depth + 1)?),
-                "default" => steps.extend(Pipeline::default().steps),
+                "default" if self.own_pass(name).is_none() => {
+                    steps.extend(Pipeline::default().steps)
+                }
                 _ => steps.push(Step::Once(self.pass(name)?)),
             }
             if !self.eat(',') {
@@ -126,11 +129,16 @@ impl Parser<'_> {
     }
 
     fn pass(&self, name: &str) -> Result<Pass, PipelineError> {
-        let name = ALIASES.iter().find(|alias| alias.0 == name).map_or(name, |alias| alias.1);
+        let usual = ALIASES.iter().find(|alias| alias.0 == name).map_or(name, |alias| alias.1);
         let passes = || self.extra.iter().chain(PASSES);
-        passes().find(|pass| pass.name() == name).copied().ok_or_else(|| {
+        let found = self.own_pass(name).or_else(|| passes().find(|pass| pass.name() == usual));
+        found.copied().ok_or_else(|| {
             PipelineError::unknown("pass", name, passes().map(Pass::name).chain(["default"]))
         })
+    }
+
+    fn own_pass(&self, name: &str) -> Option<&Pass> {
+        self.extra.iter().find(|pass| pass.name() == name)
     }
 }
 
@@ -151,6 +159,13 @@ mod tests {
         let pipeline: Pipeline =
             "function(lcssa, loop-mssa(lcssa,verify) ),verify".parse().unwrap();
         assert_eq!(outline(&pipeline.steps), "lcssa [lcssa verify] verify");
+    }
+
+    #[test]
+    fn an_extra_pass_keeps_a_name_that_is_taken() {
+        let extra = ["sroa", "default"].map(|name| Pass::new(name, "do nothing", |_, _| false));
+        let pipeline = Pipeline::parse_with("sroa,default,adce", &extra).unwrap();
+        assert_eq!(outline(&pipeline.steps), "sroa default dce");
     }
 
     #[test]
