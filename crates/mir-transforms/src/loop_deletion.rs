@@ -76,7 +76,7 @@ fn decide(flow: &Flow, cx: &mut PassContext) -> (Vec<Surgery>, Vec<Value>) {
                 || asks_counts && scev.counts(l).constant_max().is_some_and(Int::is_zero))
     };
 
-    let mut surgeries = Vec::new();
+    let (mut surgeries, mut branches) = (Vec::new(), first_trip::DecidedBranches::default());
     for l in
         flow.loops().filter(|&l| flow.parent(l).is_none_or(|around| marks.kept[around].is_some()))
     {
@@ -88,7 +88,7 @@ fn decide(flow: &Flow, cx: &mut PassContext) -> (Vec<Surgery>, Vec<Value>) {
                 let records = debugger::records_in(function, flow.blocks(l));
                 (Surgery::Bypass { preheader, header, exit, records }, why)
             }
-            (_, Some(from), _) if first_trip::is_never_reached(flow, from) => {
+            (_, Some(from), _) if branches.never_reach(flow, from) => {
                 (Surgery::Cut { from, header }, Decision::NeverEntered)
             }
             (_, Some(_), Some(from)) if never_repeats(l, from) => {

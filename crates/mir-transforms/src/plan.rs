@@ -196,7 +196,11 @@ impl Plan {
             match *edit {
                 Edit::Incoming { phi, from, value } => {
                     let value = replacements.resolve(made.value(value));
-                    function.phi_mut(made.value(phi)).set(from, value);
+                    match phi {
+                        Operand::Old(phi) => function.phi_mut(phi).set(from, value),
+                        // A new phi is given each entry once, so there is none to search for.
+                        new => function.phi_mut(made.value(new)).extend([(from, value)]),
+                    }
                 }
                 Edit::DropFlags(value, flags) => {
                     function.set_flags(value, function.flags(value) - flags);

@@ -18,15 +18,21 @@ use crate::simplifycfg::decided_target;
 /// The most blocks of one loop that are walked, so that a deep nest costs linear time.
 const MAX_BLOCKS: usize = 64;
 
-/// Whether every edge to `block` is one that a constant condition rules out.
-pub(super) fn is_never_reached(flow: &Flow, block: Block) -> bool {
-    let function = flow.function();
-    let goes_elsewhere = |&from: &Block| {
+/// The one target of each branch on a constant. Many loops may ask about one large `switch`.
+#[derive(Default)]
+pub(super) struct DecidedBranches(FxHashMap<Block, Option<Block>>);
+
+impl DecidedBranches {
+    /// Whether every edge to `block` is one that a constant condition rules out.
+    pub(super) fn never_reach(&mut self, flow: &Flow, block: Block) -> bool {
+        let function = flow.function();
         let known = |value| function.as_int(value).cloned();
-        let only = function.terminator(from).and_then(|(_, branch)| decided_target(branch, known));
-        only.is_some_and(|target| target != block)
-    };
-    block != function.entry() && flow.predecessors(block).iter().all(goes_elsewhere)
+        let goes_elsewhere = |&from: &Block| {
+            let decide = || decided_target(function.terminator(from)?.1, known);
+            self.0.entry(from).or_insert_with(decide).is_some_and(|target| target != block)
+        };
+        block != function.entry() && flow.predecessors(block).iter().all(goes_elsewhere)
+    }
 }
 
 /// Whether the first trip of `l` never takes the back edge from `latch`.
