@@ -15,7 +15,8 @@ use super::lower::Lowering;
 use super::nest::Nest;
 use super::screen::tested_phis;
 use super::{Step, StepId};
-use crate::{BitCount, Expr, Scev};
+use crate::facts::Comparison;
+use crate::{BitCount, Expr, Kind, Scev};
 
 /// The work that one test may take.
 const FUEL: usize = 20_000;
@@ -47,10 +48,46 @@ impl Scev<'_> {
         let flip = flip.as_ref().filter(|flip| flip.is_sure || must_leave)?;
         let mut exprs = Vec::new();
         for step in &flip.steps {
-            let expr = self.step_expr(step, &exprs, self.flow.header(l));
+            let expr = self.needless_choice(step, &flip.steps, &exprs, l);
+            let expr = expr.or_else(|| self.step_expr(step, &exprs, self.flow.header(l)));
             exprs.push(expr.filter(|&expr| self.size(expr) <= MAX_COUNT_SIZE)?);
         }
         Some((exprs[flip.count], flip.most.clone()))
+    }
+
+    /// One arm of a choice, if the guards of `l` make the other equal it whenever that is chosen. After
+    /// a test of `n != 0`, `n > 1 ? n - 1 : 0` is `n - 1`.
+    fn needless_choice(
+        &self,
+        step: &Step,
+        steps: &[Step],
+        exprs: &[Expr],
+        l: Loop,
+    ) -> Option<Expr> {
+        let &Step::Select([condition, yes, no]) = step else { return None };
+        let Step::Compare(predicate, pair) = steps[condition] else { return None };
+        let test = Comparison::new(predicate, pair.map(|id| exprs[id]));
+        let gap = self.sub(exprs[yes], exprs[no]);
+        if [gap, exprs[condition]].into_iter().any(|e| self.may_leave_its_range(e)) {
+            return None;
+        }
+        let agree_if = |test| {
+            let guards = self.loops[l].entry.assuming(self, test);
+            self.range_under(gap, &guards).as_constant().is_some_and(|gap| gap.is_zero())
+        };
+        let arms = [(test.negated(), yes), (test, no)];
+        arms.into_iter().find(|&(otherwise, _)| agree_if(otherwise)).map(|(_, arm)| exprs[arm])
+    }
+
+    /// Whether `e` has a leaf that may be poison, and once frozen be outside its range.
+    fn may_leave_its_range(&self, e: Expr) -> bool {
+        let mut found = false;
+        self.walk(e, |part| {
+            found |= matches!(*self.kind(part), Kind::Value(leaf)
+                if !self.function.promises(leaf).noundef && !self.range(part).is_full());
+            !found
+        });
+        found
     }
 
     /// `None` if the algebra has no such operation.
