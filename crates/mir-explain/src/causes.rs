@@ -45,6 +45,11 @@ impl Narrator<'_> {
                 "the loop ends only when two tests fail on the same trip".into(),
                 vec![Note::help("a loop that ends as soon as either test fails can be counted")],
             ),
+            NoCount::Invariant if self.flow.exit_edges(l).len() > 1 => (
+                "one test is the same on every trip, so its exit is taken on the first or never"
+                    .into(),
+                vec![],
+            ),
             NoCount::Invariant => (
                 "the test is the same on every trip, so the loop ends at once or never".into(),
                 vec![Note::help(must_progress)],
@@ -163,7 +168,7 @@ impl Narrator<'_> {
             Opaque::Choice => "is one of several values, chosen as the program runs".into(),
             Opaque::LoopResult => "comes out of a loop, with an unknown or large exit value".into(),
             Opaque::StepVaries(culprit) if culprit == value => {
-                "changes by an amount that depends on itself, as in doubling or shifting".into()
+                "changes by an amount that depends on its own value".into()
             }
             Opaque::StepVaries(culprit) => {
                 format!("takes its next value from {}", self.names.value(culprit))

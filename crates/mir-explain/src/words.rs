@@ -247,8 +247,10 @@ impl Narrator<'_> {
                      the product must keep more than {narrow} bits until then"
                 )
             } else if *kind == Kind::Min(Sign::Unsigned) && operands.iter().any(is_one) {
-                "umin(1, d) is 0 if d is, and else 1; it rounds a quotient up without overflow"
-                    .into()
+                let divides = self.parts(e).into_iter().any(|it| *scev.kind(it) == Kind::UDiv);
+                let purpose =
+                    if divides { "; it rounds a quotient up without overflow" } else { "" };
+                format!("umin(1, d) is 0 if d is, and else 1{purpose}")
             } else if matches!(kind, Kind::Max(_) | Kind::Min(_))
                 && self.added_by_bounds.get_or_init(|| self.added_by_bounds()).contains(&part)
             {
