@@ -108,7 +108,10 @@ fn page_path(page: PathBuf) -> Result<PathBuf, &'static str> {
 
 /// Where `path` leads, even if the file is not there yet.
 fn resolve(path: &Path) -> Option<PathBuf> {
-    let path = std::path::absolute(path).ok()?;
+    const MAX_LINKS: usize = 40;
+    let follow = |link: &PathBuf| Some(link.with_file_name(link.read_link().ok()?));
+    let path =
+        std::iter::successors(std::path::absolute(path).ok(), follow).take(MAX_LINKS).last()?;
     let in_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
     path.canonicalize().ok().or_else(in_folder)
 }

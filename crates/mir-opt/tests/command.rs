@@ -126,9 +126,11 @@ fn the_output_goes_where_a_link_points() {
     let folder = tempdir().unwrap();
     fs::write(folder.path().join("a.ll"), CLEAN).unwrap();
     fs::create_dir(folder.path().join("sub")).unwrap();
-    std::os::unix::fs::symlink("new.ll", folder.path().join("sub/link")).unwrap();
+    std::os::unix::fs::symlink("new", folder.path().join("sub/link")).unwrap();
+    let clash = outcome(folder.path(), &["a.ll", "-o=sub/link", "-html=sub/new"]);
+    assert!(clash.unwrap_err().contains("the page would replace"));
     outcome(folder.path(), &["a.ll", "-o=sub/link"]).unwrap();
-    let written = fs::read_to_string(folder.path().join("sub/new.ll")).unwrap();
+    let written = fs::read_to_string(folder.path().join("sub/new")).unwrap();
     assert_eq!(Ok(written), outcome(folder.path(), &["a.ll"]));
 }
 
