@@ -34,7 +34,7 @@ struct Slot {
     alloca: Value,
     /// By offset, and for one offset in the order of the flow.
     accesses: Vec<Access>,
-    /// Its addresses, lifetime markers and debug declarations.
+    /// Its addresses, lifetime markers, and the debug records that make it a variable's home.
     mentions: Vec<Value>,
 }
 
@@ -174,9 +174,11 @@ fn find_slots(flow: &Flow) -> Vec<Slot> {
                     Inst::Store([value, _], access) if !access.volatile && value != pointer => {
                         note(function.ty(value), Some(value));
                     }
-                    // Another record stays, to say that what it described is gone.
-                    Inst::Record(_, text) => {
-                        slot.mentions.extend(declares(function.text(text)).then_some(user))
+                    Inst::Record(ref named, text) => {
+                        // Another record stays, to say that the address that it gave is gone.
+                        let is_home =
+                            named.last() == Some(&pointer) && gives_a_home(function.text(text));
+                        slot.mentions.extend(is_home.then_some(user))
                     }
                     _ if addresses[user].is_some() || marks_lifetime(inst) => {
                         slot.mentions.push(user)
@@ -193,8 +195,10 @@ fn find_slots(flow: &Flow) -> Vec<Slot> {
     slots.into_iter().flatten().filter_map(divisible).collect()
 }
 
-fn declares(record: &str) -> bool {
-    record.split('(').next().is_some_and(|kind| kind.trim_end().ends_with("declare"))
+/// Whether the last operand of a debug `record` is the memory in which its variable lives.
+fn gives_a_home(record: &str) -> bool {
+    let kind = record.split('(').next().unwrap_or_default().trim_end();
+    kind.ends_with("declare") || kind.ends_with("assign")
 }
 
 fn marks_lifetime(inst: &Inst) -> bool {
