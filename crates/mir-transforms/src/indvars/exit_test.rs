@@ -12,7 +12,7 @@
 use std::cmp::Reverse;
 
 use mir_ir::{Inst, Int, Place, Predicate, Sign, Value};
-use mir_scev::{Expr, NoWrap};
+use mir_scev::{Expr, NoWrap, Point};
 use mir_ssa::Loop;
 
 use super::merge::OldCounter;
@@ -129,10 +129,12 @@ impl Round<'_, '_> {
         while let Some(&user) = test.get(next).filter(|_| next < REACH) {
             next += 1;
             for &operand in function.operands(user) {
+                // The phi of a merged counter is about to go, and keeps nothing alive.
+                let goes = |&user: &Value| test.contains(&user) || self.ex.is_replaced(user);
                 if self.is_inside(operand, l)
                     && function.effects(operand).is_empty()
                     && !test.contains(&operand)
-                    && self.flow.users(operand).iter().all(|user| test.contains(user))
+                    && self.flow.users(operand).iter().all(goes)
                 {
                     test.push(operand);
                 }
@@ -150,6 +152,20 @@ impl Round<'_, '_> {
             || scev.counts(l).exact().is_ok_and(|total| total == count)
                 && scev.trips_finish(l)
                 && [NoWrap::Unsigned, NoWrap::Signed, NoWrap::Offset].into_iter().any(never_wraps)
+    }
+
+    /// A count `n - 1` grows to `zext n - 1` if `n` cannot be zero, so that the counter's last step
+    /// cancels the `- 1`.
+    fn count_at_width(&self, count: Expr, width: u32, l: Loop) -> Expr {
+        let (scev, own) = (self.scev, self.scev.width(count));
+        let trips = scev.add(count, scev.int(own, 1));
+        if own < width
+            && scev.size(trips) < scev.size(count)
+            && scev.prove(Predicate::Ne, [trips, scev.int(own, 0)], Point::Entering(l)).is_some()
+        {
+            return scev.sub(scev.resize(trips, width, Sign::Unsigned), scev.int(width, 1));
+        }
+        scev.resize(count, width, Sign::Unsigned)
     }
 
     fn test_counter(
@@ -175,7 +191,7 @@ impl Round<'_, '_> {
         self.ex.old_flags = OldFlags::MayDrop;
         let (tested, expr) = tested.ok_or(Refusal::MayBePoison)?;
 
-        let count = scev.resize(count, scev.width(expr), Sign::Unsigned);
+        let count = self.count_at_width(count, scev.width(expr), l);
         let last = scev.at_iteration(expr, l, count).ok_or(Refusal::NotAvailable)?;
         let limit = match base {
             Some(base) => self.ex.expand_pointer(last, base, place, poison)?,
