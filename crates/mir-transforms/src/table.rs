@@ -7,8 +7,9 @@ use crate::{Form, Pass, PassContext, closed_form, indvars, loop_deletion};
 use crate::{dce, early_cse, instsimplify, licm, loop_reduce, loop_rotate, simplifycfg};
 
 /// What the name `default` stands for.
+// `licm` runs before rotation, while the test is sure to run, and after it, when the body is.
 pub const DEFAULT_PIPELINE: &str = "mem2reg,instsimplify,simplifycfg,early-cse,instsimplify,dce,\
-    simplifycfg,closed-form,loop-rotate,instsimplify,licm,loop(indvars,loop-deletion),\
+    simplifycfg,closed-form,licm,loop-rotate,instsimplify,licm,loop(indvars,loop-deletion),\
     loop-reduce,early-cse,instsimplify,dce,simplifycfg";
 
 /// Every built-in pass.
