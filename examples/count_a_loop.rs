@@ -33,7 +33,7 @@ fn main() {
     for l in flow.loops() {
         match scev.counts(l).exact() {
             Ok(count) => println!("back edges: {}", scev.display(count, &names)),
-            Err(cause) => println!("no count: {cause:?}"),
+            Err(cause) => println!("no count: {cause}"),
         }
     }
 }

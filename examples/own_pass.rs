@@ -44,8 +44,7 @@ fn shift_divisions(function: &mut Function, cx: &mut PassContext) -> bool {
 
 /// Runs the pass on each function of `own_pass.ir`, and checks the result against the original.
 pub fn report() -> Result<String, Box<dyn Error>> {
-    let module = mir_parser::parse(include_str!("own_pass.ir"))
-        .map_err(|errors| errors[0].message.clone())?;
+    let module = mir_parser::parse(include_str!("own_pass.ir"))?;
     let pipeline = Pipeline::parse_with("shift,verify", &[SHIFT])?;
     let (program, checker) = (Program::new(&module), Checker::new(Effort::THOROUGH));
 

@@ -1,9 +1,11 @@
 //! The crates as a library: what is built or edited prints as what was verified and checked.
 
 use mir_check::{Checker, Effort, PassChecker};
+use mir_explain::{Detail, Explainer};
 use mir_interp::Program;
 use mir_ir::{BinaryOp, Builder, Flags, Function, Intrinsic, Item, Module, Place, Type, Value};
-use mir_transforms::{Options, Pass, Pipeline};
+use mir_parser::{Colour, Source};
+use mir_transforms::{Options, Pass, Pipeline, Refusal};
 
 const DECLARATIONS: &str = "declare i8 @log(i8, ...)";
 
@@ -57,8 +59,10 @@ fn the_verifier_says_where_built_code_is_wrong() {
     assert!(error.unwrap_err().ends_with("`true` or `false`, in instruction 2 of `%entry`"));
 }
 
+const MODULE: &str = "define i8 @f(i8 %n) { %m = add i8 %n, 1  ret i8 %m }";
+
 fn module() -> Module {
-    mir_parser::parse("define i8 @f(i8 %n) { %m = add i8 %n, 1  ret i8 %m }").unwrap()
+    mir_parser::parse(MODULE).unwrap()
 }
 
 #[test]
@@ -90,4 +94,40 @@ fn unrelated_programs_are_not_compared() {
     let [old, new] =
         [0, 1].map(|index| programs[index].load(modules[index].function("f").unwrap()));
     Checker::new(Effort::QUICK).rewrite(&old, &new);
+}
+
+#[test]
+fn a_parse_error_displays_its_place() {
+    let error = mir_parser::parse("\ndefine i8 @f() { ret i8 %a } define i8 @g() { ret i8 %b }");
+    let shown = error.unwrap_err().to_string();
+    assert!(shown.starts_with("2:25: ") && shown.ends_with(" (and 1 more)"), "{shown}");
+}
+
+/// What `-why` would say of a pass that holds a setting and refuses in its own words.
+fn story(options: &Options) -> String {
+    let limit = 7;
+    let pass = Pass::from_closure("shy", "does nothing", move |function, cx| {
+        let (first, _) = function.all_insts().next().unwrap();
+        cx.remark(function, first, Refusal::Other { text: format!("it is below {limit}") });
+        false
+    });
+    let (source, module) = (Source::new("f.ir", MODULE), module());
+    let (program, mut function) = (Program::new(&module), module.function("f").unwrap().clone());
+    let explainer = Explainer::new(&source, &program, options);
+    let mut recorder = explainer.recorder(&function, Detail::Remarks, None);
+    let pipeline = Pipeline::parse_with("shy", &[pass]).unwrap();
+    pipeline.run(&mut function, options, &mut recorder).unwrap();
+    recorder.finish().render_remarks(&source, Colour::Off)
+}
+
+#[test]
+fn a_closure_is_a_pass_with_reasons_of_its_own() {
+    let mut options = Options::default();
+    options.remarks = true;
+    assert!(story(&options).contains("%m is left alone: it is below 7"));
+}
+
+#[test]
+fn a_history_without_remarks_makes_up_no_reason() {
+    assert!(story(&Options::default()).contains("only under `Options::remarks`"));
 }

@@ -37,10 +37,11 @@ impl ClosedForms {
         let mut families = BTreeMap::<String, [usize; COLUMNS.len()]>::new();
         for file in &self.files {
             let is_c = compile(file, &ir)?;
-            let module = parse(&std::fs::read_to_string(&ir)?)?;
+            let module = mir_parser::parse(&std::fs::read_to_string(&ir)?)?;
             let all: Names = module.functions().map(|function| function.name().into()).collect();
             let ours = solved_by_us(&module)?;
-            let theirs = parse(&printed(Command::new(&opt).args(["-O3", "-S"]).arg(&ir))?)?;
+            let theirs =
+                mir_parser::parse(&printed(Command::new(&opt).args(["-O3", "-S"]).arg(&ir))?)?;
             let llvm = theirs.functions().filter(|function| is_solved(function));
             let llvm = llvm.map(|function| function.name().into()).collect();
             let [in_c, gcc] =
@@ -81,10 +82,6 @@ fn compile(source: &Path, ir: &Path) -> Result<bool> {
 
 fn printed(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(tools::output(command)?.stdout)?)
-}
-
-fn parse(text: &str) -> Result<Module> {
-    mir_parser::parse(text).map_err(|errors| anyhow!("{errors:?}"))
 }
 
 fn is_solved(function: &Function) -> bool {

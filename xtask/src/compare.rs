@@ -75,7 +75,7 @@ fn compare_file(opt: &Path, file: &Path) -> Result<Vec<Verdict>> {
     let passes = "-passes=instnamer,loop-simplify,lcssa,print<scalar-evolution>";
     let output = tools::output(Command::new(opt).args([passes, "-S"]).arg(file))?;
     let module = mir_parser::parse(&String::from_utf8_lossy(&output.stdout))
-        .map_err(|errors| anyhow!("{}: {errors:?}", file.display()))?;
+        .map_err(|error| anyhow!("{}: {error}", file.display()))?;
     let report = String::from_utf8_lossy(&output.stderr);
     let sections: HashMap<&str, &str> = report
         .split("Classifying expressions for: @")

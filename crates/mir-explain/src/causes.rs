@@ -31,18 +31,18 @@ impl Narrator<'_> {
         let name = |e| self.named(e, block, Sign::Signed);
         let must_progress = "`mustprogress` helps if the loop has one exit and no effects";
         let (text, details) = match cause {
-            NoCount::NoExit => ("no edge leaves the loop".into(), vec![]),
-            NoCount::NeverTaken => ("the test never leads out".into(), vec![]),
+            NoCount::NoExit | NoCount::NeverTaken | NoCount::OutOfFocus => {
+                (cause.to_string(), vec![])
+            }
             NoCount::NotEveryTrip => (
-                "some ways round the loop skip this test".into(),
+                cause.to_string(),
                 vec![Note::help("only a test that is made on every trip is counted")],
             ),
-            NoCount::NotAComparison => (
-                "an exception, a computed jump or too many cases decide this exit".into(),
-                vec![Note::help("only a `br` or a small `switch` is counted")],
-            ),
+            NoCount::NotAComparison => {
+                (cause.to_string(), vec![Note::help("only a `br` or a small `switch` is counted")])
+            }
             NoCount::NeedsBoth => (
-                "the loop ends only when two tests fail on the same trip".into(),
+                cause.to_string(),
                 vec![Note::help("a loop that ends as soon as either test fails can be counted")],
             ),
             NoCount::Invariant if self.flow.exit_edges(l).len() > 1 => (
@@ -84,7 +84,6 @@ impl Narrator<'_> {
                 format!("{} may step over {} and never equal it", name(counter), name(bound)),
                 vec![Note::help(format!("test with `<` or `>` instead; or {must_progress}"))],
             ),
-            NoCount::OutOfFocus => ("the analysis was asked about other loops".into(), vec![]),
             _ => (kind_of(&cause), vec![]),
         };
         let test = self.function.terminator(block).and_then(|(test, _)| self.position(test));

@@ -71,7 +71,8 @@ impl Facts {
 }
 
 impl Explainer<'_> {
-    /// Explains `function`, which is one of the module's or was made from one by passes.
+    /// Explains `function`, which is one of the module's or was made from one by passes. May panic
+    /// on another, as [`Program::load`](mir_interp::Program::load) does.
     pub fn facts(&self, function: &Function, focus: Focus) -> Facts {
         self.narrate(function, |narrator| narrator.facts(focus))
     }

@@ -80,7 +80,8 @@ pub(crate) struct Version {
     trace: Option<Trace>,
 }
 
-/// An observer of a pipeline that writes a [`History`]. The run must collect remarks.
+/// An observer of a pipeline that writes a [`History`]. It has reasons only if the run and
+/// the [`Explainer`] are given [`Options::remarks`](mir_transforms::Options::remarks).
 pub struct Recorder<'a> {
     explainer: &'a Explainer<'a>,
     detail: Detail,
@@ -220,6 +221,8 @@ impl Recorder<'_> {
             "it only reads. No analysis is kept from one pass to the next, so an answer depends on \
              the IR alone, and never on what was asked before"
                 .into()
+        } else if !self.explainer.options.remarks {
+            "reasons are recorded only under `Options::remarks`".into()
         } else if !result.remarks.is_empty() {
             "its earlier refusals still hold".into()
         } else if is_loop_pass && self.cost.loops == 0 {

@@ -37,7 +37,7 @@
 //! | how a run compares with the formulas | [`Explainer::trace`] | [`Trace`] |
 //! | how the blocks are joined | [`dot_cfg`] | Graphviz text |
 //!
-//! Each answer is plain data. It renders as text, serialises as JSON, and feeds the [`page`].
+//! Each answer renders as text, serialises as JSON, and feeds the [`page`].
 
 mod causes;
 mod diff;

@@ -114,7 +114,7 @@ impl<'m> Program<'m> {
     pub fn load<'a>(&'a self, function: &'a Function) -> Executable<'a> {
         assert!(
             std::ptr::eq(self.context, &**function.context()),
-            "the function is of another module"
+            "the function is of another module; build it with `module.context().clone()`"
         );
         Executable { program: self, function, code: Code::new(self, function, Site::LOADED) }
     }

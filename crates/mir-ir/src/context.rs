@@ -92,6 +92,7 @@ pub struct Signature {
 
 impl Variable {
     /// A writable variable whose contents are unknown.
+    #[doc(hidden)]
     pub fn new(ty: Type) -> Self {
         Self { ty, initializer: None, constant: false, align: None }
     }
@@ -99,6 +100,7 @@ impl Variable {
 
 impl Signature {
     /// A function with no parameters yet, which may do anything.
+    #[doc(hidden)]
     pub fn new(result: Type) -> Self {
         let result = (result, Promises::default());
         Self { result, parameters: Vec::new(), variadic: false, effects: Effects::all() }
@@ -138,6 +140,7 @@ impl Context {
     }
 
     /// The global with this id, to be filled in.
+    #[doc(hidden)]
     pub fn global_mut(&mut self, id: GlobalId) -> &mut Global {
         &mut self.globals[id.0 as usize]
     }

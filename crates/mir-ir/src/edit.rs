@@ -27,7 +27,8 @@ pub enum Place {
 }
 
 impl Function {
-    /// A function with no parameters and no blocks. `name` is as written after `@`.
+    /// A function with no parameters and no blocks. `name` is as written after `@`, with quotes if
+    /// it needs them. `context` is that of the [`Module`](crate::Module) that it is to join, if any.
     pub fn new(context: Arc<Context>, name: &str, returns: Type) -> Function {
         let header = Header {
             name: name.into(),

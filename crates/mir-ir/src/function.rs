@@ -11,7 +11,9 @@ use smallvec::SmallVec;
 
 use crate::ids::Arena;
 use crate::text::Pool;
-use crate::{Block, Constant, Context, Effects, Flags, GlobalId, Inst, Int, Phi, Promises, Shape};
+use crate::{
+    Block, Constant, Context, Effects, Flags, GlobalId, Inst, Int, Operands, Phi, Promises, Shape,
+};
 use crate::{CastOp, Opcode, Sign, Span, Text, Type, Value, ValueMap};
 
 /// A function with a body, in SSA form.
@@ -399,7 +401,7 @@ impl Function {
     }
 
     /// The operands that make the instruction `value` undefined behaviour if they are poison.
-    pub fn required_operands(&self, value: Value) -> SmallVec<[Value; 4]> {
+    pub fn required_operands(&self, value: Value) -> Operands {
         let Some(inst) = self.inst(value) else { return SmallVec::new() };
         match inst {
             Inst::Binary(op, [_, divisor]) if op.division_sign().is_some() => [*divisor][..].into(),
@@ -417,6 +419,7 @@ impl Function {
     }
 
     /// What each index of a `getelementptr` over `ty` adds; `None` if a size is not a constant.
+    #[doc(hidden)]
     pub fn gep_steps(&self, mut ty: Type, indices: &[Value]) -> Option<SmallVec<[GepStep; 3]>> {
         let (context, mut steps) = (&self.context, SmallVec::new());
         for &index in indices {

@@ -190,13 +190,16 @@ pub struct Carried {
     /// Its kind.
     pub opcode: Opcode,
     /// Everything after `=`, up to the metadata.
+    #[doc(hidden)]
     pub spelling: Text,
     /// The values that it uses, in the order of their holes.
     pub operands: Operands,
     /// The blocks that it may go to, in the order of their holes.
+    #[doc(hidden)]
     pub successors: SmallVec<[Block; 2]>,
     /// The indices of an `insertvalue` or `extractvalue`. For an `fcmp`, one mask of the outcomes
     /// for which it is true: 1 equal, 2 greater, 4 less, 8 unordered.
+    #[doc(hidden)]
     pub immediates: SmallVec<[u32; 2]>,
     /// What it may do.
     pub effects: Effects,

@@ -3,10 +3,12 @@
 //! A [`Function`] is a list of [`Block`]s, each a list of instructions. An instruction is the
 //! [`Value`] that it computes. Integers, pointers and control flow are modelled by [`Inst`];
 //! everything else is [`Carried`], with its spelling, operands and [`Effects`]. This crate knows no
-//! analysis and reads no text. Methods that these pages hide serve the other `mir-` crates, and may change.
+//! analysis and reads no text. In every `mir-` crate, what these pages hide serves the others, and may
+//! change.
 //!
 //! A target, globals, declarations and attributes come only from text. To build a function that has
-//! them, parse a module that states them, and add to that.
+//! them, parse a module that states them, and add to that. Only what the text declares or defines
+//! can be called.
 //!
 //! ```
 //! use mir_ir::{BinaryOp, Builder, Flags, Function, Type};
@@ -50,7 +52,9 @@ pub use diagnostic::{Diagnostic, Span};
 pub use edit::Place;
 pub use eval::{Failure, Undefined};
 pub use flags::{Effects, Flags, Promises};
-pub use function::{Definition, Function, GepStep, Header};
+#[doc(hidden)]
+pub use function::GepStep;
+pub use function::{Definition, Function, Header};
 pub use ids::{Block, BlockMap, Id, IdMap, Value, ValueMap};
 pub use inst::{Access, Builtin, Call, Carried, Inst, Opcode, Operands, Switch};
 pub use int::{Int, Sign};

@@ -69,7 +69,7 @@ impl<'a> Job<'a> {
         let parse = || mir_parser::parse_each(source.text(), self, verified, sink);
         self.threads.install(parse).map_err(|errors| {
             files::source_code_advice(source.name(), source.text())
-                .unwrap_or_else(|| self.refuse(source, errors))
+                .unwrap_or_else(|| self.refuse(source, errors.into()))
         })
     }
 

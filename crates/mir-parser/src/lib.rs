@@ -21,6 +21,7 @@ mod body;
 mod calls;
 mod constants;
 mod debug;
+mod errors;
 mod globals;
 mod instructions;
 mod locals;
@@ -41,6 +42,7 @@ mod words;
 use std::sync::Arc;
 
 pub use debug::DebugInfo;
+pub use errors::ParseError;
 use mir_grammar::{Bump, Parser};
 use mir_ir::{Context, Diagnostic, Item, Module, Span};
 #[doc(hidden)]
@@ -60,7 +62,7 @@ pub const MAX_NESTING: u32 = mir_grammar::MAX_NESTING;
 pub const MAX_ERRORS: usize = 50;
 
 /// Reads a module, or returns its first errors in the order of the text.
-pub fn parse(text: &str) -> Result<Module, Vec<Diagnostic>> {
+pub fn parse(text: &str) -> Result<Module, ParseError> {
     let mut items = Vec::new();
     let mut module = Module::new(parse_each(text, &(), Ok, |item| items.push(item))?);
     items.into_iter().for_each(|item| module.push(item));
@@ -85,13 +87,13 @@ pub fn parse_each<T: Send>(
     threads: &impl Threads,
     work: impl Fn(Item) -> Result<T, Vec<Diagnostic>> + Sync,
     sink: impl FnMut(T) + Send,
-) -> Result<Arc<Context>, Vec<Diagnostic>> {
+) -> Result<Arc<Context>, ParseError> {
     if text.len() > MAX_TEXT_BYTES {
         let message = format!("the module is longer than the limit of {MAX_TEXT_BYTES} bytes");
-        return Err(vec![Diagnostic::new(Span::default(), message)]);
+        return Err(ParseError::new("", vec![Diagnostic::new(Span::default(), message)]));
     }
     let (pieces, mut tables) = (mir_grammar::pieces(text), Tables::new(text));
-    tables.read_foundations(&pieces).map_err(|error| vec![*error])?;
+    tables.read_foundations(&pieces).map_err(|error| ParseError::new(text, vec![*error]))?;
     let mut errors = tables.read_declarations(&pieces, threads);
     let reader = Reader { tables: &tables, pieces: &pieces };
     let read = |part: &_, parser: &mut Parser| {
@@ -112,5 +114,5 @@ pub fn parse_each<T: Send>(
     errors.sort_by(|a, b| (a.span, &a.message).cmp(&(b.span, &b.message)));
     errors.dedup();
     errors.truncate(MAX_ERRORS);
-    if errors.is_empty() { Ok(tables.context) } else { Err(errors) }
+    if errors.is_empty() { Ok(tables.context) } else { Err(ParseError::new(text, errors)) }
 }

@@ -4,7 +4,7 @@ use mir_ir::GlobalKind;
 use mir_parser::{Colour, Level, MAX_ERRORS, MAX_INT_WIDTH, MAX_NESTING, Source, parse};
 
 fn refusal(text: &str) -> String {
-    parse(text).map(drop).unwrap_err().remove(0).message
+    parse(text).map(drop).unwrap_err()[0].message.clone()
 }
 
 fn nest(open: &str, core: &str, close: &str, depth: u32) -> String {
@@ -93,7 +93,7 @@ fn only_the_first_errors_are_reported() {
 fn a_long_line_is_drawn_in_a_hundred_columns() {
     for length in [60, 90, 150, 5000] {
         let text = format!("define void @f() {{\n  ret {{ i8{} }} poison\n}}", " ".repeat(length));
-        let error = parse(&text).map(drop).unwrap_err().remove(0);
+        let error = parse(&text).map(drop).unwrap_err()[0].clone();
         let drawn = Source::new("a.ll", &text).render(&error, Level::Error, Colour::Off);
         assert!(drawn.lines().all(|line| line.len() <= 100), "{drawn}");
     }

@@ -35,6 +35,8 @@
 //! | its range, and whether it wraps | [`Scev::range`], [`Scev::no_wrap`] |
 //! | whether a comparison holds | [`Scev::prove`] |
 //!
+//! The crate `mir-explain` puts these answers and their reasons in words.
+//!
 //! Every fact holds on each run without undefined behaviour. A leaf that is poison counts as some
 //! number in its range. A fact about a recurrence holds on each iteration that starts.
 //!

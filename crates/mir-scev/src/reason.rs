@@ -1,5 +1,5 @@
-//! Why a fact holds, and why one is missing. These are plain data; putting them in words is left to
-//! whoever shows them.
+//! Why a fact holds, and why one is missing. These are plain data, which `mir-explain` puts in
+//! words.
 
 use mir_ir::{Predicate, Sign, Value};
 use mir_ssa::Loop;
@@ -120,36 +120,49 @@ pub enum Rule {
     Together,
 }
 
-/// Why an exit or a loop has no exact count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Why an exit or a loop has no exact count. It displays without the names of values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's sentence names its fields")]
 pub enum NoCount {
     /// No edge leaves the loop.
+    #[error("no edge leaves the loop")]
     NoExit,
     /// The exit is never taken.
+    #[error("the test never leads out")]
     NeverTaken,
     /// Some ways round the loop do not pass the exit's test.
+    #[error("some ways round the loop skip this test")]
     NotEveryTrip,
     /// The exit is not decided by a few comparisons: it is an exception's edge, or a wide `switch`.
+    #[error("an exception, a computed jump or too many cases decide this exit")]
     NotAComparison,
     /// The exit needs two tests to fail on the same trip.
+    #[error("the loop ends only when two tests fail on the same trip")]
     NeedsBoth,
     /// The test does not change, so the loop ends at once or never.
+    #[error("the test is the same on every trip")]
     Invariant,
     /// The test depends on this value, which changes in a way that is not known.
+    #[error("the test depends on a value that has no formula")]
     Varies(Value),
     /// The test depends on how far this inner loop has come.
+    #[error("the test depends on how far an inner loop has come")]
     InInnerLoop(Loop),
     /// The test is on this expression, which does not move by a fixed step.
+    #[error("what is tested does not move by a fixed step")]
     NotAffine(Expr),
     /// The step of `counter` may be zero, or may not bring it nearer to the bound.
+    #[error("the counter's step may be zero, or lead away from the bound")]
     MayStall { counter: Expr },
     /// `counter`, read as `sign`, may wrap before it passes `bound`.
+    #[error("the counter may wrap before it passes its bound")]
     MayWrap { counter: Expr, bound: Expr, sign: Sign },
     /// `counter` may step over `bound` without ever equalling it.
+    #[error("the counter may step over its bound and never equal it")]
     MayMiss { counter: Expr, bound: Expr },
     /// A [focused](crate::Scev::focused) analysis has passed the loop over.
+    #[error("the analysis was asked about other loops")]
     OutOfFocus,
 }
 

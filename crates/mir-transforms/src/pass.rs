@@ -1,5 +1,8 @@
 //! What a pass is, and what it is given.
 
+use std::fmt;
+use std::sync::Arc;
+
 use mir_ir::{Diagnostic, Function};
 use mir_ssa::{Flow, FlowCache};
 
@@ -20,12 +23,27 @@ pub enum Form {
 }
 
 /// A named transformation or printer.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone)]
 pub struct Pass {
     name: &'static str,
     about: &'static str,
     needs: Form,
-    pub(crate) run: fn(&mut Function, &mut PassContext) -> bool,
+    body: Body,
+}
+
+/// A plain function can stand in a constant, and a closure cannot.
+#[derive(Clone)]
+enum Body {
+    Plain(fn(&mut Function, &mut PassContext) -> bool),
+    Closure(Arc<Closure>),
+}
+
+type Closure = dyn Fn(&mut Function, &mut PassContext) -> bool + Send + Sync;
+
+impl fmt::Debug for Pass {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_tuple("Pass").field(&self.name).finish()
+    }
 }
 
 impl Pass {
@@ -35,12 +53,22 @@ impl Pass {
         about: &'static str,
         run: fn(&mut Function, &mut PassContext) -> bool,
     ) -> Pass {
-        Pass { name, about, needs: Form::Any, run }
+        Pass { name, about, needs: Form::Any, body: Body::Plain(run) }
+    }
+
+    /// The same, for a closure that holds settings or state.
+    pub fn from_closure(
+        name: &'static str,
+        about: &'static str,
+        run: impl Fn(&mut Function, &mut PassContext) -> bool + Send + Sync + 'static,
+    ) -> Pass {
+        Pass { name, about, needs: Form::Any, body: Body::Closure(Arc::new(run)) }
     }
 
     /// The same pass, run only once the function is in `form`.
-    pub const fn needing(self, form: Form) -> Pass {
-        Pass { needs: form, ..self }
+    pub const fn needing(mut self, form: Form) -> Pass {
+        self.needs = form;
+        self
     }
 
     /// Its name in a pipeline.
@@ -56,6 +84,13 @@ impl Pass {
     /// The form that is established before it runs.
     pub fn needs(&self) -> Form {
         self.needs
+    }
+
+    pub(crate) fn run(&self, function: &mut Function, cx: &mut PassContext) -> bool {
+        match &self.body {
+            Body::Plain(run) => run(function, cx),
+            Body::Closure(run) => run(function, cx),
+        }
     }
 }
 
@@ -122,6 +157,8 @@ impl<'a> PassContext<'a> {
     }
 
     /// Records a decision or a refusal, if remarks are wanted. Call it before `subject` is edited.
+    /// A pass of your own speaks through [`Decision::Other`](crate::Decision::Other) and
+    /// [`Refusal::Other`](crate::Refusal::Other).
     #[inline]
     pub fn remark(
         &mut self,

@@ -132,7 +132,7 @@ impl Parser<'_> {
         let usual = ALIASES.iter().find(|alias| alias.0 == name).map_or(name, |alias| alias.1);
         let passes = || self.extra.iter().chain(PASSES);
         let found = self.own_pass(name).or_else(|| passes().find(|pass| pass.name() == usual));
-        found.copied().ok_or_else(|| {
+        found.cloned().ok_or_else(|| {
             PipelineError::unknown("pass", name, passes().map(Pass::name).chain(["default"]))
         })
     }

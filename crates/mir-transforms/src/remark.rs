@@ -96,6 +96,7 @@ macro_rules! sentences {
 
         impl $name {
             /// The name of each variant.
+            #[doc(hidden)]
             pub const KINDS: &[&str] = &[$(stringify!($variant)),*];
 
             /// The name of this one.
@@ -165,6 +166,7 @@ sentences! {
              place: {instructions} instructions, and one trip for each bit of the count",
         Rotated => "its exit test moved to the bottom, behind a copy that guards the first trip",
         Hoisted { loops: u32 } => "moved out of {loops} loop(s) in which it does not change",
+        Other { text: String } => "{text}",
     }
 }
 
@@ -209,5 +211,6 @@ sentences! {
         HeaderIsParallel => "rotating would move an access to another trip, and trips are promised to be independent",
         MayTrap => "it can trap, and the loop might not have run it",
         MayBeOverwritten => "the loop may write the memory that it reads",
+        Other { text: String } => "{text}",
     }
 }

@@ -159,7 +159,7 @@ impl Runner<'_> {
         let earlier = self.cx.remarks.len();
         self.cx.pass = pass.name();
         self.observer.before(pass, self.function);
-        let changed = (pass.run)(self.function, &mut self.cx);
+        let changed = pass.run(self.function, &mut self.cx);
         if changed {
             (self.cx.changed, self.form) = (true, Form::Any);
         }

@@ -137,7 +137,7 @@ impl Case {
                     facts(&mut watcher)?;
                 }
                 mir_parser::parse(&self.text_of(&function))
-                    .map_err(|errors| ("printing", errors))?;
+                    .map_err(|errors| ("printing", errors.into()))?;
             }
             Ok(count_loops(&function))
         });
@@ -270,7 +270,7 @@ mod tests {
             true
         });
         let cases = (0..20).map(|seed| Case {
-            extra: vec![reckless],
+            extra: vec![reckless.clone()],
             ..Case::new(seed, Some("lcssa,reckless,dce"), Focus::Passes)
         });
         let files: Vec<_> = cases

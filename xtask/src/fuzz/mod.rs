@@ -152,7 +152,8 @@ impl Fuzz {
             if changes.is_empty() { "none".into() } else { changes.join(", ") }
         );
         let reached = |kind: &&str| format!("{kind} {}", decisions.get(kind).unwrap_or(&0));
-        let reached: Vec<_> = Decision::KINDS.iter().map(reached).collect();
+        let built_in = Decision::KINDS.iter().filter(|&&kind| kind != "Other");
+        let reached: Vec<_> = built_in.map(reached).collect();
         println!("functions by rewrite: {}", reached.join(", "));
         println!("{tally}");
         println!("{:.1}% of runs have no undefined behaviour", summary.defined_share());
