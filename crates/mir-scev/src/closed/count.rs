@@ -5,9 +5,13 @@
 //! ```
 //!
 //! Only the phis that the test reads are solved, so the rest of the loop may do anything.
+//!
+//! A `select` can hide a poison input from the test, and the count must then be right for whatever
+//! that is frozen to. The solver's code is, but the algebra folds it by ranges. So an input that has
+//! a range must be one whose poison reaches the first test.
 
 use mir_ir::Sign::Unsigned;
-use mir_ir::{BinaryOp, Block, Int, Intrinsic, Predicate, Value, Whole};
+use mir_ir::{BinaryOp, Block, Inst, Int, Intrinsic, Predicate, Value, Whole};
 use mir_ssa::{Flow, Loop};
 
 use super::exact::Algebra;
@@ -46,11 +50,16 @@ impl Scev<'_> {
         let mut flips = self.first_flips.borrow_mut();
         let flip = flips.entry((l, block)).or_insert_with(|| solve(self.flow, l, block, &phis));
         let flip = flip.as_ref().filter(|flip| flip.is_sure || must_leave)?;
-        let mut exprs = Vec::new();
+        let (mut exprs, required) = (Vec::new(), required_at_once(self.flow, l, block));
         for step in &flip.steps {
             let expr = self.needless_choice(step, &flip.steps, &exprs, l);
             let expr = expr.or_else(|| self.step_expr(step, &exprs, self.flow.header(l)));
-            exprs.push(expr.filter(|&expr| self.size(expr) <= MAX_COUNT_SIZE)?);
+            let expr = expr.filter(|&expr| self.size(expr) <= MAX_COUNT_SIZE)?;
+            let is_hidden = matches!(step, Step::Input(input) if !required.contains(input));
+            if is_hidden && self.may_leave_its_range(expr) {
+                return None;
+            }
+            exprs.push(expr);
         }
         Some((exprs[flip.count], flip.most.clone()))
     }
@@ -68,9 +77,6 @@ impl Scev<'_> {
         let Step::Compare(predicate, pair) = steps[condition] else { return None };
         let test = Comparison::new(predicate, pair.map(|id| exprs[id]));
         let gap = self.sub(exprs[yes], exprs[no]);
-        if [gap, exprs[condition]].into_iter().any(|e| self.may_leave_its_range(e)) {
-            return None;
-        }
         let agree_if = |test| {
             let guards = self.loops[l].entry.assuming(self, test);
             self.range_under(gap, &guards).as_constant().is_some_and(|gap| gap.is_zero())
@@ -147,6 +153,25 @@ impl Scev<'_> {
         let differs = self.min(Unsigned, &[one, gap]);
         self.resize(if equal { self.sub(one, differs) } else { differs }, 1, Unsigned)
     }
+}
+
+/// The nearest values whose poison would make the first test in `block` undefined.
+fn required_at_once(flow: &Flow, l: Loop, block: Block) -> Vec<Value> {
+    const REACH: usize = 64;
+    let (function, mut required) = (flow.function(), Vec::new());
+    required.extend(
+        function.terminator(block).iter().flat_map(|&(test, _)| function.required_operands(test)),
+    );
+    for next in 0..REACH {
+        let Some(&value) = required.get(next) else { break };
+        match function.inst(value) {
+            Some(Inst::Phi(phi)) if function.block_of(value) == Some(flow.header(l)) => {
+                required.extend(flow.entering(l).and_then(|before| phi.get(before)));
+            }
+            inst => required.extend(inst.map_or(&[][..], Inst::poison_sources)),
+        }
+    }
+    required
 }
 
 fn solve(flow: &Flow, l: Loop, block: Block, phis: &[Value]) -> Option<FirstFlip> {
