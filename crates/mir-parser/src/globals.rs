@@ -148,8 +148,8 @@ impl Lower<'_> {
         spelled(self, end.map(|end| Run { start: written.parameters.at.end, end }));
         signature.effects =
             intrinsic_effects(&self.name(written.name)).unwrap_or(conduct.effects());
-        // A call with another convention is undefined behaviour.
-        if self.names_convention(written.before) {
+        // It is undefined behaviour to call with another convention, or to return against a promise.
+        if self.names_convention(written.before) || conduct.never_returns {
             signature.effects |= Effects::TRAPS;
         }
         Ok((signature, conduct))
