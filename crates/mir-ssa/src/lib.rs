@@ -30,6 +30,8 @@
 //! [`promote_slots`], [`simplify_loops`] and [`close_loops`] bring a function into the forms that
 //! loop passes expect. This crate knows nothing of what values are.
 
+#[doc(hidden)]
+pub mod debugger;
 mod dominators;
 mod flow;
 mod groups;

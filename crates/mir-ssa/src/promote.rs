@@ -17,7 +17,7 @@ use mir_ir::{BlockMap, Value, ValueMap};
 
 use crate::groups::Groups;
 use crate::reaching::{Planned, Reaching};
-use crate::{Flow, FlowCache, remove_unreachable};
+use crate::{Flow, FlowCache, debugger, remove_unreachable};
 
 /// A load or store of part of a slot.
 #[derive(Clone, Copy)]
@@ -34,8 +34,10 @@ struct Slot {
     alloca: Value,
     /// By offset, and for one offset in the order of the flow.
     accesses: Vec<Access>,
-    /// Its addresses, lifetime markers, and the debug records that make it a variable's home.
+    /// Its addresses and lifetime markers.
     mentions: Vec<Value>,
+    /// The debug records that make it a variable's home.
+    records: Vec<Value>,
 }
 
 impl Slot {
@@ -105,10 +107,11 @@ fn promote_once(function: &mut Function, flows: &mut FlowCache) -> bool {
     let mut first_records = BlockMap::default();
     for slot in slots {
         let phis = &phis[slot.alloca.index() as u32];
-        for &mention in &slot.mentions {
-            describe_values(function, mention, &slot, phis, &mut first_records);
-            function.remove(mention);
+        for &record in &slot.records {
+            describe_values(function, record, &slot, phis, &mut first_records);
+            debugger::evict(function, record);
         }
+        slot.mentions.iter().for_each(|&mention| function.remove(mention));
         slot.accesses.iter().for_each(|access| function.remove(access.inst));
         function.remove(slot.alloca);
     }
@@ -145,6 +148,7 @@ fn find_addresses(flow: &Flow) -> (Vec<Option<Slot>>, ValueMap<Option<Address>>)
                         alloca: value,
                         accesses: Vec::new(),
                         mentions: Vec::new(),
+                        records: Vec::new(),
                     }));
                 }
                 Inst::Gep(ty, ref operands) if let Some(base) = addresses[operands[0]] => {
@@ -174,11 +178,10 @@ fn find_slots(flow: &Flow) -> Vec<Slot> {
                     Inst::Store([value, _], access) if !access.volatile && value != pointer => {
                         note(function.ty(value), Some(value));
                     }
-                    Inst::Record(ref named, text) => {
+                    Inst::Record(..) => {
                         // Another record stays, to say that the address that it gave is gone.
-                        let is_home =
-                            named.last() == Some(&pointer) && gives_a_home(function.text(text));
-                        slot.mentions.extend(is_home.then_some(user))
+                        let is_home = debugger::home(function, user) == Some(pointer);
+                        slot.records.extend(is_home.then_some(user))
                     }
                     _ if addresses[user].is_some() || marks_lifetime(inst) => {
                         slot.mentions.push(user)
@@ -193,12 +196,6 @@ fn find_slots(flow: &Flow) -> Vec<Slot> {
         slot.is_divisible(function).then_some(slot)
     };
     slots.into_iter().flatten().filter_map(divisible).collect()
-}
-
-/// Whether the last operand of a debug `record` is the memory in which its variable lives.
-fn gives_a_home(record: &str) -> bool {
-    let kind = record.split('(').next().unwrap_or_default().trim_end();
-    kind.ends_with("declare") || kind.ends_with("assign")
 }
 
 fn marks_lifetime(inst: &Inst) -> bool {

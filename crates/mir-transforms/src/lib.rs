@@ -26,7 +26,6 @@
 
 mod closed_form;
 mod dce;
-mod debugger;
 mod duplicate;
 mod early_cse;
 mod expand;

@@ -14,10 +14,10 @@
 
 use mir_ir::{Block, Constant, Definition, Effects, Function, GlobalId, GlobalKind, Inst, Place};
 use mir_ir::{Type, Value, ValueMap};
-use mir_ssa::{Flow, Loop, LoopMap};
+use mir_ssa::{Flow, Loop, LoopMap, debugger};
 use smallvec::SmallVec;
 
-use crate::{Decision, PassContext, Refusal, debugger};
+use crate::{Decision, PassContext, Refusal};
 
 pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     let flow = cx.flow(function);

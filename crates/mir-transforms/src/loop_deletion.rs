@@ -20,11 +20,11 @@ use std::cell::LazyCell;
 
 use mir_ir::{Block, Function, Inst, Int, Place, Replacements, Type, Value, ValueMap};
 use mir_scev::Scev;
-use mir_ssa::{Flow, Loop, LoopMap, remove_unreachable};
+use mir_ssa::{Flow, Loop, LoopMap, debugger, remove_unreachable};
 
 use crate::expand::only_entry;
 use crate::idle::{Business, add_endless, find_effects, has_effect};
-use crate::{Decision, PassContext, Refusal, dce, debugger};
+use crate::{Decision, PassContext, Refusal, dce};
 
 /// What happens to one loop.
 enum Surgery {

@@ -15,11 +15,11 @@ mod power;
 
 use mir_ir::{BinaryOp, Block, Builder, CastOp, Flags, Function, Inst, Place, Type, Value, Whole};
 use mir_scev::{ClosedForm, Step};
-use mir_ssa::{Flow, Loop, LoopMap, remove_unreachable};
+use mir_ssa::{Flow, Loop, LoopMap, debugger, remove_unreachable};
 use rustc_hash::FxHashMap;
 
 use crate::plan::Op;
-use crate::{Decision, PassContext, Refusal, debugger};
+use crate::{Decision, PassContext, Refusal};
 
 /// The most instructions that replace one nest.
 const MAX_INSTRUCTIONS: usize = 600;

@@ -11,12 +11,12 @@
 
 use mir_ir::{BinaryOp, Block, BlockMap, Function, Intrinsic, Place, Predicate, Sign, Value};
 use mir_scev::{ExitCount, LoopCounts, NoCount, Rule, Scev};
-use mir_ssa::{Flow, Loop};
+use mir_ssa::{Flow, Loop, debugger};
 
 use super::{ExitBranch, Round};
 use crate::expand::{Poison, only_entry};
 use crate::plan::{Op, Operand};
-use crate::{Decision, Refusal, debugger};
+use crate::{Decision, Refusal};
 
 /// What choosing the exit may cost, for each exit of the loop.
 const BUDGET_PER_EXIT: u32 = 8;

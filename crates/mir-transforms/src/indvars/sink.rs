@@ -7,10 +7,10 @@
 use std::cell::LazyCell;
 
 use mir_ir::{Block, Function, Inst, Place, Value, ValueMap};
-use mir_ssa::Flow;
+use mir_ssa::{Flow, debugger};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Decision, PassContext, debugger};
+use crate::{Decision, PassContext};
 
 pub(super) fn sink_invariants(function: &mut Function, cx: &mut PassContext) -> bool {
     let flow = cx.flow(function);

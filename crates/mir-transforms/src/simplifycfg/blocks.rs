@@ -1,11 +1,11 @@
 //! Removing blocks that add only a jump.
 
 use mir_ir::{Block, BlockMap, Function, Inst, Phi, Place, Replacements, Type, Value};
-use mir_ssa::Flow;
+use mir_ssa::{Flow, debugger};
 use rustc_hash::FxHashSet;
 
 use super::{can_redirect, has_narrow_phis, jump_target, retreats};
-use crate::{PassContext, debugger};
+use crate::PassContext;
 
 /// Joins each block to a sole predecessor that jumps to it, and drops the phis that have one entry.
 /// No block may be unreachable.

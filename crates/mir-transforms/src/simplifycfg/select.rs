@@ -13,10 +13,10 @@
 //! poison for the sake of the value that it passes over.
 
 use mir_ir::{Block, Function, Inst, Place, Value};
-use mir_ssa::{Flow, derived_name};
+use mir_ssa::{Flow, debugger, derived_name};
 
 use super::{has_narrow_phis, jump_target, narrow_branch};
-use crate::{PassContext, debugger};
+use crate::PassContext;
 
 /// The most instructions that one side may run early, and the most selects for one branch.
 const MAX_SIZE: usize = 4;

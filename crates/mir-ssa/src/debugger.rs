@@ -14,16 +14,13 @@ use mir_ir::{Block, Constant, Function, Inst, Operands, Place, Text, Value};
 use rustc_hash::FxHashSet;
 
 /// The records in `blocks` that give a variable a value.
-pub(crate) fn records_in(function: &Function, blocks: &[Block]) -> Vec<Value> {
+pub fn records_in(function: &Function, blocks: &[Block]) -> Vec<Value> {
     let lines = blocks.iter().flat_map(|&block| function.lines(block)).map(|(line, _)| line);
     lines.filter(|&line| Assignment::of(function, line).is_some()).collect()
 }
 
 /// The records that name a value which `is_false` in their block.
-pub(crate) fn records_naming(
-    function: &Function,
-    is_false: impl Fn(Value, Block) -> bool,
-) -> Vec<Value> {
+pub fn records_naming(function: &Function, is_false: impl Fn(Value, Block) -> bool) -> Vec<Value> {
     let mut records = Vec::new();
     for block in function.blocks() {
         let names_one = |(_, inst): &(Value, &Inst)| matches!(inst, Inst::Record(operands, _) if operands.iter().any(|&it| is_false(it, block)));
@@ -34,7 +31,7 @@ pub(crate) fn records_naming(
 
 /// Moves `records` to `place`, where they say that their variables have no known value. One for each
 /// variable and source line is enough.
-pub(crate) fn retire(function: &mut Function, records: &[Value], place: Place) {
+pub fn retire(function: &mut Function, records: &[Value], place: Place) {
     let mut seen = FxHashSet::default();
     let (kept, spare): (Vec<Value>, Vec<Value>) = records.iter().partition(|&&record| {
         seen.insert((Assignment::of(function, record).map(|it| it.rest), function.location(record)))
@@ -47,7 +44,7 @@ pub(crate) fn retire(function: &mut Function, records: &[Value], place: Place) {
 }
 
 /// Makes `record` say that its variable has no known value.
-pub(crate) fn forget(function: &mut Function, record: Value) {
+pub fn forget(function: &mut Function, record: Value) {
     let Some(Assignment { opening, rest }) = Assignment::of(function, record) else { return };
     // A constant is no operand, so the value is replaced in the spelling.
     let wrapper = if opening.starts_with('#') { "" } else { "metadata " };
@@ -60,9 +57,28 @@ pub(crate) fn forget(function: &mut Function, record: Value) {
     *function.inst_mut(record) = Inst::Record(gone, function.add_text(&spelling));
 }
 
+/// The memory in which `record` says that its variable lives.
+pub(crate) fn home(function: &Function, record: Value) -> Option<Value> {
+    let Inst::Record(operands, spelling) = function.inst(record)? else { return None };
+    let names_one = match Assignment::of(function, record) {
+        Some(assignment) => assignment.rest.contains(Text::OPERAND),
+        None => function.text(*spelling).split('(').next()?.trim_end().ends_with("declare"),
+    };
+    operands.last().copied().filter(|_| names_one)
+}
+
+/// Takes the home from the variable of `record`. Later stores may have no record of their own, so
+/// a value that it gave is forgotten too.
+pub(crate) fn evict(function: &mut Function, record: Value) {
+    match Assignment::of(function, record) {
+        Some(_) => forget(function, record),
+        None => function.remove(record),
+    }
+}
+
 /// Moves an instruction to another block. It loses its source line, or a breakpoint on that line would
 /// stop there. A call keeps it, since LLVM requires one of a call that may be inlined.
-pub(crate) fn move_away(function: &mut Function, value: Value, place: Place) {
+pub fn move_away(function: &mut Function, value: Value, place: Place) {
     function.place(value, place);
     if !matches!(function.inst(value), Some(Inst::Call(_))) {
         function.set_location(value, "");
