@@ -49,8 +49,10 @@ pub fn module(rng: Rng) -> String {
     let mut parameters: Vec<String> = Vec::new();
     for Term { text, width } in writer.parameters.clone() {
         let noundef = if writer.chance(50) { "noundef " } else { "" };
-        let range = match width > 4 && writer.chance(8) {
-            true => format!("range(i{width} {}, {}) ", writer.rng.i8(-4..3), writer.rng.i8(3..16)),
+        // Poison in a range is the harder case: a `freeze` may turn it into a number outside.
+        let low = writer.rng.i8(-8..4);
+        let range = match width > 4 && writer.chance(if noundef.is_empty() { 30 } else { 8 }) {
+            true => format!("range(i{width} {low}, {}) ", writer.rng.i8(low + 1..16)),
             false => String::new(),
         };
         parameters.push(format!("i{width} {noundef}{range}{text}"));
