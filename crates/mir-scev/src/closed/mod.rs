@@ -22,6 +22,7 @@ mod nest;
 mod reading;
 mod screen;
 mod solve;
+mod tested;
 
 use std::fmt;
 

@@ -11,6 +11,7 @@ use super::NoClosedForm;
 use super::exact::{Algebra, Facts, Format, Op, Term};
 use super::reading::{Field, fields};
 use super::solve::{Carried, Solution};
+use super::tested::Tested;
 use crate::loops::ends_if_idle;
 
 const MAX_WIDTH: u32 = 128;
@@ -267,6 +268,8 @@ impl<'a, 'f> Nest<'a, 'f> {
     pub fn model(&mut self, l: Loop, phis: &[Value], stays: Term<'a>) -> Option<Solution<'a>> {
         let flow = self.flow;
         let (entering, latch) = (flow.entering(l)?, flow.latch(l)?);
+        let is_nest = flow.children(l).iter().any(|inner| self.solutions.contains_key(inner));
+        let tested = is_nest.then(|| Tested::new(flow, l, latch));
         let mut carried = Vec::new();
         for &value in phis {
             let (Some(phi), Some(width)) = (flow.function().phi(value), self.width(value)) else {
@@ -280,8 +283,18 @@ impl<'a, 'f> Nest<'a, 'f> {
                         packed.quotient(unit.clone()).wrap(format)
                     }
                 };
-                let start = read(flow.parent(l), phi.get(entering)?);
-                carried.push(Carried { variable, start, next: read(Some(l), phi.get(latch)?) });
+                let mut start = read(flow.parent(l), phi.get(entering)?);
+                let mut next = read(Some(l), phi.get(latch)?);
+                // The term of poison may lie outside its format. An inner loop can leave before it
+                // looks, but its formulas are right only for a variable that lies inside.
+                if let Some(tested) = tested.as_ref().filter(|it| !it.on_each_trip.contains(&value))
+                {
+                    start = start.wrap(format);
+                    if !tested.before_going_on.contains(&phi.get(latch)?) {
+                        next = next.wrap(format);
+                    }
+                }
+                carried.push(Carried { variable, start, next });
             }
         }
         Some(Solution::new(carried, stays, self.guards(l)))
