@@ -44,8 +44,7 @@ impl Scev<'_> {
     pub fn min_seq(&self, operands: &[Expr]) -> Expr {
         let operands = self.flatten(operands, &Kind::MinSeq);
         // An operand that can be poison only if the first is need not wait for its turn.
-        let mut shared = FxHashSet::default();
-        self.walk(operands[0], |part| *self.kind(part) != Kind::MinSeq && shared.insert(part));
+        let shared = self.surely_read(operands[0]);
         let (eager, mut waiting): (Exprs, Exprs) = (operands.iter().copied())
             .partition(|&e| e == operands[0] || !self.may_be_poison(e, &shared));
         let first = self.min(Unsigned, &eager);
@@ -59,6 +58,20 @@ impl Scev<'_> {
             return self.min(Unsigned, &waiting);
         }
         self.intern(Kind::MinSeq, &waiting, self.width(first))
+    }
+
+    /// The parts whose poison always reaches `e`. A step is not read on the first trip.
+    pub(crate) fn surely_read(&self, e: Expr) -> FxHashSet<Expr> {
+        let (mut pending, mut parts) = (Exprs::from_slice(&[e]), FxHashSet::default());
+        while let Some(part) = pending.pop() {
+            if parts.insert(part) {
+                pending.extend_from_slice(match self.kind(part) {
+                    Kind::MinSeq | Kind::Recurrence(_) => &self.operands(part)[..1],
+                    _ => self.operands(part),
+                });
+            }
+        }
+        parts
     }
 
     /// Whether a leaf of `e` may be poison though none of `sound` is.

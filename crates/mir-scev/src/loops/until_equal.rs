@@ -6,7 +6,6 @@
 
 use mir_ir::Sign::{Signed, Unsigned};
 use mir_ir::{Int, Whole};
-use rustc_hash::FxHashSet;
 
 use super::counts::Limit;
 use super::exit::{Test, Trust};
@@ -99,8 +98,7 @@ impl Scev<'_> {
         if self.as_constant(stride).is_some() {
             return count;
         }
-        let mut tested = FxHashSet::default();
-        self.walk(distance, |part| tested.insert(part));
+        let tested = self.surely_read(distance);
         if self.may_be_poison(stride, &tested) { self.min_seq(&[distance, count]) } else { count }
     }
 
