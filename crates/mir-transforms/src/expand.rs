@@ -23,7 +23,7 @@ use std::cell::{OnceCell, RefCell};
 use mir_ir::{Block, Constant, Flags, Function, Inst, Type, Value};
 use mir_scev::{Expr, Scev};
 use mir_ssa::{Flow, derived_name};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::plan::{Edit, NewInst, Op, Operand, Plan};
@@ -41,6 +41,8 @@ pub(crate) struct Expander<'a> {
     plan: Plan,
     /// Whether reuse may take flags from old instructions.
     pub old_flags: OldFlags,
+    /// The leaves that may be frozen to any number, since they cancel wherever they may be poison.
+    pub cancelling: FxHashSet<Value>,
     constants: FxHashMap<(Type, Constant), Operand>,
     emitted: Journal<(Op, Flags, SmallVec<[Operand; 3]>), Operand>,
     /// By expression and, for a pointer, its base.
@@ -72,6 +74,7 @@ impl<'a> Expander<'a> {
             function: scev.function(),
             plan,
             old_flags: OldFlags::MayDrop,
+            cancelling: FxHashSet::default(),
             constants,
             emitted,
             provided,

@@ -5,13 +5,9 @@
 //! ```
 //!
 //! Only the phis that the test reads are solved, so the rest of the loop may do anything.
-//!
-//! A `select` can hide a poison input from the test, and the count must then be right for whatever
-//! that is frozen to. The solver's code is, but the algebra folds it by ranges. So an input that has
-//! a range must be one whose poison reaches the first test.
 
 use mir_ir::Sign::Unsigned;
-use mir_ir::{BinaryOp, Block, Inst, Int, Intrinsic, Predicate, Value, Whole};
+use mir_ir::{BinaryOp, Block, Int, Intrinsic, Predicate, Value, Whole};
 use mir_ssa::{Flow, Loop};
 
 use super::exact::Algebra;
@@ -20,7 +16,7 @@ use super::nest::Nest;
 use super::screen::tested_phis;
 use super::{Step, StepId};
 use crate::facts::Comparison;
-use crate::{BitCount, Expr, Kind, Scev};
+use crate::{BitCount, Expr, Scev};
 
 /// The work that one test may take.
 const FUEL: usize = 20_000;
@@ -50,16 +46,11 @@ impl Scev<'_> {
         let mut flips = self.first_flips.borrow_mut();
         let flip = flips.entry((l, block)).or_insert_with(|| solve(self.flow, l, block, &phis));
         let flip = flip.as_ref().filter(|flip| flip.is_sure || must_leave)?;
-        let (mut exprs, required) = (Vec::new(), required_at_once(self.flow, l, block));
+        let mut exprs = Vec::new();
         for step in &flip.steps {
             let expr = self.needless_choice(step, &flip.steps, &exprs, l);
             let expr = expr.or_else(|| self.step_expr(step, &exprs, self.flow.header(l)));
-            let expr = expr.filter(|&expr| self.size(expr) <= MAX_COUNT_SIZE)?;
-            let is_hidden = matches!(step, Step::Input(input) if !required.contains(input));
-            if is_hidden && self.may_leave_its_range(expr) {
-                return None;
-            }
-            exprs.push(expr);
+            exprs.push(expr.filter(|&expr| self.size(expr) <= MAX_COUNT_SIZE)?);
         }
         Some((exprs[flip.count], flip.most.clone()))
     }
@@ -83,17 +74,6 @@ impl Scev<'_> {
         };
         let arms = [(test.negated(), yes), (test, no)];
         arms.into_iter().find(|&(otherwise, _)| agree_if(otherwise)).map(|(_, arm)| exprs[arm])
-    }
-
-    /// Whether `e` has a leaf that may be poison, and once frozen be outside its range.
-    fn may_leave_its_range(&self, e: Expr) -> bool {
-        let mut found = false;
-        self.walk(e, |part| {
-            found |= matches!(*self.kind(part), Kind::Value(leaf)
-                if !self.function.promises(leaf).noundef && !self.range(part).is_full());
-            !found
-        });
-        found
     }
 
     /// `None` if the algebra has no such operation.
@@ -153,25 +133,6 @@ impl Scev<'_> {
         let differs = self.min(Unsigned, &[one, gap]);
         self.resize(if equal { self.sub(one, differs) } else { differs }, 1, Unsigned)
     }
-}
-
-/// The nearest values whose poison would make the first test in `block` undefined.
-fn required_at_once(flow: &Flow, l: Loop, block: Block) -> Vec<Value> {
-    const REACH: usize = 64;
-    let (function, mut required) = (flow.function(), Vec::new());
-    required.extend(
-        function.terminator(block).iter().flat_map(|&(test, _)| function.required_operands(test)),
-    );
-    for next in 0..REACH {
-        let Some(&value) = required.get(next) else { break };
-        match function.inst(value) {
-            Some(Inst::Phi(phi)) if function.block_of(value) == Some(flow.header(l)) => {
-                required.extend(flow.entering(l).and_then(|before| phi.get(before)));
-            }
-            inst => required.extend(inst.map_or(&[][..], Inst::poison_sources)),
-        }
-    }
-    required
 }
 
 fn solve(flow: &Flow, l: Loop, block: Block, phis: &[Value]) -> Option<FirstFlip> {

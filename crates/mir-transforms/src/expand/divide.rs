@@ -9,14 +9,13 @@
 //! Sound because the analysis also takes a divisor of zero as one. Each of the two safeguards is left
 //! out if it is shown not to be needed where the division comes to stand.
 
-use mir_ir::{BinaryOp, Flags, Int, Intrinsic, Place, Value};
-use mir_scev::{Expr, Kind, Point, Scev};
+use mir_ir::{BinaryOp, Flags, Int, Intrinsic, Place};
+use mir_scev::{Expr, Kind, Point};
 use rustc_hash::FxHashSet;
 
-use super::poison::{Tolerance, is_safe_shift};
+use super::poison::is_safe_shift;
 use super::terms::{Expansion, Job};
 use super::{Expander, Poison};
-use crate::Refusal;
 use crate::plan::{NewInst, Op, Operand, Spot};
 
 /// What an expansion is made of.
@@ -47,9 +46,6 @@ impl Expander<'_> {
             };
             return Ok(self.binary(op, a, b, place));
         }
-        if !self.keeps_ranges(divisor, &job.tolerance) {
-            return Err(Refusal::MayBePoison);
-        }
         let mut b = self.term(divisor, job)?;
         let spot = self.hoisted(&[a, b], job.tolerance.spot);
         let purity = self.purity(b, spot);
@@ -66,21 +62,13 @@ impl Expander<'_> {
         Ok(self.emit_at(Op::Binary(op), &[a, b], Flags::empty(), Place::Before(spot.before)))
     }
 
-    /// Whether no leaf of `expr` has to be frozen, and could then be a number outside its range.
-    ///
-    /// A count divides by its stride, which may be poison though the first test is defined. The
-    /// count then still tells whether that test passes, but only for a stride in its range.
-    fn keeps_ranges(&mut self, expr: Expr, tolerance: &Tolerance) -> bool {
-        let scev = self.scev;
-        !any_leaf(scev, expr, &mut |leaf, value| {
-            !scev.range(leaf).is_full() && !self.is_tolerated(value, tolerance)
-        })
-    }
-
     /// Whether this plan replaces a leaf of `expr`. What stands for it may leave the leaf's range: it
     /// can be a number where the leaf was poison, or be computed above the guards that gave the range.
     fn has_replaced_leaf(&self, expr: Expr) -> bool {
-        any_leaf(self.scev, expr, &mut |_, value| self.current(value.into()) != value.into())
+        match *self.scev.kind(expr) {
+            Kind::Value(value) => self.current(value.into()) != value.into(),
+            _ => self.scev.operands(expr).iter().any(|&part| self.has_replaced_leaf(part)),
+        }
     }
 
     fn purity(&mut self, operand: Operand, spot: Spot) -> Purity {
@@ -111,12 +99,5 @@ impl Expander<'_> {
             }
             op => op.is_none(),
         }
-    }
-}
-
-fn any_leaf(scev: &Scev, expr: Expr, test: &mut impl FnMut(Expr, Value) -> bool) -> bool {
-    match *scev.kind(expr) {
-        Kind::Value(value) => test(expr, value),
-        _ => scev.operands(expr).iter().any(|&part| any_leaf(scev, part, test)),
     }
 }

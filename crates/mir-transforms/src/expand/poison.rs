@@ -15,8 +15,10 @@ use mir_ssa::{Flow, Loop};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::terms::Expansion;
 use super::{Expander, OldFlags};
-use crate::plan::{Op, Operand, Spot};
+use crate::Refusal;
+use crate::plan::{Op, Spot};
 
 /// How many values one walk over operands visits.
 const FUEL: u32 = 64;
@@ -164,14 +166,21 @@ impl Expander<'_> {
         self.flags_in_the_way(value, tolerance).is_some_and(|flagged| flagged.is_empty())
     }
 
-    /// `value`, frozen if it has to be.
-    pub(super) fn tolerated(&mut self, value: Value, tolerance: &Tolerance) -> Operand {
+    /// The leaf `value`, frozen if it has to be.
+    ///
+    /// An expression is right for each number in the range of a poison leaf, since its folds may have
+    /// used that range. A `freeze` can give a number outside it.
+    pub(super) fn tolerated(&mut self, value: Value, tolerance: &Tolerance) -> Expansion {
         if self.is_tolerated(value, tolerance) {
-            return self.current(value.into());
+            return Ok(self.current(value.into()));
+        }
+        let has_range = self.scev.leaf(value).is_some_and(|leaf| !self.scev.range(leaf).is_full());
+        if has_range && !self.cancelling.contains(&value) {
+            return Err(Refusal::MayBePoison);
         }
         let frozen = self.emit(Op::Freeze, &[value.into()], Place::Before(tolerance.spot.before));
         self.name_after(frozen, value, ".fixed");
-        frozen
+        Ok(frozen)
     }
 
     pub(super) fn tolerance(&self, place: Place, poison: Poison) -> Tolerance {

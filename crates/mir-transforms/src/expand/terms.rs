@@ -136,11 +136,11 @@ impl Expander<'_> {
         let is_harmless = job.tolerance.dooming.contains(&value)
             && self.may_be_undef()[value]
             && job.whole.is_some_and(|whole| self.occurs_once(value, whole));
-        Ok(if is_harmless {
-            self.current(value.into())
+        if is_harmless {
+            Ok(self.current(value.into()))
         } else {
             self.tolerated(value, &job.tolerance)
-        })
+        }
     }
 
     fn occurs_once(&self, leaf: Value, whole: Expr) -> bool {

@@ -33,6 +33,8 @@ pub(super) fn plan(
 ) -> Result<usize, Refusal> {
     let preheader = web.scev.flow().preheader(web.l).ok_or(Refusal::NotSimple)?;
     web.members.iter().for_each(|&member| ex.avoid(member));
+    let bounds = needs.groups.iter().filter_map(|group| Some(group.test.as_ref()?.bound));
+    ex.cancelling = web.own_leaves(bounds);
     let mut rewriter = Rewriter { web, ex, before_loop: Place::End(preheader) };
     // All the increments come first, as a use may share their place.
     let mut counters = FxHashMap::default();
