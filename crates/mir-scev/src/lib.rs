@@ -98,6 +98,7 @@ pub struct Scev<'f> {
     loops: LoopMap<LoopState>,
     header_phis: FxHashMap<Value, Result<Info, Opaque>>,
     phi_ranges: FxHashMap<Value, Range>,
+    ranged_leaves: RefCell<ValueMap<bool>>,
     recorded_wraps: FxHashMap<Expr, Wraps>,
     witnesses: ValueMap<Option<Witness>>,
 
@@ -155,6 +156,7 @@ impl<'f> Scev<'f> {
             loops: LoopMap::filled(LoopState::default(), flow.loops().len()),
             header_phis: FxHashMap::with_capacity_and_hasher(expected / 24, Default::default()),
             phi_ranges: Default::default(),
+            ranged_leaves: Default::default(),
             recorded_wraps: FxHashMap::with_capacity_and_hasher(expected / 24, Default::default()),
             witnesses: ValueMap::filled(None, function.value_capacity()),
             terms: algebra::Terms::with_capacity(expected),

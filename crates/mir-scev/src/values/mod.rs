@@ -104,11 +104,11 @@ impl Scev<'_> {
         Some(self.header_phis.get(&value).and_then(|solution| solution.err()).unwrap_or(why))
     }
 
-    /// Whether some expression may have `value` as a leaf with a range. An inner loop keeps a phi of
-    /// the outer one as such a leaf, even if that phi is solved afterwards.
+    /// Whether some expression may have `value` as a leaf with a range. An inner loop keeps a value
+    /// of the outer one as such a leaf, even if that value is solved afterwards.
     #[doc(hidden)]
     pub fn may_be_leaf(&self, value: Value) -> bool {
-        self.why_opaque(value).is_some() || self.phi_ranges.contains_key(&value)
+        self.why_opaque(value).is_some() || self.ranged_leaves.borrow()[value]
     }
 
     /// The values that `value` can have besides poison.

@@ -24,6 +24,9 @@ impl Scev<'_> {
         if (self.is_sweeping || self.term_count() > known)
             && let Some(range) = range()
         {
+            if self.is_sweeping && !range.is_full() {
+                self.ranged_leaves.borrow_mut()[value] = true;
+            }
             self.remember_bounds(expr, range.into());
         }
         Info { base: ty.is_ptr().then_some(value), opaque: Some(why), ..expr.into() }

@@ -153,13 +153,13 @@ impl<'a> Web<'a> {
         self.scev.leaf(value)
     }
 
-    /// The inputs of the members and `bounds` that the analysis looks into. It has folded nothing by
-    /// their leaves, which are in an expression only where this pass has added them.
+    /// The inputs of the members and `bounds` that are leaves to this pass alone, so that the analysis
+    /// has folded nothing by their ranges.
     pub fn own_leaves(&self, bounds: impl Iterator<Item = Value>) -> FxHashSet<Value> {
         let function = self.function();
         let operands = self.members.iter().flat_map(|&member| function.operands(member));
         let inputs = operands.map(|&operand| without_offset(function, operand)).chain(bounds);
-        inputs.filter(|&it| self.is_outside(it) && self.scev.why_opaque(it).is_none()).collect()
+        inputs.filter(|&it| self.is_outside(it) && !self.scev.may_be_leaf(it)).collect()
     }
 
     /// The sequence of an instruction, if it belongs to the web.
