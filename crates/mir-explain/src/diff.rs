@@ -1,15 +1,13 @@
 //! What a pass changed, line by line, and which of its remarks each change goes back to.
 //!
-//! A numbered value is matched by the instruction that it is and not by its number, so the
-//! renumbering of `%7` to `%6` is no change.
+//! A name or a lasting number stands for one value, so a line is unchanged if it reads the same.
 
 use std::collections::VecDeque;
-use std::hash::BuildHasher;
 
 use mir_ir::{Block, Function, Id, Value};
 use mir_ssa::Flow;
 use mir_transforms::{Decision, Outcome, Remark, Subject};
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 /// One version of a function, as lines.
@@ -21,8 +19,6 @@ struct Line {
     block: Block,
     operands: Vec<Value>,
     text: String,
-    /// Equal for a line that a pass has left alone.
-    identity: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -39,9 +35,6 @@ pub(crate) struct Row {
     /// Its place in the whole diff, from zero.
     pub index: usize,
     pub text: String,
-    /// How an unchanged line read before, if renumbering has altered that.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    was: Option<String>,
     /// Which of the pass's remarks it goes back to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remark: Option<usize>,
@@ -56,25 +49,13 @@ pub(crate) struct Row {
 
 impl Listing {
     pub fn new(function: &Function) -> Self {
-        let (names, mut lines) = (function.names(), Vec::new());
+        let (names, mut lines) = (function.lasting_names(), Vec::new());
         for block in function.blocks() {
             let text = format!("{}:", &names.block(block)[1..]);
-            let identity = FxBuildHasher.hash_one((block, function.block_name(block)));
-            lines.push(Line { value: None, block, operands: Vec::new(), text, identity });
+            lines.push(Line { value: None, block, operands: Vec::new(), text });
             for (value, inst) in function.insts(block) {
                 let (text, operands) = (format!("  {}", names.inst(value)), inst.operands());
-                let pieces = text.split('%').map(|it| it.trim_start_matches(char::is_numeric));
-                let numbered = operands.iter().chain([&value]);
-                let numbered = numbered.filter(|&&it| function.value_name(it).is_empty());
-                let (wording, numbered) = (Vec::from_iter(pieces), Vec::from_iter(numbered));
-                let identity = FxBuildHasher.hash_one((wording, numbered, inst.successors()));
-                lines.push(Line {
-                    value: Some(value),
-                    block,
-                    operands: operands.into(),
-                    text,
-                    identity,
-                });
+                lines.push(Line { value: Some(value), block, operands: operands.into(), text });
             }
         }
         Self(lines)
@@ -87,11 +68,11 @@ impl Listing {
     /// Every line of both versions, in an order that fits both.
     pub fn diff(&self, after: &Listing) -> Vec<Row> {
         let (old, new) = (&self.0, &after.0);
-        let places = FxHashMap::from_iter(old.iter().map(|line| line.identity).zip(0..));
+        let places = FxHashMap::from_iter(old.iter().map(Line::identity).zip(0..));
         let blocks = FxHashSet::from_iter(new.iter().map(|line| line.block));
         // A line that went to another block has moved, unless its own block was merged into that.
         let pairs = new.iter().zip(0..).filter_map(|(line, now)| {
-            let before: usize = *places.get(&line.identity)?;
+            let before: usize = *places.get(&line.identity())?;
             let block = old[before].block;
             (block == line.block || !blocks.contains(&block)).then_some((before, now))
         });
@@ -109,16 +90,20 @@ impl Listing {
 }
 
 impl Line {
+    /// Equal for a line that a pass has left alone. Two that define nothing may read the same.
+    fn identity(&self) -> (&str, Option<Value>) {
+        (&self.text, self.value.filter(|_| !self.text.starts_with("  %")))
+    }
+
     fn row(&self, change: Change) -> Row {
         let (text, block) = (self.text.clone(), self.block);
         let (defines, uses) = (Vec::from_iter(self.value), self.operands.clone());
-        Row { change, index: 0, text, was: None, remark: None, block, defines, uses }
+        Row { change, index: 0, text, remark: None, block, defines, uses }
     }
 
     /// The row of a line that reads like `old`. New values may have taken over the old names.
     fn kept(&self, old: &Line) -> Row {
         let mut row = self.row(Change::Same);
-        row.was = Some(old.text.clone()).filter(|was| *was != self.text);
         if (self.value, &self.operands) == (old.value, &old.operands) {
             row.defines.clear();
         } else {

@@ -36,9 +36,6 @@ pub struct History {
     pub(crate) function: String,
     #[serde(skip)]
     pub(crate) position: Option<Position>,
-    /// Whether the input has unnamed blocks besides its entry, whose numbers shift as passes run.
-    #[serde(skip)]
-    pub(crate) is_renumbered: bool,
     #[serde(rename = "passes")]
     pub(crate) steps: Vec<Step>,
     /// The input, and the function after each step that changed it.
@@ -80,8 +77,8 @@ pub(crate) struct Version {
     trace: Option<Trace>,
 }
 
-/// An observer of a pipeline that writes a [`History`]. It has reasons only if the run and
-/// the [`Explainer`] are given [`Options::remarks`](mir_transforms::Options::remarks).
+/// An observer of a pipeline that writes a [`History`]. It has reasons, and numbers that last, only if
+/// the run and the [`Explainer`] are given [`Options::remarks`](mir_transforms::Options::remarks).
 pub struct Recorder<'a> {
     explainer: &'a Explainer<'a>,
     detail: Detail,
@@ -109,7 +106,6 @@ impl<'a> Explainer<'a> {
         let history = History {
             function: function.name().into(),
             position: self.position(function.header().span, ""),
-            is_renumbered: function.blocks().skip(1).any(|it| function.block_name(it).is_empty()),
             steps: Vec::new(),
             versions: Vec::new(),
         };

@@ -28,10 +28,6 @@ const GLUE: char = '\u{a0}';
 /// The longest phrase that is kept on one line.
 const MAX_GLUED: usize = 48;
 
-const RENUMBERED: &str = "unnamed values and blocks are numbered afresh after each pass, so a number \
-    in a note may differ from that in the quoted line; clang keeps names with \
-    `-fno-discard-value-names`";
-
 const BOLD: Style = Style::new().bold();
 const TOPIC: Style = AnsiColor::Cyan.on_default();
 
@@ -160,10 +156,6 @@ impl History {
     /// The decisions and refusals as diagnostics, with what each pass cost or why it did nothing.
     pub fn render_remarks(&self, source: &Source, colour: Colour) -> String {
         let mut sheet = Sheet::new(colour);
-        if self.is_renumbered && self.steps.iter().any(|step| !step.remarks.is_empty()) {
-            sheet.line("", Style::new(), &format!("@{}: {RENUMBERED}", self.function));
-            sheet.text.push('\n');
-        }
         for step in self.steps.iter().filter(|step| step.idle.is_none()) {
             let effect =
                 if step.changed { costs(step.before, step.after) } else { "no change".into() };

@@ -54,6 +54,7 @@ impl Function {
             order,
             constants,
             pool,
+            kept_numbers: Default::default(),
             has_undef,
         }
     }

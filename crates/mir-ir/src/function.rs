@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::ids::Arena;
+use crate::numbers::Numbers;
 use crate::text::Pool;
 use crate::{
     Block, Constant, Context, Effects, Flags, GlobalId, Inst, Int, Operands, Phi, Promises, Shape,
@@ -28,6 +29,7 @@ pub struct Function {
     pub(crate) order: Ends<Block>,
     pub(crate) constants: FxHashMap<(Type, Constant), Value>,
     pub(crate) pool: Pool,
+    pub(crate) kept_numbers: Numbers,
     /// Whether a literal `undef` was ever made, even if it is no longer used.
     pub(crate) has_undef: bool,
 }

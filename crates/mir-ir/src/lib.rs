@@ -37,6 +37,7 @@ mod inst;
 mod int;
 mod layout;
 mod module;
+mod numbers;
 mod ops;
 mod phi;
 mod print;
@@ -60,6 +61,8 @@ pub use inst::{Access, Builtin, Call, Carried, Inst, Opcode, Operands, Switch};
 pub use int::{Int, Sign};
 pub use layout::{DataLayout, LayoutError};
 pub use module::{Item, Module};
+#[doc(hidden)]
+pub use numbers::Local;
 pub use ops::{BinaryOp, CastOp, Intrinsic, Predicate};
 pub use phi::Phi;
 pub use print::{Declarations, Names};

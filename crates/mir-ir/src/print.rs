@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::{Access, Block, BlockMap, Constant, Definition, Function, Inst, Intrinsic, Shape};
-use crate::{Phi, Text, Type, Value, ValueMap};
+use crate::{Local, Phi, Text, Type, Value, ValueMap};
 
 /// The `declare` lines that printed functions need and their module lacks, in a fixed order.
 #[derive(Clone, Debug, Default)]
@@ -73,6 +73,19 @@ impl Function {
                         *names.edge_counts.entry((block, target)).or_default() += 1;
                     }
                 }
+            }
+        }
+        names
+    }
+
+    /// The same for a report: an unnamed value or block has the number that it had in the input, if
+    /// the passes since were asked for remarks.
+    pub fn lasting_names(&self) -> Names<'_> {
+        let mut names = self.names();
+        for (local, number) in self.lasting_numbers() {
+            match local {
+                Local::Value(value) => names.values[value] = number,
+                Local::Block(block) => names.blocks[block] = number,
             }
         }
         names

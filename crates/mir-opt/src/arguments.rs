@@ -109,7 +109,7 @@ impl Arguments {
 
     pub(crate) fn options(&self) -> Options {
         let mut options = Options::default();
-        options.remarks = self.explaining.need_remarks();
+        options.remarks = self.explaining.ask_anything();
         options.max_arith_depth =
             self.scalar_evolution_max_arith_depth.unwrap_or(options.max_arith_depth);
         options.replace_exit_values = match self.replexitval {

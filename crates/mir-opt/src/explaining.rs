@@ -68,12 +68,9 @@ impl Flags {
         self.ask_anything() || !self.func.is_empty() || self.is_json()
     }
 
-    fn ask_anything(&self) -> bool {
-        self.need_remarks() || self.explain.is_some() || self.dot_cfg || !self.trace.is_empty()
-    }
-
-    pub(crate) fn need_remarks(&self) -> bool {
-        self.why || self.print_changed || self.html.is_some()
+    pub(crate) fn ask_anything(&self) -> bool {
+        let of_passes = self.why || self.print_changed || self.html.is_some();
+        of_passes || self.explain.is_some() || self.dot_cfg || !self.trace.is_empty()
     }
 
     pub(crate) fn is_json(&self) -> bool {

@@ -5,13 +5,13 @@ use bumpalo::collections::Vec as BumpVec;
 use mir_grammar::tree::{self, Run, Shape, Statement, Suffix, Typed, ValueKind};
 use mir_grammar::{Definition, Parser, Phrase, Span};
 use mir_ir::{
-    Block, BlockMap, CastOp, Constant, Diagnostic, Function, Inst, Operands, Promises, Text, Type,
-    Value,
+    Block, BlockMap, CastOp, Constant, Diagnostic, Function, Inst, Local, Operands, Promises, Text,
+    Type, Value,
 };
 use rustc_hash::FxHashMap;
 
 use crate::MAX_ERRORS;
-use crate::locals::{Local, Locals, Name};
+use crate::locals::{Locals, Name};
 use crate::lower::{Edit, Lower, Result, error, fail, place};
 use crate::typing::mismatch;
 
@@ -71,6 +71,7 @@ pub(crate) fn lower<'r, 'p: 'r>(
 
     body.header(written).map_err(|error| vec![*error])?;
     let values = body.lay_out(statements);
+    body.locals.keep_numbers_with_gaps(&mut body.function);
     body.mark_addressed_blocks();
     let lines =
         statements.iter().filter(|statement| !matches!(statement.tree, Statement::Label(_)));

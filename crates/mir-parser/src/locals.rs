@@ -3,25 +3,16 @@
 use std::collections::hash_map::Entry;
 
 use mir_grammar::{Bump, Span};
-use mir_ir::{Block, Diagnostic, Function, Value};
+use mir_ir::{Block, Diagnostic, Function, Local, Value};
 use rustc_hash::FxHashMap;
 
 use crate::lower::{Result, defined_twice, error, fail, suggest};
 use crate::names::{Numbered, canonical};
 
-/// What a name stands for.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Local {
-    Value(Value),
-    Block(Block),
-}
-
-impl Local {
-    pub(crate) fn span(self, function: &Function) -> mir_ir::Span {
-        match self {
-            Local::Value(value) => function.span(value),
-            Local::Block(block) => function.block_span(block),
-        }
+fn span_of(local: Local, function: &Function) -> mir_ir::Span {
+    match local {
+        Local::Value(value) => function.span(value),
+        Local::Block(block) => function.block_span(block),
     }
 }
 
@@ -90,7 +81,7 @@ impl<'t> Locals<'t> {
                     error(span, format!("numbers must rise, so this must be `%{next}` or more"));
                 return Err(Box::new(match self.numbered.get(number) {
                     Some(first) => {
-                        error.with_related(first.span(function), format!("this is `%{number}`"))
+                        error.with_related(span_of(first, function), format!("this is `%{number}`"))
                     }
                     None => error,
                 }));
@@ -101,12 +92,20 @@ impl<'t> Locals<'t> {
                     return Err(defined_twice(
                         &format!("%{}", first.key()),
                         span,
-                        first.get().span(function),
+                        span_of(*first.get(), function),
                     ));
                 }
             },
         }
         Ok(())
+    }
+
+    /// Tells `function` the written numbers, unless counting gives the same.
+    pub(crate) fn keep_numbers_with_gaps(&self, function: &mut Function) {
+        let numbered = &self.numbered.0;
+        if numbered.last().is_some_and(|&(last, _)| last as usize >= numbered.len()) {
+            numbered.iter().for_each(|&(number, local)| function.keep_number(local, number));
+        }
     }
 
     /// What `written`, with its `%`, stands for.
@@ -146,7 +145,7 @@ impl<'t> Locals<'t> {
         let error = error(span, format!("`@{}` has no {noun} `{written}`", function.name()));
         if let Some(other) = self.get(written) {
             return error
-                .with_related(other.span(function), format!("this is a {}", noun_of(&other)))
+                .with_related(span_of(other, function), format!("this is a {}", noun_of(&other)))
                 .into();
         }
         let candidates = self.named.iter().filter(|(_, local)| noun_of(local) == noun);

@@ -183,12 +183,6 @@ impl<'a, 'o> Round<'a, 'o> {
         flow.loops().filter(|&l| flow.is_simple(l))
     }
 
-    /// How a remark calls `value`, if it has a name.
-    fn name(&self, value: Value) -> Option<String> {
-        let name = self.function.value_name(value);
-        (!name.is_empty()).then(|| format!("%{name}"))
-    }
-
     /// Says which loops most steps can do nothing for.
     fn refuse_uncounted(&mut self) {
         for l in self.flow.loops() {

@@ -8,7 +8,8 @@ pub struct Options {
     pub replace_exit_values: ReplaceExitValues,
     /// How deep scalar evolution distributes products. Constants fold at any depth.
     pub max_arith_depth: u32,
-    /// Whether to collect a [`Remark`](crate::Remark) for each decision and refusal.
+    /// Whether to collect a [`Remark`](crate::Remark) for each decision and refusal. The numbers of
+    /// [`Function::lasting_names`](mir_ir::Function::lasting_names) then last through the run.
     pub remarks: bool,
 }
 

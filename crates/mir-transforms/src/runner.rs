@@ -105,6 +105,7 @@ impl Pipeline {
         let mut runner =
             Runner { function, cx: PassContext::new(options), observer, form: Form::Any };
         runner.cx.flows = flows;
+        runner.keep_numbers();
         runner.steps(&self.steps)?;
         let PassContext { changed, output, remarks, .. } = runner.cx;
         Ok(Report { changed, output, remarks })
@@ -155,6 +156,13 @@ impl Runner<'_> {
         Ok(())
     }
 
+    /// Remarks of different passes must call an unnamed value the same.
+    fn keep_numbers(&mut self) {
+        if self.cx.options().remarks {
+            self.function.keep_numbers();
+        }
+    }
+
     fn pass(&mut self, pass: &Pass) -> Result<bool, PassError> {
         let earlier = self.cx.remarks.len();
         self.cx.pass = pass.name();
@@ -162,6 +170,7 @@ impl Runner<'_> {
         let changed = pass.run(self.function, &mut self.cx);
         if changed {
             (self.cx.changed, self.form) = (true, Form::Any);
+            self.keep_numbers();
         }
         let result = PassResult { changed, remarks: &self.cx.remarks[earlier..] };
         let verdict = match std::mem::take(&mut self.cx.errors) {

@@ -111,13 +111,13 @@ impl Browser {
             r#"prose('%"a`b" or `%"c`d"`').filter((it) => it.tagName).map((it) => it.textContent)"#;
         ensure!(tab.evaluate(code_spans)? == json!(["%\"c`d\""]), "a name ended a span of code");
 
-        // `dce` makes `%7` of the sample `%5`, and the choice follows it.
+        // `dce` removes lines above `%7` of the sample, which keeps its number and stays chosen.
         tab.press("]")?;
         tab.click("nav button", "dce")?;
         tab.press("b")?;
         tab.click("#code .defined", "%7")?;
         tab.press("a")?;
-        expect(tab, "#facts h3", "%5 = add")?;
+        expect(tab, "#facts h3", "%7 = add")?;
         tab.press("d")
     }
 

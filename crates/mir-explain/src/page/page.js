@@ -39,30 +39,25 @@ const isLabel = (text) => !text.startsWith(" ");
 const definedBy = (text) => (isLabel(text) ? `%${text.slice(0, -1)}` : text.startsWith("  %") && namesIn(text)[0]);
 const bare = (text) => text.replace(/(, ![\w.]+ !\d+)+$/, "");
 
-// The lines on show. Each knows its version, as `%7` may be two values in one diff.
+// The lines on show. Each knows its version, whose facts it shows.
 function lines() {
   const { diff, before, after } = stage(), hidden = { before: "added", after: "removed" }[state.view];
   const rows = diff ?? after.lines.map((text) => ({ change: "same", text }));
   return rows.filter((row) => row.change !== hidden).map((row) => {
     const isOld = state.view === "before" || row.change === "removed";
-    return { ...row, text: bare((isOld && row.was) || row.text), version: isOld ? before : after };
+    return { ...row, text: bare(row.text), version: isOld ? before : after };
   });
 }
 
-const isNumber = (name) => /^%\d+$/.test(name);
-const isSame = (a, b) => a?.name === b.name && (a.version === b.version || !isNumber(a.name));
+const isChosen = (name) => state.chosen?.name === name;
 
-// The same value or block in the version on show, if it is there. A pass may have renumbered it.
-function counterpart({ name, version: home }) {
-  const to = version(), isParameter = home.parameters.some((text) => namesIn(text).at(-1) === name);
-  if (home === to || isParameter) return { name, version: to };
-  if (!isNumber(name)) return to.lines.some((text) => definedBy(text) === name) ? { name, version: to } : null;
-  const nameIn = (row, which) => definedBy((which === stage().before && row.was) || row.text);
-  const row = stage().diff.find((row) => row.change === "same" && nameIn(row, home) === name);
-  return row ? { name: nameIn(row, to), version: to } : null;
+// The same value or block in the version on show, if it is there.
+function counterpart({ name }) {
+  const to = version(), isParameter = to.parameters.some((text) => namesIn(text).at(-1) === name);
+  return isParameter || to.lines.some((text) => definedBy(text) === name) ? { name, version: to } : null;
 }
 
-// A reason uses the names from before its pass.
+// A reason speaks of the version before its pass.
 const subjectOfReason = () => ({ name: namesIn(stage().remarks[state.reason]?.subject ?? "")[0], version: stage().before });
 const usesOf = ({ name, version }) =>
   version.lines.filter((text) => !isLabel(text) && namesIn(text).slice(definedBy(text) ? 1 : 0).includes(name));
@@ -118,7 +113,7 @@ function remarkBeside({ text, version, change }) {
 }
 
 function showCode(shown) {
-  const refused = stage().remarks[state.reason]?.done === false ? [subjectOfReason(), counterpart(subjectOfReason())] : [];
+  const refused = stage().remarks[state.reason]?.done === false ? subjectOfReason().name : null;
   let depth = 0;
   const line = (row) => {
     const { text, change, version } = row, defined = definedBy(text);
@@ -126,13 +121,13 @@ function showCode(shown) {
     const reason = change === "same" ? null : (row.remark ?? stage().remarks.length);
     const token = (name, shownAs, isDefined) => {
       const subject = { name, version }, block = version.depths.has(name);
-      const kinds = classes({ name: true, block, defined: isDefined, chosen: isSame(state.chosen, subject) });
+      const kinds = classes({ name: true, block, defined: isDefined, chosen: isChosen(name) });
       const onclick = (event) => (event.stopPropagation(), update({ chosen: subject }, ["#graph .node.chosen"]));
       return Object.assign(html("span", { class: kinds, onclick }, shownAs), { subject });
     };
     const parts = isLabel(text) ? token(defined, text, true)
       : text.split(NAME).map((part, index) => (index % 2 ? token(part, part, index === 1 && defined) : part));
-    const beside = remarkBeside(row), lit = reason === state.reason || refused.some((it) => isSame(it, { name: defined, version }));
+    const beside = remarkBeside(row), lit = reason === state.reason || defined === refused;
     const isNumbered = reason !== null && reason < stage().remarks.length;
     return html("div", { class: classes({ line: true, [change]: true, label: isLabel(text), lit }), onclick: () => reason !== null && update({ reason }, ["#reasons .lit"]) },
       html("span", { class: "gutter" }, isNumbered && html("span", { class: "badge" }, `${reason + 1}`), { added: "+", removed: "−" }[change]),
@@ -174,7 +169,7 @@ const loopAround = ({ name, version: { blocks, values } }) =>
 function focusOfFacts() {
   const loops = version().trace?.loops ?? [], trips = most(loops.map((loop) => loop.trips));
   const busiest = loops.find((loop) => loop.trips === trips)?.header ?? version().facts.loops[0]?.header;
-  const around = counterpart({ name: loopAround(subjectOfReason()), version: stage().before })?.name;
+  const around = loopAround(subjectOfReason());
   const name = version().loops.has(around) ? around : busiest;
   return state.chosen ?? { name, version: version() };
 }
@@ -213,7 +208,7 @@ function showGraph(shown) {
     if (change !== "same") touched.add(block);
   }
   const blocks = state.graph === "dominators" ? dominatorTree(version().blocks) : version().blocks;
-  const marks = (name) => classes({ touched: touched.has(name), chosen: isSame(state.chosen, { name, version: version() }) });
+  const marks = (name) => classes({ touched: touched.has(name), chosen: isChosen(name) });
   $("graph").replaceChildren(drawGraph(blocks, $("graph").clientWidth - 16, marks, choose));
 }
 
@@ -236,7 +231,7 @@ function show() {
 
 function hover({ target, clientX, clientY }) {
   const { subject } = target;
-  for (const token of $("code").querySelectorAll(".name")) token.classList.toggle("hovered", isSame(subject, token.subject));
+  for (const token of $("code").querySelectorAll(".name")) token.classList.toggle("hovered", subject?.name === token.subject.name);
   $("tip").hidden = !subject;
   if (!subject) return;
   const { expression, formula } = subject.version.values.get(subject.name) ?? {};

@@ -210,7 +210,7 @@ impl Round<'_, '_> {
         }
         self.ex.name_after(test, condition, "");
         self.ex.replace_operand(branch, condition, test);
-        let counter = self.name(counter.phi).unwrap_or_else(|| "a counter".into());
+        let counter = self.function.kept_name(counter.phi).unwrap_or_else(|| "a counter".into());
         let decision = match freed - self.added_in_loops(mark) {
             0 => Decision::PlainTest { counter },
             saved => Decision::ReplacedTest { counter, saved },

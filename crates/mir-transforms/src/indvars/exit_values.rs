@@ -154,7 +154,10 @@ impl Round<'_, '_> {
         by_own_count.map_or_else(|| scev.exit_value(value, l), Ok).map_err(|cause| match cause {
             NoExitValue::NoCount(..) => Refusal::NeedsCount,
             NoExitValue::Varies(culprit) => Refusal::Varies {
-                culprit: self.name(culprit).unwrap_or_else(|| "an unnamed value".into()),
+                culprit: self
+                    .function
+                    .kept_name(culprit)
+                    .unwrap_or_else(|| "an unnamed value".into()),
             },
             NoExitValue::TooLarge => Refusal::TooLarge,
             _ => Refusal::NotANumber,

@@ -132,7 +132,8 @@ impl Round<'_, '_> {
             {
                 follow(counter.next, survivor.next, Place::Before(counter.next));
             }
-            let survivor = round.name(survivor.phi).unwrap_or_else(|| "another counter".into());
+            let survivor =
+                round.function.kept_name(survivor.phi).unwrap_or_else(|| "another counter".into());
             round.ex.remark(counter.phi, Decision::Merged { survivor });
             Ok(())
         })

@@ -1,0 +1,71 @@
+//! Numbers that last, for speaking of unnamed values while passes run.
+//!
+//! ```text
+//! the input              after `dce`, as IR     after `dce`, in a report
+//! %1 = mul i8 %n, 3
+//! %2 = add i8 %n, 1      %1 = add i8 %n, 1      %2 = add i8 %n, 1
+//! ```
+//!
+//! IR must be numbered in rising order, so printing counts afresh. A report keeps each number, and
+//! gives what is new the next that was never used. Ids are never reused, so neither is a number.
+
+use rustc_hash::FxHashMap;
+
+use crate::{Block, Function, Type, Value};
+
+/// What `%name` or `%7` stands for. Values and blocks share one set of names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Local {
+    /// A parameter or an instruction.
+    Value(Value),
+    /// A block.
+    Block(Block),
+}
+
+pub(crate) type Numbers = FxHashMap<Local, u32>;
+
+impl Function {
+    /// Makes the numbers of [`Function::lasting_names`] outlast later edits.
+    #[doc(hidden)]
+    pub fn keep_numbers(&mut self) {
+        self.kept_numbers = self.lasting_numbers();
+    }
+
+    /// Keeps the numbers of a text that skips some.
+    #[doc(hidden)]
+    pub fn keep_number(&mut self, local: Local, number: u32) {
+        self.kept_numbers.insert(local, number);
+    }
+
+    /// `%name` or `%7`, if `value` has a name or a kept number.
+    #[doc(hidden)]
+    pub fn kept_name(&self, value: Value) -> Option<String> {
+        match self.value_name(value) {
+            "" => self.kept_numbers.get(&Local::Value(value)).map(|number| format!("%{number}")),
+            _ => Some(self.text(self.details[value].name).into()),
+        }
+    }
+
+    /// The kept numbers, and further ones for what has none, in the order of the text.
+    pub(crate) fn lasting_numbers(&self) -> Numbers {
+        let mut numbers = self.kept_numbers.clone();
+        let mut unused = numbers.values().max().map_or(0, |last| last + 1)..;
+        let lines = |block| self.insts(block).map(|(value, _)| Local::Value(value));
+        let body = self.blocks().flat_map(|it| std::iter::once(Local::Block(it)).chain(lines(it)));
+        for local in self.parameters.iter().copied().map(Local::Value).chain(body) {
+            if self.is_numbered(local) && !numbers.contains_key(&local) {
+                numbers.extend(unused.next().map(|number| (local, number)));
+            }
+        }
+        numbers
+    }
+
+    fn is_numbered(&self, local: Local) -> bool {
+        match local {
+            Local::Value(value) => {
+                self.ty(value) != Type::Void && self.value_name(value).is_empty()
+            }
+            Local::Block(block) => self.block_name(block).is_empty(),
+        }
+    }
+}
