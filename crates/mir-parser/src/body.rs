@@ -283,6 +283,7 @@ impl<'r> Body<'r> {
         let may_promise = matches!(inst, Inst::Load(..) | Inst::Call(_) | Inst::Intrinsic(..))
             || matches!(inst, Inst::Cast(CastOp::IntToPtr, _))
             || inst.is_branch();
+        let is_load = matches!(inst, Inst::Load(..));
         self.function.redefine(value, inst, ty);
         self.annotations.clear();
         for suffix in written.suffixes {
@@ -296,7 +297,10 @@ impl<'r> Body<'r> {
             self.annotations += name;
             self.annotations += " ";
             self.annotations += node;
-            if may_promise || name == "!fpmath" {
+            if is_load && name == "!nosanitize" {
+                // In place of another load, it would take a sanitiser's check away.
+                self.promises.get_or_insert_default().has_unmodelled = true;
+            } else if may_promise || name == "!fpmath" {
                 self.lower.decode(attachment, ty, &mut self.promises, parser);
             }
         }
