@@ -82,6 +82,9 @@ fn unexpected(
         (_, Some(Token::Word)) if text[span.start as usize..].starts_with("c\"") => {
             return invalid("c\"", span).into();
         }
+        (_, Some(Token::Word)) if text[span.end as usize..].starts_with(" :") => {
+            return invalid(":", Span { start: span.end + 1, end: span.end + 2 }).into();
+        }
         (_, Some(Token::Word))
             if expects("\"phi\"") && (starts_line(span) || !expects("\",\"")) =>
         {
@@ -164,6 +167,7 @@ fn invalid(text: &str, span: Span) -> Diagnostic {
             let error = error(span, format!("unexpected character `{}`", character.escape_debug()));
             match character {
                 '/' | '#' => error.with_help("a comment starts with `;`"),
+                ':' => error.with_help("a colon follows its label or key without a space"),
                 '\u{1b}' => {
                     error.with_help("this starts a colour code; save the text without colours")
                 }
