@@ -49,7 +49,7 @@ pub(crate) struct Row {
 
 impl Listing {
     pub fn new(function: &Function) -> Self {
-        let (names, mut lines) = (function.lasting_names(), Vec::new());
+        let (names, mut lines) = (function.names(), Vec::new());
         for block in function.blocks() {
             let text = format!("{}:", &names.block(block)[1..]);
             lines.push(Line { value: None, block, operands: Vec::new(), text });

@@ -186,8 +186,8 @@ impl Narrator<'_> {
             });
             let constant =
                 counts.constant_max().map(|most| (unsigned(most) + Whole::ONE).to_string());
-            let bounds =
-                symbolic.into_iter().chain(constant).map(|most| format!(", at most {most}"));
+            let bounds = symbolic.into_iter().chain(constant).zip([",", " and"]);
+            let bounds = bounds.map(|(most, joint)| format!("{joint} at most {most}"));
             return vec![Note::new("trips", format!("unknown{}", bounds.collect::<String>()))];
         };
         let mut back_edges = self.reading(count, Sign::Unsigned);

@@ -21,7 +21,7 @@ pub(crate) struct Node {
 }
 
 pub(crate) fn nodes(flow: &Flow) -> Vec<Node> {
-    let (function, names) = (flow.function(), flow.function().lasting_names());
+    let (function, names) = (flow.function(), flow.function().names());
     let header = |l: Loop| flow.position(flow.header(l));
     let node = |&block: &Block| Node {
         name: names.block(block),
@@ -36,7 +36,7 @@ pub(crate) fn nodes(flow: &Flow) -> Vec<Node> {
 
 /// The reachable blocks of `function` for Graphviz, with loops as clusters and back edges dashed.
 pub fn dot_cfg(function: &Function) -> String {
-    let (flow, names) = (Flow::new(function), function.lasting_names());
+    let (flow, names) = (Flow::new(function), function.names());
     let mut out = format!("digraph \"@{}\" {{\n", escaped(function.name()));
     out += "  node [shape=box, fontname=monospace];\n";
     let mut open: Vec<Loop> = Vec::new();

@@ -93,7 +93,7 @@ impl<'a> Explainer<'a> {
             function,
             flow: &flow,
             scev,
-            names: function.lasting_names(),
+            names: function.names(),
             witnesses: OnceCell::new(),
             added_by_bounds: OnceCell::new(),
         })

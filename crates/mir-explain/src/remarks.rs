@@ -90,7 +90,8 @@ impl Narrator<'_> {
             _ => (None, None, format!("%{}", remark.name), ""),
         };
         let (text, asides) = split_asides(sentence);
-        let mut notes = self.background(&remark.outcome, value, l).unwrap_or_default();
+        let mut notes = Vec::from_iter(value.and_then(|value| self.introduction(value, &subject)));
+        notes.extend(self.background(&remark.outcome, value, l).unwrap_or_default());
         notes.extend(asides);
         Remark {
             kind,
@@ -100,6 +101,16 @@ impl Narrator<'_> {
             position: self.explainer.position(remark.span, location),
             notes,
         }
+    }
+
+    /// Quotes `value` if the `subject` is its number, and the line at its position defines another.
+    fn introduction(&self, value: Value, subject: &str) -> Option<Note> {
+        let (span, name) = (self.function.span(value), self.names.value(value));
+        let line = self.explainer.source.text().get(span.start as usize..span.end as usize)?;
+        let is_stranger = self.function.value_name(value).is_empty()
+            && subject.split(' ').next() == Some(&name)
+            && line.split([' ', '\t', '=']).next() != Some(&name);
+        is_stranger.then(|| Note::new("stands for", format!("`{}`", self.brief(value))))
     }
 
     fn first_effect(&self, l: Loop) -> Option<Note> {

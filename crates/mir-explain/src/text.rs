@@ -28,6 +28,9 @@ const GLUE: char = '\u{a0}';
 /// The longest phrase that is kept on one line.
 const MAX_GLUED: usize = 48;
 
+/// What sets the rest of a long instruction apart from a new one.
+const HANG: &str = "      ";
+
 const BOLD: Style = Style::new().bold();
 const TOPIC: Style = AnsiColor::Cyan.on_default();
 
@@ -232,8 +235,10 @@ impl History {
                     Change::Removed => ("-", AnsiColor::Red.on_default()),
                     Change::Added => ("+", AnsiColor::Green.on_default()),
                 };
-                for line in wrapped(&row.text, WIDTH - 1).lines() {
-                    sheet.line("", style, &format!("{sign}{line}"));
+                for (index, line) in wrapped(&row.text, WIDTH - 1 - HANG.len()).lines().enumerate()
+                {
+                    let hang = if index == 0 { "" } else { HANG };
+                    sheet.line("", style, &format!("{sign}{hang}{line}"));
                 }
             }
         }

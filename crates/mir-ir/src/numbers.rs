@@ -22,10 +22,22 @@ pub enum Local {
     Block(Block),
 }
 
+impl From<Value> for Local {
+    fn from(value: Value) -> Self {
+        Local::Value(value)
+    }
+}
+
+impl From<Block> for Local {
+    fn from(block: Block) -> Self {
+        Local::Block(block)
+    }
+}
+
 pub(crate) type Numbers = FxHashMap<Local, u32>;
 
 impl Function {
-    /// Makes the numbers of [`Function::lasting_names`] outlast later edits.
+    /// Makes the numbers of [`Function::names`] outlast later edits.
     #[doc(hidden)]
     pub fn keep_numbers(&mut self) {
         self.kept_numbers = self.lasting_numbers();
@@ -37,12 +49,17 @@ impl Function {
         self.kept_numbers.insert(local, number);
     }
 
-    /// `%name` or `%7`, if `value` has a name or a kept number.
+    /// `%name` or `%7`, if `local` has a name or a kept number.
     #[doc(hidden)]
-    pub fn kept_name(&self, value: Value) -> Option<String> {
-        match self.value_name(value) {
-            "" => self.kept_numbers.get(&Local::Value(value)).map(|number| format!("%{number}")),
-            _ => Some(self.text(self.details[value].name).into()),
+    pub fn kept_name(&self, local: impl Into<Local>) -> Option<String> {
+        let local = local.into();
+        let name = match local {
+            Local::Value(value) => self.details[value].name,
+            Local::Block(block) => self.blocks[block].name,
+        };
+        match self.text(name) {
+            "" => self.kept_numbers.get(&local).map(|number| format!("%{number}")),
+            name => Some(name.into()),
         }
     }
 

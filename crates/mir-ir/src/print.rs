@@ -43,8 +43,8 @@ pub struct Names<'f> {
 }
 
 impl Function {
-    /// Numbers the unnamed values and blocks, so that any can be shown.
-    pub fn names(&self) -> Names<'_> {
+    /// How values and blocks are called in the printed function, which numbers them afresh.
+    pub fn printed_names(&self) -> Names<'_> {
         let mut names = Names {
             function: self,
             values: ValueMap::filled(0, self.value_capacity()),
@@ -78,10 +78,10 @@ impl Function {
         names
     }
 
-    /// The same for a report: an unnamed value or block has the number that it had in the input, if
-    /// the passes since were asked for remarks.
-    pub fn lasting_names(&self) -> Names<'_> {
-        let mut names = self.names();
+    /// How a message calls values and blocks. An unnamed one has the number that it had in the input,
+    /// unless the function was edited since by anything but a pipeline with remarks.
+    pub fn names(&self) -> Names<'_> {
+        let mut names = self.printed_names();
         for (local, number) in self.lasting_numbers() {
             match local {
                 Local::Value(value) => names.values[value] = number,
@@ -100,7 +100,7 @@ impl Function {
 
     /// Appends the function's text to `out`, and notes the intrinsics that it needs declared.
     pub fn print(&self, out: &mut String, declarations: &mut Declarations) {
-        let names = self.names();
+        let names = self.printed_names();
         if names.crowded {
             return self.with_room_for_fixed_numbers().print(out, declarations);
         }

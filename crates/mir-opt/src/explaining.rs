@@ -68,7 +68,7 @@ impl Flags {
         self.ask_anything() || !self.func.is_empty() || self.is_json()
     }
 
-    pub(crate) fn ask_anything(&self) -> bool {
+    fn ask_anything(&self) -> bool {
         let of_passes = self.why || self.print_changed || self.html.is_some();
         of_passes || self.explain.is_some() || self.dot_cfg || !self.trace.is_empty()
     }

@@ -127,7 +127,7 @@ impl<'f> Scev<'f> {
     }
 
     fn write_report(&self, out: &mut String) -> fmt::Result {
-        let (names, name) = (self.function.names(), self.function.name());
+        let (names, name) = (self.function.printed_names(), self.function.name());
         writeln!(
             out,
             "Printing analysis 'Scalar Evolution Analysis' for function '{}':",

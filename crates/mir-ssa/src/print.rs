@@ -28,7 +28,7 @@ impl Flow<'_> {
     /// Writes the dominator tree: each block under its parent, with the times at which a walk of
     /// the tree enters and leaves it.
     pub fn write_dominators(&self, out: &mut impl Write) -> fmt::Result {
-        let (function, names) = (self.function(), self.function().names());
+        let (function, names) = (self.function(), self.function().printed_names());
         writeln!(out, "DominatorTree for function: {}", function.name())?;
         writeln!(out, "{:=<29}{:-<32}\nInorder Dominator Tree: ", "", "")?;
         let mut sizes = BlockMap::filled(1, function.block_capacity());
@@ -48,7 +48,7 @@ impl Flow<'_> {
 
     /// Writes each block's dominance frontier.
     pub fn write_frontiers(&self, out: &mut impl Write) -> fmt::Result {
-        let (names, frontiers) = (self.function().names(), self.frontiers());
+        let (names, frontiers) = (self.function().printed_names(), self.frontiers());
         writeln!(out, "DominanceFrontier for function: {}", self.function().name())?;
         for &block in self.order() {
             write!(out, "  DomFrontier for BB {} is:\t", names.block(block))?;
@@ -60,7 +60,7 @@ impl Flow<'_> {
 
     /// Writes each loop with its blocks, under the loop around it.
     pub fn write_loops(&self, out: &mut impl Write) -> fmt::Result {
-        let (function, names) = (self.function(), self.function().names());
+        let (function, names) = (self.function(), self.function().printed_names());
         writeln!(out, "Loop info for function '{}':", function.name())?;
         for l in self.loops() {
             let (header, depth) = (self.header(l), self.depth(l));

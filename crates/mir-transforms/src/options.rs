@@ -9,7 +9,7 @@ pub struct Options {
     /// How deep scalar evolution distributes products. Constants fold at any depth.
     pub max_arith_depth: u32,
     /// Whether to collect a [`Remark`](crate::Remark) for each decision and refusal. The numbers of
-    /// [`Function::lasting_names`](mir_ir::Function::lasting_names) then last through the run.
+    /// [`Function::names`](mir_ir::Function::names) then last through the run.
     pub remarks: bool,
 }
 

@@ -151,6 +151,13 @@ impl<'a> PassContext<'a> {
         self.loop_groups > 0
     }
 
+    /// Numbers what is new for good, as all remarks must call an unnamed value the same.
+    pub(crate) fn keep_numbers(&self, function: &mut Function) {
+        if self.options.remarks {
+            function.keep_numbers();
+        }
+    }
+
     /// Where a printer writes.
     pub fn output(&mut self) -> &mut String {
         &mut self.output

@@ -218,6 +218,7 @@ impl Plan {
                 function.set_name(value, &new.name);
             }
         }
+        cx.keep_numbers(function);
         true
     }
 

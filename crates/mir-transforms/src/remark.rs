@@ -14,7 +14,7 @@ pub struct Remark {
     pub pass: &'static str,
     /// What it is about.
     pub subject: Subject,
-    /// The subject's name at the time, without `%`; empty if it was only numbered.
+    /// The subject's name or number at the time, without `%`; empty if it had neither.
     pub name: String,
     /// Where the subject is in the source.
     pub span: Span,
@@ -30,10 +30,11 @@ impl Remark {
         outcome: Outcome,
     ) -> Remark {
         let (name, span) = match subject {
-            Subject::Value(value) => (function.value_name(value), function.span(value)),
-            Subject::Loop(header) => (function.block_name(header), function.block_span(header)),
+            Subject::Value(value) => (function.kept_name(value), function.span(value)),
+            Subject::Loop(header) => (function.kept_name(header), function.block_span(header)),
         };
-        Remark { pass, subject, name: name.into(), span, outcome }
+        let name = name.map_or_else(String::new, |name| name[1..].into());
+        Remark { pass, subject, name, span, outcome }
     }
 }
 

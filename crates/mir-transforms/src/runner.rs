@@ -105,7 +105,7 @@ impl Pipeline {
         let mut runner =
             Runner { function, cx: PassContext::new(options), observer, form: Form::Any };
         runner.cx.flows = flows;
-        runner.keep_numbers();
+        runner.cx.keep_numbers(runner.function);
         runner.steps(&self.steps)?;
         let PassContext { changed, output, remarks, .. } = runner.cx;
         Ok(Report { changed, output, remarks })
@@ -156,13 +156,6 @@ impl Runner<'_> {
         Ok(())
     }
 
-    /// Remarks of different passes must call an unnamed value the same.
-    fn keep_numbers(&mut self) {
-        if self.cx.options().remarks {
-            self.function.keep_numbers();
-        }
-    }
-
     fn pass(&mut self, pass: &Pass) -> Result<bool, PassError> {
         let earlier = self.cx.remarks.len();
         self.cx.pass = pass.name();
@@ -170,7 +163,7 @@ impl Runner<'_> {
         let changed = pass.run(self.function, &mut self.cx);
         if changed {
             (self.cx.changed, self.form) = (true, Form::Any);
-            self.keep_numbers();
+            self.cx.keep_numbers(self.function);
         }
         let result = PassResult { changed, remarks: &self.cx.remarks[earlier..] };
         let verdict = match std::mem::take(&mut self.cx.errors) {

@@ -75,7 +75,7 @@ fn reduce_all(function: &mut Function, cx: &mut PassContext) -> bool {
         latch.is_some_and(|latch| web::is_counter(&flow, latch, phi))
     });
     let survey = Survey::new(&flow);
-    let names = cx.options().remarks.then(|| function.lasting_names());
+    let names = cx.options().remarks.then(|| function.names());
     let mut ex = Expander::new(&scev);
     for (l, latch) in loops {
         let web = Web::new(&scev, l, latch, &survey.bodies[l].blocks, ex.may_be_undef());
