@@ -108,7 +108,9 @@ impl Scev<'_> {
     /// of the outer one as such a leaf, even if that value is solved afterwards.
     #[doc(hidden)]
     pub fn may_be_leaf(&self, value: Value) -> bool {
-        self.why_opaque(value).is_some() || self.ranged_leaves.borrow()[value]
+        self.why_opaque(value).is_some()
+            || self.ranged_leaves.borrow()[value]
+            || !self.function.promises(value).ranges.is_empty()
     }
 
     /// The values that `value` can have besides poison.

@@ -11,8 +11,8 @@ use crate::facts::Interval;
 use crate::{Kind, Opaque, Range, Scev};
 
 impl Scev<'_> {
-    /// `value` as a leaf, which has its declared range unless `range` knows better. Once the sweep
-    /// is over, a leaf keeps the range that it has.
+    /// `value` as a leaf, which has its declared range unless `range` knows better. That range only
+    /// ever shrinks, since folds may have used it, and once the sweep is over it stays.
     pub(crate) fn opaque(
         &self,
         value: Value,
@@ -22,12 +22,12 @@ impl Scev<'_> {
         let (ty, known) = (self.function.ty(value), self.term_count());
         let expr = self.intern(Kind::Value(value), &[], self.width_of(ty).unwrap_or(1));
         if (self.is_sweeping || self.term_count() > known)
-            && let Some(range) = range()
+            && let Some(range) = range().filter(|range| !range.is_full())
         {
-            if self.is_sweeping && !range.is_full() {
+            if self.is_sweeping {
                 self.ranged_leaves.borrow_mut()[value] = true;
             }
-            self.remember_bounds(expr, range.into());
+            self.remember_bounds(expr, range.meet(self.range(expr)).into());
         }
         Info { base: ty.is_ptr().then_some(value), opaque: Some(why), ..expr.into() }
     }
@@ -72,8 +72,7 @@ impl Scev<'_> {
     pub(super) fn opaque_range(&self, value: Value, why: Opaque, width: u32) -> Option<Range> {
         let block = self.function.block_of(value);
         let block = block.filter(|_| !matches!(why, Opaque::Undef | Opaque::Unreachable))?;
-        let range = self.result_range(value, block, width).filter(|range| !range.is_full())?;
-        Some(range.meet(&self.declared_range(value)))
+        self.result_range(value, block, width)
     }
 
     /// The range of `value`, which may belong to a loop that the sweep has yet to enter.
