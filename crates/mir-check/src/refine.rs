@@ -61,7 +61,7 @@ pub(crate) fn refines(old: &Run, new: &Run) -> Result<(), Mismatch> {
         if old.kind != new.kind || !rules.data(&old.arguments, &new.arguments) {
             return Err(differs(Difference::Event(index)));
         }
-        rules.memory(&old.memory, &new.memory, Some(index)).map_err(differs)?;
+        rules.memory(&old.memory, &seen_by_both(old, new), Some(index)).map_err(differs)?;
     }
     let common = binding.len().min(new.events.len());
     match (&old.outcome, &new.outcome) {
@@ -83,6 +83,19 @@ pub(crate) fn refines(old: &Run, new: &Run) -> Result<(), Mismatch> {
         }
         _ => Err(differs(Difference::Outcome)),
     }
+}
+
+/// The memory of the `new` event, less what it shows only through a pointer that was poison or
+/// `undef` in the `old`.
+fn seen_by_both(old: &Event, new: &Event) -> Vec<Written> {
+    let is_revealed = |region: Region| {
+        old.memory.iter().all(|written| written.region != region)
+            && old.arguments.iter().zip(&new.arguments).any(|pair| match pair {
+                (Datum::Poison(_) | Datum::Undef, Datum::Pointer(new)) => new.region == region,
+                _ => false,
+            })
+    };
+    new.memory.iter().filter(|written| !is_revealed(written.region)).cloned().collect()
 }
 
 struct Rules {

@@ -38,6 +38,11 @@ fn accepted_one_way_and_refuted_the_other() {
         ("ret i32 poison", "ret i32 undef", Breach::Result),
         ("ret i32 undef", "ret i32 4", Breach::Result),
         (
+            "store i8 1, ptr %p  call void @show(ptr poison)  ret i32 0",
+            "store i8 1, ptr %p  call void @show(ptr %p)  ret i32 0",
+            Breach::Calls,
+        ),
+        (
             "%x = sext i8 %n to i32  ret i32 %x",
             "%f = freeze i8 %n  %x = sext i8 %f to i32  ret i32 %x",
             Breach::Result,
