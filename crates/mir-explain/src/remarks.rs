@@ -154,6 +154,15 @@ impl Narrator<'_> {
                 };
                 self.why_unknown(culprit)
             }
+            Done(Did::Rotated) => {
+                let (l, flow) = (l?, self.flow);
+                let mut next = self.function.successors(flow.header(l)).iter();
+                let header = self.names.block(*next.find(|&&block| flow.contains(l, block))?);
+                vec![Note::new(
+                    "after",
+                    format!("it is called loop {header}, as that is its header"),
+                )]
+            }
             Done(Did::Widened { .. }) => self.promises(value.filter(|&it| self.is_recurrence(it))?),
             Done(Did::ProvedFlag { flag }) => {
                 let promises = self.promises(value.filter(|&it| self.is_recurrence(it))?);
