@@ -250,6 +250,14 @@ impl Range {
         self.aligned(other.zeros)
     }
 
+    /// Like [`Range::meet`], but always some of these values, even if `other` has none of them.
+    pub(crate) fn narrowed(&self, other: &Self) -> Self {
+        let both = self.clone().meet(other);
+        let is_member = |end| both.contains(&Int::wrap(self.width, end));
+        let has_member = both.readings.iter().any(|it| is_member(&it.low) || is_member(&it.high));
+        if has_member { both } else { self.clone() }
+    }
+
     /// The values that are in either.
     pub(crate) fn join(&self, other: &Self) -> Self {
         let readings = Sign::BOTH.map(|sign| self.reading(sign).hull(other.reading(sign)));
@@ -260,6 +268,14 @@ impl Range {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_narrowed_range_keeps_a_value() {
+        let between = |low, high| Range::wrapping(8, &Interval::new(low, high));
+        assert_eq!(between(1, 3).narrowed(&between(2, 9)), between(2, 3));
+        assert_eq!(between(1, 3).narrowed(&between(17, 23)), between(1, 3));
+        assert_eq!(between(1, 3).narrowed(&Range::full(8).aligned(2)), between(1, 3));
+    }
 
     #[test]
     fn a_full_interval_is_right_on_both_sides_of_a_word() {

@@ -11,8 +11,9 @@ use crate::facts::Interval;
 use crate::{Kind, Opaque, Range, Scev};
 
 impl Scev<'_> {
-    /// `value` as a leaf, which has its declared range unless `range` knows better. That range only
-    /// ever shrinks, since folds may have used it, and once the sweep is over it stays.
+    /// `value` as a leaf, which has its declared range unless `range` knows better. Folds may have
+    /// used a range, so it only shrinks, even for a value that is always poison and so fits any.
+    /// Once the sweep is over, it stays.
     pub(crate) fn opaque(
         &self,
         value: Value,
@@ -27,7 +28,7 @@ impl Scev<'_> {
             if self.is_sweeping {
                 self.ranged_leaves.borrow_mut()[value] = true;
             }
-            self.remember_bounds(expr, range.meet(self.range(expr)).into());
+            self.remember_bounds(expr, self.range(expr).narrowed(&range).into());
         }
         Info { base: ty.is_ptr().then_some(value), opaque: Some(why), ..expr.into() }
     }
