@@ -81,6 +81,11 @@ fn refuted() {
             Breach::Memory,
         ),
         (
+            "call void @show(ptr poison, ptr %p)  store i8 1, ptr %p  ret i32 0",
+            "store i8 1, ptr %p  call void @show(ptr %p, ptr %p)  ret i32 0",
+            Breach::Memory,
+        ),
+        (
             "%s = alloca i8  store i8 1, ptr %s  call void @show(ptr %s)  ret i32 0",
             "%s = alloca i8  call void @show(ptr %s)  ret i32 0",
             Breach::Memory,
