@@ -48,7 +48,7 @@ impl Scev<'_> {
         if size > 0 && top > Whole::ZERO && ty == Type::PTR && self.is_number(ty) {
             range.restrict(&Interval::new(u8::from(!self.function.header().null_is_valid), top));
         }
-        range.aligned(align.max(1).trailing_zeros())
+        aligned_to(range, align)
     }
 
     /// What attributes and metadata promise of `value`.
@@ -67,7 +67,7 @@ impl Scev<'_> {
         if promises.nonnull && self.is_number(ty) {
             range.restrict(&Interval::new(1, range.max(Unsigned).clone()));
         }
-        range.aligned(promises.align.max(1).trailing_zeros())
+        aligned_to(range, promises.align)
     }
 
     pub(super) fn opaque_range(&self, value: Value, why: Opaque, width: u32) -> Option<Range> {
@@ -104,6 +104,14 @@ impl Scev<'_> {
             }
             _ => None,
         }
+    }
+}
+
+/// The multiples of `align` in `range`. If there are none the leaf is poison, and still needs a number.
+fn aligned_to(range: Range, align: u64) -> Range {
+    match align {
+        0 | 1 => range,
+        _ => range.narrowed(&Range::full(range.width()).aligned(align.trailing_zeros())),
     }
 }
 
