@@ -110,7 +110,8 @@ impl Arguments {
     pub(crate) fn options(&self) -> Options {
         let mut options = Options::default();
         // With remarks, unnamed values keep the numbers of the input.
-        options.remarks = self.explaining.are_given() || self.checking.are_given();
+        options.remarks =
+            self.explaining.are_given() || self.checking.are_given() || self.verify_each;
         options.max_arith_depth =
             self.scalar_evolution_max_arith_depth.unwrap_or(options.max_arith_depth);
         options.replace_exit_values = match self.replexitval {
