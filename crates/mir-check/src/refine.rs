@@ -86,13 +86,15 @@ pub(crate) fn refines(old: &Run, new: &Run) -> Result<(), Mismatch> {
 }
 
 /// The memory of the `new` event, less what it shows only through a pointer that was poison or
-/// `undef` in the `old`. A callee may see the globals without any.
+/// `undef` in the `old`.
 fn seen_by_both(old: &Event, new: &Event) -> Vec<Written> {
     let points_into = |event: &Event, region: Region| {
         event.arguments.iter().any(|it| matches!(it, Datum::Pointer(it) if it.region == region))
     };
     let is_revealed = |region: Region| {
-        region.area == Area::Buffer && points_into(new, region) && !points_into(old, region)
+        (region.area == Area::Buffer || region.area == Area::Global && !old.sees_globals)
+            && points_into(new, region)
+            && !points_into(old, region)
     };
     new.memory.iter().filter(|written| !is_revealed(written.region)).cloned().collect()
 }

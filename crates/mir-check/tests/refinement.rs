@@ -81,6 +81,11 @@ fn refuted() {
             Breach::Memory,
         ),
         (
+            "call void @show(ptr poison)  store i8 1, ptr @cell  ret i32 0",
+            "store i8 1, ptr @cell  call void @show(ptr @cell)  ret i32 0",
+            Breach::Memory,
+        ),
+        (
             "call void @show(ptr poison, ptr %p)  store i8 1, ptr %p  ret i32 0",
             "store i8 1, ptr %p  call void @show(ptr %p, ptr %p)  ret i32 0",
             Breach::Memory,
@@ -131,6 +136,10 @@ fn refuted() {
 #[test]
 fn accepted() {
     for (before, after) in [
+        (
+            "store i8 1, ptr @cell  call void @show(ptr poison) nounwind  ret i32 0",
+            "store i8 1, ptr @cell  call void @show(ptr @cell) nounwind  ret i32 0",
+        ),
         ("%x = call i32 @pure(i8 %n)  ret i32 0", "ret i32 0"),
         (
             "%x = call i32 @pure(i8 1)  %y = call i32 @pure(i8 1)  %d = sub i32 %x, %y  ret i32 %d",

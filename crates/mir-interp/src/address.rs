@@ -6,6 +6,7 @@ use mir_ir::{Access, Builtin, Call, Flags, GepStep, Int, Sign, Type, Value};
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
+use crate::calls::Seen;
 use crate::code::Op;
 use crate::machine::Machine;
 use crate::memory::Contact;
@@ -173,7 +174,7 @@ impl Machine<'_> {
         };
         let datum = bytes::decode(self.context, ty, bytes, &self.origins, &mut settle)?;
         if access.volatile {
-            self.record(EventKind::Load, vec![pointer.into()], Vec::new(), false)?;
+            self.record(EventKind::Load, vec![pointer.into()], Seen::default(), false)?;
         }
         Ok(datum)
     }
@@ -185,7 +186,7 @@ impl Machine<'_> {
         let out = self.memory.reach(pointer, contact)?.write(pointer, size)?;
         bytes::encode(self.context, ty, &datum, out, &mut self.origins)?;
         if access.volatile {
-            self.record(EventKind::Store, vec![datum, pointer.into()], Vec::new(), false)?;
+            self.record(EventKind::Store, vec![datum, pointer.into()], Seen::default(), false)?;
         }
         Ok(())
     }
@@ -211,7 +212,7 @@ impl Machine<'_> {
         let to = self.target(to, access)?;
         if access.volatile {
             let arguments = call.arguments().iter().map(|&argument| self.get(argument).clone());
-            self.record(EventKind::Store, arguments.collect(), Vec::new(), false)?;
+            self.record(EventKind::Store, arguments.collect(), Seen::default(), false)?;
         }
         if builtin == Builtin::MemSet {
             let (mut byte, datum) = ([Byte::Undef], self.get(source).clone());

@@ -22,6 +22,13 @@ const MAX_SEEN_SIZE: usize = 1 << 12;
 /// What an event counts against the memory limit, and again for each scalar argument.
 const EVENT_SIZE: u64 = 8;
 
+/// What an event shows of memory.
+#[derive(Default)]
+pub(crate) struct Seen {
+    memory: Vec<Written>,
+    has_globals: bool,
+}
+
 impl Machine<'_> {
     pub(crate) fn is_hint(&self, op: &Op) -> bool {
         let Inst::Call(call) = &op.inst else { return false };
@@ -87,7 +94,7 @@ impl Machine<'_> {
             Builtin::Assume | Builtin::Guard if condition()? => Ok(()),
             Builtin::Assume => Err(Fault::FalseAssumption.into()),
             Builtin::Guard | Builtin::Trap => {
-                self.record(EventKind::Trap, Vec::new(), Vec::new(), true)?;
+                self.record(EventKind::Trap, Vec::new(), Seen::default(), true)?;
                 Err(Halt::Stopped)
             }
             Builtin::LifetimeStart => self.set_live(call, true),
@@ -117,9 +124,9 @@ impl Machine<'_> {
             let seen = Vec::from_iter(arguments.iter().map(|it| self.seen_by_pure(it, effects)));
             return self.made_up(op, self.memory.world.noise((callee, seen)));
         }
-        let memory = self.seen_by_callee(effects, &arguments);
+        let seen = self.seen_by_callee(effects, &arguments);
         let may_stop = !effects.falls_through();
-        self.record(EventKind::Call(callee), arguments, memory, may_stop)?;
+        self.record(EventKind::Call(callee), arguments, seen, may_stop)?;
         if may_stop && self.is_at_dead_end() {
             return Err(Halt::Stopped);
         }
@@ -161,9 +168,9 @@ impl Machine<'_> {
     }
 
     /// The written allocations that the arguments point to, and the globals if the callee is unknown.
-    fn seen_by_callee(&mut self, effects: Effects, arguments: &[Datum]) -> Vec<Written> {
+    fn seen_by_callee(&mut self, effects: Effects, arguments: &[Datum]) -> Seen {
         if !effects.contains(Effects::READS) || self.events.len() >= EVENTS_WITH_MEMORY {
-            return Vec::new();
+            return Seen::default();
         }
         let pointers = (0..).zip(arguments).filter_map(|(index, argument)| match argument {
             Datum::Pointer(pointer) => Some((index, *pointer)),
@@ -183,14 +190,14 @@ impl Machine<'_> {
             }
         }
         seen.retain(|written| written.bytes.len() <= MAX_SEEN_SIZE);
-        seen
+        Seen { memory: seen, has_globals: is_unknown }
     }
 
     pub(crate) fn record(
         &mut self,
         kind: EventKind,
         arguments: Vec<Datum>,
-        memory: Vec<Written>,
+        seen: Seen,
         may_stop: bool,
     ) -> Step<()> {
         self.memory.reserve(EVENT_SIZE * (1 + arguments.iter().map(Datum::parts).sum::<u64>()))?;
@@ -199,7 +206,8 @@ impl Machine<'_> {
             site: self.site(),
             step: self.steps,
             arguments,
-            memory,
+            memory: seen.memory,
+            sees_globals: seen.has_globals,
             may_stop,
         });
         Ok(())

@@ -135,6 +135,8 @@ pub struct Event {
     /// The written memory that a callee can read; kept for the first few events only. A stack slot
     /// is numbered by the argument that points to it.
     pub memory: Vec<Written>,
+    /// Whether the callee can read every global, and not only what its arguments point to.
+    pub sees_globals: bool,
     /// Whether the program may end here, so that no later undefined behaviour takes it back.
     pub may_stop: bool,
 }
