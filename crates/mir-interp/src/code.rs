@@ -116,11 +116,13 @@ fn weight(function: &Function, value: Value) -> u32 {
     function.operands(value).iter().chain([&value]).map(weigh).max().unwrap_or(0)
 }
 
-/// An address is a plain number of at most 64 bits here.
+/// An address is a plain number of at most 64 bits here, and those of the buffers need 16.
 fn check_type(function: &Function, ty: Type) -> Result<(), Unsupported> {
     let layout = function.context().layout();
     match ty {
-        Type::Ptr(space) if layout.pointer_width(space) > layout.index_width(space).min(64) => {
+        Type::Ptr(space)
+            if !(16..=layout.index_width(space).min(64)).contains(&layout.pointer_width(space)) =>
+        {
             Err(Unsupported::Type)
         }
         _ => Ok(()),

@@ -243,3 +243,9 @@ fn a_promise_of_progress_binds_only_a_run_that_stays_in_its_loop() {
     };
     assert_eq!([must_progress(0), must_progress(1)], [true, false]);
 }
+
+#[test]
+fn a_pointer_too_narrow_for_a_buffer_is_unsupported() {
+    let outcome = outcome_on("e-p:8:8", "%r = ptrtoint ptr null to i16");
+    assert!(matches!(outcome, Outcome::Unsupported(_, Unsupported::Type)));
+}
