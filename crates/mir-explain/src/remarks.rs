@@ -113,6 +113,13 @@ impl Narrator<'_> {
         is_stranger.then(|| Note::new("stands for", format!("`{}`", self.brief(value))))
     }
 
+    /// The block after the test becomes the header, and later remarks call the loop by it.
+    fn name_after_rotation(&self, l: Loop) -> Option<Note> {
+        let mut next = self.function.successors(self.flow.header(l)).iter();
+        let header = self.names.block(*next.find(|&&block| self.flow.contains(l, block))?);
+        Some(Note::new("after", format!("it is called loop {header}, as that is its header")))
+    }
+
     fn first_effect(&self, l: Loop) -> Option<Note> {
         let function = self.function;
         let mut insts = self.flow.blocks(l).iter().flat_map(|&block| function.insts(block));
@@ -154,15 +161,7 @@ impl Narrator<'_> {
                 };
                 self.why_unknown(culprit)
             }
-            Done(Did::Rotated) => {
-                let (l, flow) = (l?, self.flow);
-                let mut next = self.function.successors(flow.header(l)).iter();
-                let header = self.names.block(*next.find(|&&block| flow.contains(l, block))?);
-                vec![Note::new(
-                    "after",
-                    format!("it is called loop {header}, as that is its header"),
-                )]
-            }
+            Done(Did::Rotated) => vec![self.name_after_rotation(l?)?],
             Done(Did::Widened { .. }) => self.promises(value.filter(|&it| self.is_recurrence(it))?),
             Done(Did::ProvedFlag { flag }) => {
                 let promises = self.promises(value.filter(|&it| self.is_recurrence(it))?);

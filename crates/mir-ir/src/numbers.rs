@@ -53,11 +53,7 @@ impl Function {
     #[doc(hidden)]
     pub fn kept_name(&self, local: impl Into<Local>) -> Option<String> {
         let local = local.into();
-        let name = match local {
-            Local::Value(value) => self.details[value].name,
-            Local::Block(block) => self.blocks[block].name,
-        };
-        match self.text(name) {
+        match self.written_name(local) {
             "" => self.kept_numbers.get(&local).map(|number| format!("%{number}")),
             name => Some(name.into()),
         }
@@ -67,22 +63,25 @@ impl Function {
     pub(crate) fn lasting_numbers(&self) -> Numbers {
         let mut numbers = self.kept_numbers.clone();
         let mut unused = numbers.values().max().map_or(0, |last| last + 1)..;
-        let lines = |block| self.insts(block).map(|(value, _)| Local::Value(value));
-        let body = self.blocks().flat_map(|it| std::iter::once(Local::Block(it)).chain(lines(it)));
+        let results = |block| {
+            let values = self.insts(block).map(|(value, _)| value);
+            values.filter(|&value| self.ty(value) != Type::Void).map(Local::Value)
+        };
+        let body =
+            self.blocks().flat_map(|it| std::iter::once(Local::Block(it)).chain(results(it)));
         for local in self.parameters.iter().copied().map(Local::Value).chain(body) {
-            if self.is_numbered(local) && !numbers.contains_key(&local) {
+            if self.written_name(local).is_empty() && !numbers.contains_key(&local) {
                 numbers.extend(unused.next().map(|number| (local, number)));
             }
         }
         numbers
     }
 
-    fn is_numbered(&self, local: Local) -> bool {
-        match local {
-            Local::Value(value) => {
-                self.ty(value) != Type::Void && self.value_name(value).is_empty()
-            }
-            Local::Block(block) => self.block_name(block).is_empty(),
-        }
+    /// With its `%` and any quotes; empty if it is only numbered.
+    fn written_name(&self, local: Local) -> &str {
+        self.text(match local {
+            Local::Value(value) => self.details[value].name,
+            Local::Block(block) => self.blocks[block].name,
+        })
     }
 }

@@ -1,7 +1,8 @@
 //! Printing IR in LLVM's syntax.
 //!
 //! Names are kept. Unnamed values and blocks are numbered afresh, in the order of the text, except
-//! for a block whose number a `blockaddress` mentions.
+//! for a block whose number a `blockaddress` mentions. Messages keep the numbers of the input instead;
+//! see `numbers.rs`.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
