@@ -128,6 +128,9 @@ impl<'a> Describe<'a> {
             Outcome::Undefined { site, fault, .. } => {
                 format!("has undefined behaviour at `{}`: {fault}", self.inst(*site))
             }
+            Outcome::Endless { must_progress: true, .. } => {
+                "never ends, though it is promised to end".into()
+            }
             Outcome::Endless { .. } => "never ends".into(),
             Outcome::Unsupported(site, what) => format!("reaches `{}`: {what}", self.inst(*site)),
             _ => format!("is still running after {} instructions", run.steps),

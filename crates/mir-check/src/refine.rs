@@ -61,7 +61,8 @@ pub(crate) fn refines(old: &Run, new: &Run) -> Result<(), Mismatch> {
         if old.kind != new.kind || !rules.data(&old.arguments, &new.arguments) {
             return Err(differs(Difference::Event(index)));
         }
-        rules.memory(&old.memory, &seen_by_both(old, new), Some(index)).map_err(differs)?;
+        let [old, new] = seen_by_both([old, new]);
+        rules.memory(&old, &new, Some(index)).map_err(differs)?;
     }
     let common = binding.len().min(new.events.len());
     match (&old.outcome, &new.outcome) {
@@ -85,18 +86,13 @@ pub(crate) fn refines(old: &Run, new: &Run) -> Result<(), Mismatch> {
     }
 }
 
-/// The memory of the `new` event, less what it shows only through a pointer that was poison or
-/// `undef` in the `old`.
-fn seen_by_both(old: &Event, new: &Event) -> Vec<Written> {
-    let points_into = |event: &Event, region: Region| {
-        event.arguments.iter().any(|it| matches!(it, Datum::Pointer(it) if it.region == region))
+/// The memory of each event, less what one of the callees cannot read. A rewrite may give a pointer
+/// in place of poison, drop an attribute, or know enough of a library function to add one.
+fn seen_by_both(events: [&Event; 2]) -> [Vec<Written>; 2] {
+    let is_shared = |it: &&Written| {
+        it.region.area == Area::Stack || events.iter().all(|event| event.sees(it.region))
     };
-    let is_revealed = |region: Region| {
-        (region.area == Area::Buffer || region.area == Area::Global && !old.sees_globals)
-            && points_into(new, region)
-            && !points_into(old, region)
-    };
-    new.memory.iter().filter(|written| !is_revealed(written.region)).cloned().collect()
+    events.map(|event| event.memory.iter().filter(is_shared).cloned().collect())
 }
 
 struct Rules {

@@ -117,6 +117,7 @@ impl Trial<'_> {
                     (_, Outcome::Undefined { .. })
                     | (Outcome::Endless { .. }, Outcome::Endless { .. }) => Breach::Undefined,
                     (Outcome::Returned(_), Outcome::Returned(_)) => Breach::Result,
+                    (_, Outcome::OutOfFuel) => Breach::Overrun,
                     _ => Breach::Termination,
                 };
                 (breach, both(&|describe, side| describe.outcome(runs[side])))

@@ -115,6 +115,8 @@ pub enum Breach {
     Undefined,
     #[error("one version ends and the other does not")]
     Termination,
+    #[error("the new version runs far longer, and may never end")]
+    Overrun,
     #[error("an expression is wrong")]
     Expression,
     #[error("a no-wrap flag is wrong")]
@@ -137,9 +139,12 @@ impl Breach {
     /// What the expected and the observed outcome are called.
     fn labels(self) -> [&'static str; 2] {
         match self {
-            Self::Result | Self::Memory | Self::Calls | Self::Undefined | Self::Termination => {
-                ["before:", "after:"]
-            }
+            Self::Result
+            | Self::Memory
+            | Self::Calls
+            | Self::Undefined
+            | Self::Termination
+            | Self::Overrun => ["before:", "after:"],
             _ => ["claim:", "run:"],
         }
     }

@@ -81,6 +81,11 @@ fn refuted() {
             Breach::Memory,
         ),
         (
+            "store i8 1, ptr @cell  call void @put(i8 1) nounwind memory(read)  ret i32 0",
+            "call void @put(i8 1) nounwind memory(read)  store i8 1, ptr @cell  ret i32 0",
+            Breach::Memory,
+        ),
+        (
             "call void @show(ptr poison)  store i8 1, ptr @cell  ret i32 0",
             "store i8 1, ptr @cell  call void @show(ptr @cell)  ret i32 0",
             Breach::Memory,
@@ -106,6 +111,14 @@ fn refuted() {
             Breach::Calls,
         ),
         (&format!("{EVENS}\ndone: ret i32 0"), "ret i32 0", Breach::Termination),
+        (
+            "ret i32 0",
+            "br label %loop
+             loop: %i = phi i32 [1, %entry], [%next, %loop]  %next = add i32 %i, 1
+                   %go = icmp ne i32 %i, 0  br i1 %go, label %loop, label %done
+             done: ret i32 0",
+            Breach::Overrun,
+        ),
         (
             &format!("{EVENS}\ndone: ret i32 0"),
             &format!("{EVENS}, !llvm.loop !0\ndone: ret i32 0"),
@@ -137,8 +150,20 @@ fn refuted() {
 fn accepted() {
     for (before, after) in [
         (
-            "store i8 1, ptr @cell  call void @show(ptr poison) nounwind  ret i32 0",
-            "store i8 1, ptr @cell  call void @show(ptr @cell) nounwind  ret i32 0",
+            "store i8 1, ptr @cell  call void @show(ptr poison) memory(argmem: read)  ret i32 0",
+            "store i8 1, ptr @cell  call void @show(ptr @cell) memory(argmem: read)  ret i32 0",
+        ),
+        (
+            "store i8 1, ptr @cell  call void @show(ptr null) memory(argmem: read)  ret i32 0",
+            "call void @show(ptr null)  store i8 1, ptr @cell  ret i32 0",
+        ),
+        (
+            "store i8 1, ptr %p  call void @show(ptr %p) memory(argmem: write)  ret i32 0",
+            "store i8 1, ptr %p  call void @show(ptr %p)  ret i32 0",
+        ),
+        (
+            "store i8 1, ptr @cell  call void @put(i8 1)  ret i32 0",
+            "store i8 1, ptr @cell  call void @put(i8 1) memory(inaccessiblemem: readwrite)  ret i32 0",
         ),
         ("%x = call i32 @pure(i8 %n)  ret i32 0", "ret i32 0"),
         (

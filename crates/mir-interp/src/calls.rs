@@ -5,11 +5,11 @@
 //! an [`Event`]; if not, its result depends only on the arguments and the memory that it may read
 //! through them, so that it may be moved or merged.
 
-use mir_ir::{Builtin, Call, Effects, GlobalKind, Inst, Int, Type};
+use mir_ir::{Builtin, Call, Effects, GlobalKind, Inst, Int, Signature, Type};
 
 use crate::code::Op;
 use crate::machine::Machine;
-use crate::outcome::{Halt, Step};
+use crate::outcome::{Halt, Sight, Step};
 use crate::{Area, Byte, Datum, Event, EventKind, Fault, Fill, PoisonCause};
 use crate::{Region, Unsupported, Written};
 
@@ -26,7 +26,15 @@ const EVENT_SIZE: u64 = 8;
 #[derive(Default)]
 pub(crate) struct Seen {
     memory: Vec<Written>,
-    has_globals: bool,
+    sight: Sight,
+}
+
+fn sight(call: &Call, callee: &Signature) -> Sight {
+    match call.effects.contains(Effects::READS) {
+        false => Sight::Nothing,
+        true if call.ignores_globals || callee.ignores_globals => Sight::Arguments,
+        true => Sight::ArgumentsAndGlobals,
+    }
 }
 
 impl Machine<'_> {
@@ -80,7 +88,7 @@ impl Machine<'_> {
             Some(name) if name != "sideeffect" && !name.starts_with("experimental.deoptimize") => {
                 self.float_intrinsic(op, name.split('.').next().unwrap_or(name))?
             }
-            _ => self.call_outside(op, call.effects, region, arguments)?,
+            _ => self.call_outside(op, call.effects, sight(call, signature), region, arguments)?,
         };
         Ok(Some(result))
     }
@@ -108,6 +116,7 @@ impl Machine<'_> {
         &mut self,
         op: &Op,
         effects: Effects,
+        sight: Sight,
         callee: Region,
         arguments: Vec<Datum>,
     ) -> Step<Datum> {
@@ -124,7 +133,7 @@ impl Machine<'_> {
             let seen = Vec::from_iter(arguments.iter().map(|it| self.seen_by_pure(it, effects)));
             return self.made_up(op, self.memory.world.noise((callee, seen)));
         }
-        let seen = self.seen_by_callee(effects, &arguments);
+        let seen = self.seen_by_callee(sight, &arguments);
         let may_stop = !effects.falls_through();
         self.record(EventKind::Call(callee), arguments, seen, may_stop)?;
         if may_stop && self.is_at_dead_end() {
@@ -167,22 +176,17 @@ impl Machine<'_> {
         })
     }
 
-    /// The written allocations that the arguments point to, and the globals if the callee is unknown.
-    fn seen_by_callee(&mut self, effects: Effects, arguments: &[Datum]) -> Seen {
-        if !effects.contains(Effects::READS) || self.events.len() >= EVENTS_WITH_MEMORY {
+    /// The written allocations that are in `sight`, and the stack slots that the arguments point to.
+    fn seen_by_callee(&mut self, sight: Sight, arguments: &[Datum]) -> Seen {
+        if sight == Sight::Nothing || self.events.len() >= EVENTS_WITH_MEMORY {
             return Seen::default();
         }
         let pointers = (0..).zip(arguments).filter_map(|(index, argument)| match argument {
             Datum::Pointer(pointer) => Some((index, *pointer)),
             _ => None,
         });
-        let is_unknown = effects.contains(Effects::WRITES | Effects::UNWINDS | Effects::DIVERGES);
-        let mut seen: Vec<Written> = (self.memory.written())
-            .filter(|Written { region, .. }| {
-                (is_unknown && region.area == Area::Global)
-                    || pointers.clone().any(|(_, pointer)| pointer.region == *region)
-            })
-            .collect();
+        let mut seen =
+            Vec::from_iter(self.memory.written().filter(|it| sight.includes(it.region, arguments)));
         for (index, pointer) in pointers.filter(|(_, pointer)| pointer.region.area == Area::Stack) {
             if let Ok(object) = self.memory.object(pointer) {
                 let (region, bytes) = (Region { area: Area::Stack, index }, object.bytes.clone());
@@ -190,7 +194,7 @@ impl Machine<'_> {
             }
         }
         seen.retain(|written| written.bytes.len() <= MAX_SEEN_SIZE);
-        Seen { memory: seen, has_globals: is_unknown }
+        Seen { memory: seen, sight }
     }
 
     pub(crate) fn record(
@@ -207,7 +211,7 @@ impl Machine<'_> {
             step: self.steps,
             arguments,
             memory: seen.memory,
-            sees_globals: seen.has_globals,
+            sight: seen.sight,
             may_stop,
         });
         Ok(())

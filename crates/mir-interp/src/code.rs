@@ -2,9 +2,10 @@
 
 use std::sync::OnceLock;
 
-use mir_ir::{Block, BlockMap, Flags, Function, GepStep, Id, Inst, Promises, Type, Value};
-use rustc_hash::FxHashMap;
+use mir_ir::{Block, BlockMap, Flags, Function, GepStep, Id, Inst, Int, Promises, Type, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::memory::MEMORY_LIMIT;
 use crate::{Datum, Origin, PoisonCause, Program, Site, Unsupported, bytes, endless};
 
 #[derive(Debug)]
@@ -14,6 +15,8 @@ pub(crate) struct Code {
     pub edges: Vec<Edge>,
     /// What each value holds when a call starts: the constants are in place.
     pub registers: Vec<Datum>,
+    /// What a call counts against the memory limit, as if each value had been computed.
+    pub frame_size: u64,
     pub steering: OnceLock<endless::Steering>,
 }
 
@@ -31,6 +34,8 @@ pub(crate) struct Op {
     /// Where the edges to its successors start.
     pub first_edge: u32,
     pub gep_steps: Box<[GepStep]>,
+    /// For a `switch`, which successor each case picks.
+    pub cases: FxHashMap<Int, usize>,
 }
 
 #[derive(Debug)]
@@ -46,8 +51,13 @@ pub(crate) struct Edge {
 impl Code {
     pub fn new(program: &Program, function: &Function, id: u32) -> Code {
         let mut registers = vec![Datum::Undef; function.value_capacity()];
+        let frame_size = frame_size(function);
         let mut prepare = |operand: Value| {
             let ty = function.ty(operand);
+            // No call could start, and the constants alone might fill the memory.
+            if frame_size > MEMORY_LIMIT {
+                return Err(Unsupported::Memory);
+            }
             if let Some(constant) = function.as_constant(operand) {
                 let site = Some(Site { function: id, value: operand });
                 registers[operand.index()] = match program.constant(ty, constant)? {
@@ -81,6 +91,12 @@ impl Code {
                     .and(check_type(function, ty))
                     .and(gep_steps.as_ref().ok_or(Unsupported::Type))
                     .err();
+                let cases = match inst {
+                    Inst::Switch(switch) => {
+                        switch.cases().map(|it| it.0.clone()).zip(1..).collect()
+                    }
+                    _ => FxHashMap::default(),
+                };
                 ops.push(Op {
                     value,
                     inst: inst.clone(),
@@ -91,6 +107,7 @@ impl Code {
                     unsupported,
                     first_edge: edges.len() as u32,
                     gep_steps: gep_steps.unwrap_or_default().into_boxed_slice(),
+                    cases,
                 });
                 edges.extend(inst.successors().iter().map(|&to| (block, to)));
             }
@@ -101,19 +118,32 @@ impl Code {
             Edge { from, to, first_op: first_ops[to], copies, unsupported }
         };
         let edges = edges.into_iter().map(edge).collect();
-        Code { ops, edges, registers, steering: OnceLock::new() }
+        Code { ops, edges, registers, frame_size, steering: OnceLock::new() }
     }
 }
 
-/// One for each word or member of the largest thing that `value` uses or makes, unless that is small.
-fn weight(function: &Function, value: Value) -> u32 {
-    let weigh = |&it: &Value| match (function.ty(it), function.context().parts_of(function.ty(it)))
-    {
+/// One for each word or member of `value`, unless it is small.
+fn bulk(function: &Function, value: Value) -> u32 {
+    match (function.ty(value), function.context().parts_of(function.ty(value))) {
         (Type::Int(width @ 129..), _) => width / 64,
         (_, parts @ 17..) => parts.min(bytes::MAX_PARTS) as u32,
         _ => 0,
-    };
-    function.operands(value).iter().chain([&value]).map(weigh).max().unwrap_or(0)
+    }
+}
+
+/// The bulk of the largest thing that `value` uses or makes.
+fn weight(function: &Function, value: Value) -> u32 {
+    function.operands(value).iter().chain([&value]).map(|&it| bulk(function, it)).max().unwrap_or(0)
+}
+
+/// Four bytes for each value, and again for each unit of its bulk.
+fn frame_size(function: &Function) -> u64 {
+    let used = function
+        .all_insts()
+        .flat_map(|(value, inst)| inst.operands().iter().copied().chain([value]));
+    let bulky = FxHashSet::from_iter(used.filter(|&value| bulk(function, value) > 0));
+    let extra: u64 = bulky.into_iter().map(|value| u64::from(bulk(function, value))).sum();
+    4 * (function.value_capacity() as u64 + extra) + 16
 }
 
 /// An address is a plain number of at most 64 bits here, and those of the buffers need 16.

@@ -71,11 +71,6 @@ impl<'a> Frame<'a> {
         let registers = code.registers.clone();
         Frame { function, code, id, started_at: 0, registers, next_op: 0, stack_height: 0 }
     }
-
-    /// What it counts against the memory limit.
-    fn size(&self) -> u64 {
-        4 * self.registers.len() as u64 + 16
-    }
 }
 
 pub(crate) struct Machine<'a> {
@@ -158,6 +153,7 @@ impl<'a> Machine<'a> {
         arguments: &[Datum],
         observer: &mut impl Observer,
     ) -> Step<Option<Datum>> {
+        self.memory.reserve(self.frame.code.frame_size)?;
         self.bind(arguments)?;
         if let Some(values) = self.watched() {
             observer.entered(None, self.frame.function.entry(), values);
@@ -166,12 +162,15 @@ impl<'a> Machine<'a> {
             let mut op = &self.frame.code.ops[self.frame.next_op];
             self.frame.next_op += 1;
             self.steps += 1;
-            self.burnt += u64::from(op.weight);
             self.current = op.value;
             if let Some(what) = op.unsupported
                 && !self.is_hint(op)
             {
                 return Err(what.into());
+            }
+            if op.weight > 0 {
+                self.check_fuel()?;
+                self.burnt += u64::from(op.weight);
             }
             let mut result = match &op.inst {
                 Inst::Jump(_) | Inst::Branch(..) | Inst::Switch(_) => {
@@ -216,7 +215,7 @@ impl<'a> Machine<'a> {
             }
             Inst::Switch(switch) => {
                 let tested = self.defined(switch.value(), Fault::UndefinedCondition)?;
-                switch.cases().position(|(case, _)| case == tested).map_or(0, |index| index + 1)
+                op.cases.get(tested).copied().unwrap_or(0)
             }
             _ => 0,
         };
@@ -262,8 +261,8 @@ impl<'a> Machine<'a> {
     ) -> Step<()> {
         let (started_at, stack_height) = (self.steps, self.memory.stack_height());
         let frame = Frame { started_at, stack_height, ..Frame::new(body.0, body.1, id) };
-        self.burn(frame.size() as usize)?;
-        self.memory.reserve(frame.size())?;
+        self.burn(frame.code.frame_size as usize)?;
+        self.memory.reserve(frame.code.frame_size)?;
         self.callers.push(std::mem::replace(&mut self.frame, frame));
         self.bind(arguments)
     }
@@ -286,7 +285,7 @@ impl<'a> Machine<'a> {
     fn leave(&mut self) -> Option<&'a Op> {
         let finished = std::mem::replace(&mut self.frame, self.callers.pop()?);
         self.memory.pop_to(finished.stack_height);
-        self.memory.release(finished.size());
+        self.memory.release(finished.code.frame_size);
         let call = &self.frame.code.ops[self.frame.next_op - 1];
         self.current = call.value;
         Some(call)

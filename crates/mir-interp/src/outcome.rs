@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use mir_ir::{Type, Undefined};
 
 use crate::memory::MEMORY_LIMIT;
-use crate::{Datum, Origin, Region, Site, Written};
+use crate::{Area, Datum, Origin, Region, Site, Written};
 
 /// The record of one call.
 #[derive(Clone, Debug)]
@@ -135,10 +135,38 @@ pub struct Event {
     /// The written memory that a callee can read; kept for the first few events only. A stack slot
     /// is numbered by the argument that points to it.
     pub memory: Vec<Written>,
-    /// Whether the callee can read every global, and not only what its arguments point to.
-    pub sees_globals: bool,
+    pub(crate) sight: Sight,
     /// Whether the program may end here, so that no later undefined behaviour takes it back.
     pub may_stop: bool,
+}
+
+/// What memory an [`Event`] shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Sight {
+    #[default]
+    Nothing,
+    /// What its arguments point to.
+    Arguments,
+    /// That, and every global.
+    ArgumentsAndGlobals,
+}
+
+impl Event {
+    /// Whether the callee can read the global or buffer `region`.
+    pub fn sees(&self, region: Region) -> bool {
+        self.sight.includes(region, &self.arguments)
+    }
+}
+
+impl Sight {
+    pub(crate) fn includes(self, region: Region, arguments: &[Datum]) -> bool {
+        let points_into = |it: &Datum| matches!(it, Datum::Pointer(it) if it.region == region);
+        match self {
+            Sight::Nothing => false,
+            Sight::ArgumentsAndGlobals if region.area == Area::Global => true,
+            _ => arguments.iter().any(points_into),
+        }
+    }
 }
 
 /// A kind of [`Event`].

@@ -249,3 +249,13 @@ fn a_pointer_too_narrow_for_a_buffer_is_unsupported() {
     let outcome = outcome_on("e-p:8:8", "%r = ptrtoint ptr null to i16");
     assert!(matches!(outcome, Outcome::Unsupported(_, Unsupported::Type)));
 }
+
+#[test]
+fn large_values_take_fuel_and_memory_without_a_loop() {
+    let copies = |count| {
+        let copy = |n| format!("%all{n} = freeze [16000 x {{}}] poison\n");
+        String::from_iter((0..count).map(copy)) + "%r = add i16 0, 0"
+    };
+    assert_eq!(result_on("e", &copies(100)), "OutOfFuel");
+    assert!(matches!(outcome_on("e", &copies(600)), Outcome::Unsupported(_, Unsupported::Memory)));
+}

@@ -88,6 +88,9 @@ pub struct Signature {
     pub variadic: bool,
     /// What a call may do.
     pub effects: Effects,
+    /// Whether its attributes let it read a global only through an argument.
+    #[doc(hidden)]
+    pub ignores_globals: bool,
 }
 
 impl Variable {
@@ -103,7 +106,8 @@ impl Signature {
     #[doc(hidden)]
     pub fn new(result: Type) -> Self {
         let result = (result, Promises::default());
-        Self { result, parameters: Vec::new(), variadic: false, effects: Effects::all() }
+        let (parameters, variadic, ignores_globals) = Default::default();
+        Self { result, parameters, variadic, effects: Effects::all(), ignores_globals }
     }
 }
 

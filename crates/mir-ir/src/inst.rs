@@ -136,6 +136,9 @@ pub struct Call {
     pub argument_promises: Vec<Promises>,
     /// What the call may do.
     pub effects: Effects,
+    /// Whether the call site's attributes let it read a global only through an argument.
+    #[doc(hidden)]
+    pub ignores_globals: bool,
     /// Which known intrinsic is called, if any.
     pub builtin: Option<Builtin>,
     /// Which integer intrinsic is called, if attributes or bundles keep this from being an
@@ -152,6 +155,7 @@ impl Call {
             operands,
             argument_promises,
             effects: Effects::all(),
+            ignores_globals: false,
             builtin: None,
             intrinsic: None,
         }

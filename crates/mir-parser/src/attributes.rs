@@ -12,6 +12,7 @@ use crate::words::{self, Place, Takes};
 pub(crate) struct Conduct {
     ruled_out: Effects,
     pinned: bool,
+    pub ignores_globals: bool,
     pub never_returns: bool,
     pub must_progress: bool,
     pub null_is_valid: bool,
@@ -32,6 +33,7 @@ impl Conduct {
     fn include(&mut self, other: Conduct) {
         self.ruled_out |= other.ruled_out;
         self.pinned |= other.pinned;
+        self.ignores_globals |= other.ignores_globals;
         self.never_returns |= other.never_returns;
         self.must_progress |= other.must_progress;
         self.null_is_valid |= other.null_is_valid;
@@ -205,7 +207,13 @@ impl Lower<'_> {
                 "readnone" => conduct.ruled_out |= Effects::READS | Effects::WRITES,
                 "readonly" => conduct.ruled_out |= Effects::WRITES,
                 "writeonly" => conduct.ruled_out |= Effects::READS,
-                "memory" => conduct.ruled_out |= self.untouched(attribute),
+                "memory" => {
+                    conduct.ruled_out |= self.untouched(attribute);
+                    conduct.ignores_globals |= !self.reads_by_default(attribute);
+                }
+                "argmemonly" | "inaccessiblememonly" | "inaccessiblemem_or_argmemonly" => {
+                    conduct.ignores_globals = true
+                }
                 "nounwind" => conduct.ruled_out |= Effects::UNWINDS,
                 "speculatable" => conduct.ruled_out |= Effects::TRAPS,
                 "willreturn" => {
@@ -227,6 +235,13 @@ impl Lower<'_> {
             }
         }
         Ok(conduct)
+    }
+
+    /// Whether `memory(...)` allows reading the kinds of memory that it does not name, as its first
+    /// word may.
+    fn reads_by_default(&self, memory: &Attribute) -> bool {
+        let Argument::Atoms(&[first, ..]) = memory.argument else { return false };
+        matches!(self.text(first), "read" | "readwrite")
     }
 
     /// What `memory(...)` allows in no kind of memory.

@@ -130,6 +130,7 @@ impl<'r> Body<'r> {
         let known =
             signature.map(|signature| signature.effects).or_else(|| intrinsic_effects(&callee));
         (lowered.builtin, lowered.intrinsic) = (builtin, intrinsic);
+        lowered.ignores_globals = conduct.ignores_globals;
         lowered.effects = match (builtin, known) {
             (Some(_), Some(effects)) => effects,
             _ => known.map_or(conduct.effects(), |effects| conduct.restrict(effects)),
