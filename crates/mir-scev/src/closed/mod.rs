@@ -196,6 +196,36 @@ mod tests {
         }
     }
 
+    /// Taking 16 trips at a time, and then 16 of those, stacks the chain 256 high.
+    #[test]
+    fn a_deep_term_is_given_up_before_the_stack_is() {
+        let link = |n| format!("%x{} = shl i32 %a, %x{n}\n", n + 1);
+        let text = format!(
+            "define i32 @f(i32 %a, i32 %n) {{
+             entry:
+               br label %loop
+             loop:
+               %i = phi i32 [ 0, %entry ], [ %i.next, %loop ]
+               %x0 = phi i32 [ %a, %entry ], [ %mixed, %loop ]
+               {chain}
+               %square = mul i32 %i, %i
+               %high = lshr i32 %square, 4
+               %digit = and i32 %high, 15
+               %mixed = xor i32 %x180, %digit
+               %i.next = add i32 %i, 1
+               %more = icmp ne i32 %i, %n
+               br i1 %more, label %loop, label %exit
+             exit:
+               %last = phi i32 [ %x0, %loop ]
+               ret i32 %last
+             }}",
+            chain = String::from_iter((0..180).map(link))
+        );
+        let module = mir_parser::parse(&text).unwrap();
+        let flow = Flow::new(module.functions().next().unwrap());
+        assert_eq!(ClosedForm::of(&flow, flow.loops().next().unwrap()).err(), Some(TooHard));
+    }
+
     /// Once the fuel is gone the terms are nonsense, and the solver must still come back.
     #[test]
     fn fuel_may_run_out_at_any_point() {

@@ -14,6 +14,8 @@ use crate::{Kind, Rule, Scev};
 /// At most this many back edges are run, of a slice of at most this many instructions.
 const MAX_TRIPS: u64 = 128;
 const MAX_SLICE: usize = 64;
+/// Wider arithmetic is too slow to run that often.
+const MAX_WIDTH: u32 = 1024;
 
 /// The part of a loop that one value depends on.
 #[derive(Default)]
@@ -88,7 +90,8 @@ impl Scev<'_> {
             return Some(());
         }
         let (function, header) = (self.function, self.flow.header(l));
-        (slice.values.len() < MAX_SLICE).then_some(())?;
+        let is_narrow = function.ty(value).int_width().is_none_or(|width| width <= MAX_WIDTH);
+        (is_narrow && slice.values.len() < MAX_SLICE).then_some(())?;
         if !function.block_of(value).is_some_and(|block| self.flow.contains(l, block)) {
             slice.values.insert(value, Some(self.fixed_value(value, l)?));
             return Some(());

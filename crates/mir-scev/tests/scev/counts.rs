@@ -196,3 +196,25 @@ fn quadratic_exits_are_found_by_bisection() {
         assert_eq!(scev.counts(flow.loops().next().unwrap()).exact(), Ok(scev.int(128, root)));
     }
 }
+
+#[test]
+fn a_loop_is_run_only_on_a_modest_width() {
+    let is_counted = |width: u32| {
+        let function = function(&format!(
+            "define void @f() {{
+             entry:
+               br label %loop
+             loop:
+               %x = phi i{width} [ 2, %entry ], [ %square, %loop ]
+               %square = mul i{width} %x, %x
+               %more = icmp ult i{width} %square, 1000
+               br i1 %more, label %loop, label %exit
+             exit:
+               ret void
+             }}"
+        ));
+        let flow = Flow::new(&function);
+        Scev::new(&flow).counts(flow.loops().next().unwrap()).exact().is_ok()
+    };
+    assert_eq!([is_counted(1024), is_counted(1025)], [true, false]);
+}

@@ -18,6 +18,8 @@ use super::{Linear, Term};
 const MAX_ROWS: usize = 120;
 /// Reading this many parts of rows takes about as long as one unit of the solver's fuel.
 const PARTS_PER_FUEL: usize = 8;
+/// So does one part whose numbers have this many bits. The time grows with their square.
+const BITS_PER_FUEL: usize = 512;
 
 pub(super) enum Verdict<'a> {
     Contradiction,
@@ -41,6 +43,10 @@ pub(super) fn eliminate<'a>(mut fresh: Vec<Linear<'a>>) -> Verdict<'a> {
             let range = row.range();
             if range.max < Whole::ZERO {
                 return Verdict::Contradiction;
+            }
+            let cost = row.parts.len() * (range.bits() / BITS_PER_FUEL).pow(2);
+            if cost > 0 && !row.parts[0].0.algebra.spend(cost) {
+                return Verdict::GaveUp;
             }
             match rows.iter_mut().find(|other| other.parts == row.parts) {
                 Some(other) => other.constant = row.constant.min(other.constant.clone()),
@@ -102,5 +108,15 @@ mod tests {
         let parts = (0..1000).map(|_| (algebra.variable(Format::unsigned(8)), Whole::from(-1)));
         let row = Linear::new(parts.collect(), Whole::ZERO);
         assert!(matches!(eliminate(vec![row]), Verdict::GaveUp));
+    }
+
+    #[test]
+    fn long_numbers_cost_more_fuel() {
+        let gives_up = |bits| {
+            let algebra = Algebra::new(500);
+            let part = (algebra.variable(Format::unsigned(bits)), Whole::ONE);
+            matches!(eliminate(vec![Linear::new(smallvec![part], Whole::NEG_ONE)]), Verdict::GaveUp)
+        };
+        assert_eq!([gives_up(128), gives_up(16_384)], [false, true]);
     }
 }

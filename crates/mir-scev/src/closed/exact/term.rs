@@ -14,6 +14,9 @@ use super::Relation;
 use super::bounds::{Interval, bounds};
 use super::sample::Samples;
 
+/// A deeper term uses up all the fuel, because the walks over terms recurse.
+const MAX_DEPTH: u32 = 1000;
+
 /// A way to read bits as a number.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Format {
@@ -149,6 +152,8 @@ pub(crate) struct Node<'a> {
     pub(super) tested: u64,
     /// The number of nodes if none were shared, saturating.
     pub size: u32,
+    /// The most operations on the way to a leaf.
+    depth: u32,
     /// What the prover knows of it, once it has asked.
     pub(super) axioms: OnceCell<Vec<Term<'a>>>,
     /// Made when it is first sampled.
@@ -205,10 +210,25 @@ impl<'a> Algebra<'a> {
         let own = if let Op::Choice(_) = op { operands[0].bit() } else { 0 };
         let tested = operands.iter().fold(own, |bits, operand| bits | operand.tested);
         let size = operands.iter().fold(1, |size, operand| operand.size.saturating_add(size));
+        let depth = operands.iter().map(|operand| operand.depth + 1).max().unwrap_or(0);
+        if depth > MAX_DEPTH {
+            self.fuel.set(0);
+        }
         let (id, operands) = (self.nodes.len(), operands.to_vec());
         let (axioms, samples) = Default::default();
-        let node =
-            Node { algebra: self, op, operands, range, symbols, tested, size, axioms, samples, id };
+        let node = Node {
+            algebra: self,
+            op,
+            operands,
+            range,
+            symbols,
+            tested,
+            size,
+            depth,
+            axioms,
+            samples,
+            id,
+        };
         let term = Term(self.nodes.alloc(node));
         self.known.borrow_mut().insert(key, term);
         term
