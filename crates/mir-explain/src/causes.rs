@@ -4,7 +4,7 @@
 #![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
 use mir_ir::{BinaryOp, Block, Flags, Inst, Sign, Value, Whole};
-use mir_scev::{Expr, NoCount, NoExitValue, Opaque};
+use mir_scev::{Expr, NoCount, Opaque, ends_if_idle};
 use mir_ssa::Loop;
 
 use crate::Narrator;
@@ -29,7 +29,8 @@ impl Narrator<'_> {
     /// Why the exit from `block` has no count.
     pub(crate) fn no_count(&self, cause: NoCount, l: Loop, block: Block) -> Note {
         let name = |e| self.named(e, block, Sign::Signed);
-        let must_progress = "`mustprogress` helps if the loop has one exit and no effects";
+        let must_progress = (!ends_if_idle(self.flow, l))
+            .then_some("`mustprogress` helps if the loop has one exit and no effects");
         let (text, details) = match cause {
             NoCount::NoExit | NoCount::NeverTaken | NoCount::OutOfFocus => {
                 (cause.to_string(), vec![])
@@ -39,20 +40,21 @@ impl Narrator<'_> {
                 vec![Note::help("only a test that is made on every trip is counted")],
             ),
             NoCount::NotAComparison => {
-                (cause.to_string(), vec![Note::help("only a `br` or a small `switch` is counted")])
+                let help =
+                    "a `br` can be counted, or a `switch` on which few cases leave or one stays";
+                (cause.to_string(), vec![Note::help(help)])
             }
             NoCount::NeedsBoth => (
                 cause.to_string(),
                 vec![Note::help("a loop that ends as soon as either test fails can be counted")],
             ),
-            NoCount::Invariant if self.flow.exit_edges(l).len() > 1 => (
-                "one test is the same on every trip, so its exit is taken on the first or never"
-                    .into(),
+            NoCount::Invariant if self.flow.exit_edges(l).len() > 1 || self.joins_tests(block) => (
+                "one test is the same on every trip, so it leads out on the first or never".into(),
                 vec![],
             ),
             NoCount::Invariant => (
                 "the test is the same on every trip, so the loop ends at once or never".into(),
-                vec![Note::help(must_progress)],
+                Vec::from_iter(must_progress.map(Note::help)),
             ),
             NoCount::Varies(value) => (
                 format!("the test depends on {}, which has no formula", self.names.value(value)),
@@ -66,28 +68,69 @@ impl Narrator<'_> {
                 format!("{} does not move by a fixed step", self.defined(e, block, Sign::Signed)),
                 vec![Note::help("a test on a plain counter, `start + step*k`, can be counted")],
             ),
+            NoCount::MayStall { counter } if self.has_constant_step(counter, l) => {
+                (format!("{} may never gain on its bound", name(counter)), vec![])
+            }
             NoCount::MayStall { counter } => (
                 format!("the step of {} may be zero, or lead away from the bound", name(counter)),
                 vec![Note::help("a test before the loop can fix the sign of the step")],
             ),
             NoCount::MayWrap { counter, bound, sign } => {
-                let (bound, reading) = (self.named(bound, block, sign), sign_name(sign));
-                let text = format!("{} may wrap before it passes {bound}", name(counter));
-                let guard = format!("keep {bound} a step away from the end of the {reading} range");
+                let end = self.named(bound, block, sign);
                 let flag = self.missing_flag(counter, sign, l, block);
-                (
-                    text,
-                    vec![flag.unwrap_or(Note::help(format!("a test before the loop can {guard}")))],
-                )
+                let help = flag.or_else(|| self.missing_guard([counter, bound], sign, l, block));
+                (format!("{} may wrap before it passes {end}", name(counter)), Vec::from_iter(help))
             }
-            NoCount::MayMiss { counter, bound } => (
-                format!("{} may step over {} and never equal it", name(counter), name(bound)),
-                vec![Note::help(format!("test with `<` or `>` instead; or {must_progress}"))],
-            ),
+            NoCount::MayMiss { counter, bound } => {
+                let help = match must_progress {
+                    _ if !self.has_constant_step(self.scev.sub(counter, bound), l) => {
+                        "a step that is no constant is counted only if the counter cannot wrap, \
+                         and nothing else can end the loop"
+                            .into()
+                    }
+                    Some(promise) => format!("test with `<` or `>` instead; or {promise}"),
+                    None => "test with `<` or `>` instead".into(),
+                };
+                let text =
+                    format!("{} may step over {} and never equal it", name(counter), name(bound));
+                (text, vec![Note::help(help)])
+            }
             _ => (kind_of(&cause), vec![]),
         };
         let test = self.function.terminator(block).and_then(|(test, _)| self.position(test));
         Note::because(text).at(test).with(self.witness(l, block)).with(details)
+    }
+
+    /// Whether `block` branches on an `and` or `or` of several tests.
+    fn joins_tests(&self, block: Block) -> bool {
+        let Some((_, &Inst::Branch(test, _))) = self.function.terminator(block) else {
+            return false;
+        };
+        matches!(self.function.inst(test), Some(Inst::Binary(..) | Inst::Select(_)))
+    }
+
+    fn has_constant_step(&self, e: Expr, l: Loop) -> bool {
+        self.scev.as_affine(e, l).is_some_and(|[_, step]| self.scev.as_constant(step).is_some())
+    }
+
+    /// What a test before the loop could do to keep `counter` from wrapping on its way to `bound`.
+    fn missing_guard(
+        &self,
+        [counter, bound]: [Expr; 2],
+        sign: Sign,
+        l: Loop,
+        block: Block,
+    ) -> Option<Note> {
+        let remedy = match self.scev.as_constant(bound) {
+            _ if !self.scev.is_invariant(bound, l) => return None,
+            Some(_) if self.has_constant_step(counter, l) => return None,
+            Some(_) => "keep the step small".into(),
+            None => {
+                let (bound, reading) = (self.named(bound, block, sign), sign_name(sign));
+                format!("keep {bound} a step away from the end of the {reading} range")
+            }
+        };
+        Some(Note::help(format!("a test before the loop can {remedy}")))
     }
 
     /// The flag that would keep `counter` from wrapping, on the instruction that lacks it.
@@ -170,10 +213,10 @@ impl Narrator<'_> {
                 "changes by an amount that depends on its own value".into()
             }
             Opaque::StepVaries(culprit) => {
-                format!("takes its next value from {}", self.names.value(culprit))
+                format!("has a next value that depends on {}", self.names.value(culprit))
             }
             Opaque::Lags => "has a value on the first trip that does not fit the later ones".into(),
-            Opaque::Unsolved => "has a step that is no polynomial in the trip number".into(),
+            Opaque::Unsolved => "has a step that is no small polynomial in the trip number".into(),
             Opaque::Irreducible => "lies on a cycle with two ways in, which is no loop".into(),
             Opaque::Undef => "uses `undef`, which may differ at each use".into(),
             Opaque::Unreachable => "is never reached".into(),
@@ -196,30 +239,5 @@ impl Narrator<'_> {
         is_fixed.then_some(
             "its address does not change; if its contents do not, load it before the loop",
         )
-    }
-
-    /// The exit value, with what its odd parts are for.
-    pub(crate) fn exit_value_in_full(&self, value: Value, l: Loop) -> Note {
-        let glossary = self.scev.exit_value(value, l).map(|e| self.glossary(e));
-        self.exit_value(value, l).with(glossary.unwrap_or_default())
-    }
-
-    /// What `value` is when `l` ends, or why that is not known.
-    pub(crate) fn exit_value(&self, value: Value, l: Loop) -> Note {
-        let unknown = |why: String| Note::new("at exit", format!("unknown, as {why}"));
-        match self.scev.exit_value(value, l) {
-            Ok(e) => {
-                Note::new("at exit", format!("{} = {}", self.names.value(value), self.formula(e)))
-            }
-            Err(cause) => unknown(match cause {
-                NoExitValue::NotANumber => "it is neither an integer nor a pointer".into(),
-                NoExitValue::NoCount(l, _) => format!("{} has no trip count", self.loop_name(l)),
-                NoExitValue::Varies(culprit) => {
-                    format!("{} has no formula", self.names.value(culprit))
-                }
-                NoExitValue::TooLarge => "its expression would be over the size limit".into(),
-                _ => kind_of(&cause),
-            }),
-        }
     }
 }

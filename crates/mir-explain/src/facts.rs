@@ -246,7 +246,7 @@ impl Narrator<'_> {
             None => notes.push(Note::new("formula", "none: it is no integer and no pointer")),
             Some(_) if self.scev.why_opaque(value).is_some() => {
                 // An exit value may be known, and too large to stand for the phi.
-                let exit_value = carried.map(|(input, l)| self.exit_value_in_full(input, l));
+                let exit_value = carried.map(|(input, l)| self.exit_value_in_full(input, l, value));
                 let mut causes = self.why_unknown(value);
                 // The first is on the line of the value itself.
                 causes[0].position = None;
@@ -259,12 +259,7 @@ impl Narrator<'_> {
         }
         if let Some(l) = self.loop_of(value).filter(|_| self.is_recurrence(value)) {
             notes.extend(self.wrapping_notes(value));
-            // The loop's own notes explain the parts that come from its count.
-            let [known, own] =
-                [self.scev.counts(l).exact().ok(), self.scev.exit_value(value, l).ok()]
-                    .map(|e| e.map(|e| self.glossary(e)).unwrap_or_default());
-            let news = own.into_iter().filter(|note| known.iter().all(|old| old.text != note.text));
-            notes.push(self.exit_value(value, l).with(news));
+            notes.push(self.on_last_trip(value, l));
         }
         let ends =
             |sign| range.as_ref().map(|it| [it.min(sign), it.max(sign)].map(Whole::to_string));

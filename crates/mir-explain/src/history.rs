@@ -210,7 +210,6 @@ impl Recorder<'_> {
     }
 
     fn why_idle(&self, pass: &Pass, result: &PassResult) -> String {
-        let is_slot = |(_, inst): (Value, &Inst)| matches!(inst, Inst::Alloca(..));
         let has_promoted = self.history.steps.iter().any(|step| step.pass == "mem2reg");
         let is_loop_pass = pass.needs() > Form::Any;
         if pass.name().starts_with("print<") {
@@ -223,12 +222,23 @@ impl Recorder<'_> {
             "its earlier refusals still hold".into()
         } else if is_loop_pass && self.cost.loops == 0 {
             "there is no loop".into()
-        } else if is_loop_pass && !has_promoted && self.current.all_insts().any(is_slot) {
+        } else if is_loop_pass && !has_promoted && loads_a_slot_in_a_loop(&self.current) {
             format!("it cannot follow variables in memory; {PROMOTE}")
         } else {
             "there was nothing to do".into()
         }
     }
+}
+
+fn loads_a_slot_in_a_loop(function: &Function) -> bool {
+    let flow = Flow::new(function);
+    let is_slot = |address| matches!(function.inst(address), Some(Inst::Alloca(..)));
+    insts_in_loops(&flow).any(|inst| matches!(*inst, Inst::Load(address, _) if is_slot(address)))
+}
+
+fn insts_in_loops<'f>(flow: &'f Flow) -> impl Iterator<Item = &'f Inst> {
+    let blocks = flow.order().iter().filter(|&&block| flow.loop_of(block).is_some());
+    blocks.flat_map(|&block| flow.function().insts(block)).map(|(_, inst)| inst)
 }
 
 fn rewritten_value(remark: &mir_transforms::Remark) -> Option<Value> {
@@ -240,11 +250,9 @@ fn rewritten_value(remark: &mir_transforms::Remark) -> Option<Value> {
 
 fn cost(function: &Function) -> Cost {
     let flow = Flow::new(function);
-    let in_loops = flow.order().iter().filter(|&&block| flow.loop_of(block).is_some());
-    let in_loops = in_loops.flat_map(|&block| function.insts(block));
     Cost {
         instructions: function.all_insts().count(),
-        in_loops: in_loops.filter(|(_, inst)| !matches!(inst, Inst::Phi(_))).count(),
+        in_loops: insts_in_loops(&flow).filter(|inst| !matches!(inst, Inst::Phi(_))).count(),
         loops: flow.loops().len(),
         carried: flow.loops().map(|l| function.phis(flow.header(l)).count()).sum(),
     }

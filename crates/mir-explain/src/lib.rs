@@ -41,6 +41,7 @@
 
 mod causes;
 mod diff;
+mod exit_values;
 mod facts;
 mod graph;
 mod history;

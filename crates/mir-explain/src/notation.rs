@@ -63,7 +63,7 @@ impl Narrator<'_> {
             let arguments: Vec<_> = operands.iter().map(|&part| self.reading(part, sign)).collect();
             format!("{name}({})", arguments.join(", "))
         };
-        let cast = |name| format!("{name}({} to i{})", self.formula(operands[0]), scev.width(e));
+        let cast = |name| format!("{name}({} to i{})", self.with_width(operands[0]), scev.width(e));
         let infix = |op| format!("{} {op} {}", self.factor(operands[0]), self.factor(operands[1]));
         let text = match *scev.kind(e) {
             Kind::Constant(_) | Kind::Mul => return vec![self.product(e, None)],
@@ -89,6 +89,20 @@ impl Narrator<'_> {
             _ => scev.display(e, &self.names).to_string(),
         };
         vec![Term { is_negative: false, text }]
+    }
+
+    /// `e`, after its type unless a name or a cast in it shows that.
+    fn with_width(&self, e: Expr) -> String {
+        let shows_width = |&part: &Expr| {
+            matches!(
+                self.scev.kind(part),
+                Kind::Value(_) | Kind::Global(_) | Kind::Trunc | Kind::Extend(_)
+            )
+        };
+        match self.parts(e).iter().any(shows_width) {
+            true => self.formula(e),
+            false => format!("i{} {}", self.scev.width(e), self.formula(e)),
+        }
     }
 
     /// `{a,+,b,+,c}` is `a + b*k + c*k*(k-1)/2`.

@@ -142,8 +142,8 @@ impl Narrator<'_> {
         Some(match outcome {
             Done(Did::ExitValue) | Refused(Refusal::TooLarge | Refusal::TooCostly { .. }) => {
                 let (inside, l) = leaving()?;
-                self.scev.exit_value(inside, l).ok()?;
-                vec![self.exit_value_in_full(inside, l)]
+                self.last_value(inside, l, value?).ok()?;
+                vec![self.exit_value_in_full(inside, l, value?)]
             }
             &Done(Did::Decided { answer }) => {
                 vec![self.why_decided(value?, answer)?.with(self.operand_ranges(value?))]

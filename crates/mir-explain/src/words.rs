@@ -70,6 +70,7 @@ impl Narrator<'_> {
                 return note.with([self.evidence(evidence)]);
             }
             Rule::AtOnce => "the test fails the first time that it is made".into(),
+            Rule::MustEnd => "the test never changes, and the loop is promised to end".into(),
             Rule::Bisection { counter } => format!(
                 "{} is made of constants, so bisection finds the first trip that fails the test",
                 self.defined(counter, block, Sign::Signed)
@@ -100,7 +101,9 @@ impl Narrator<'_> {
                 note("an earlier bound on the trips rules out a wrap")
             }
             Evidence::NoWrap(why) => note("it does not wrap").with([self.why_no_wrap(why)]),
-            Evidence::MustEnd => note("the loop would never end, which `mustprogress` forbids"),
+            Evidence::MustEnd => {
+                note("the loop would never end, which `mustprogress` or `willreturn` forbids")
+            }
             _ => note(&kind_of(&evidence)),
         }
     }
@@ -222,8 +225,12 @@ impl Narrator<'_> {
             if let (Ok(count), Some(Rule::PassesBound { counter, bound, .. })) =
                 (exit.exact(), exit.rule())
             {
-                let own = [self.parts(counter), self.parts(bound)].concat();
-                added.extend(self.parts(count).into_iter().filter(|part| !own.contains(part)));
+                let mut own = [self.parts(counter), self.parts(bound)].concat();
+                let parts = self.parts(count);
+                // A max in a divisor keeps the step from being zero.
+                let quotients = parts.iter().filter(|&&part| *self.scev.kind(part) == Kind::UDiv);
+                own.extend(quotients.flat_map(|&it| self.parts(self.scev.operands(it)[1])));
+                added.extend(parts.into_iter().filter(|part| !own.contains(part)));
             }
         }
         added

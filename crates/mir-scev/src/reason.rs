@@ -26,7 +26,7 @@ pub enum Opaque {
     StepVaries(Value),
     /// It is a phi of a loop's header that follows something known, but starts out of step with it.
     Lags,
-    /// It is a phi of a loop's header whose step is no polynomial in the iteration number.
+    /// It is a phi of a loop's header whose step is no small polynomial in the iteration number.
     Unsolved,
     /// It is a phi in a cycle that is no loop.
     Irreducible,
@@ -100,6 +100,8 @@ pub enum Evidence {
 pub enum Rule {
     /// The exit is taken the first time that it is tested.
     AtOnce,
+    /// The test never changes, and passing it for ever is undefined behaviour.
+    MustEnd,
     /// The loop goes on until `counter` equals `bound`.
     ReachesValue { counter: Expr, bound: Expr, evidence: Evidence },
     /// The loop goes on while `counter` equals `bound`.

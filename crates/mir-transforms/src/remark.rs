@@ -131,7 +131,7 @@ sentences! {
             "it costs less with {counters} new counter(s); before: {before}; after: {after}",
         Decided { answer: bool } => "it is always {answer}",
         SameOnEveryTrip => "every trip gives the answer of the first, so it is asked only once",
-        Invariant => "the counters in it cancel, so it is computed before the loop",
+        Invariant => "it is the same on every trip, so it is computed before the loop",
         NeverNegative => "its operands are never negative, so their signs do not matter",
         NeedlessRemainder => "the dividend is always below the divisor",
         NeedlessCast => "casting the limit loses nothing, so the counter is compared as it is",
@@ -141,7 +141,7 @@ sentences! {
         ExitAlwaysTaken => "this exit is taken the first time that it is reached",
         ExitNeverTaken => "this exit is never taken",
         ExitChosenEarly => "the loop has no effects, so its counts choose the exit before it starts",
-        ExitValue => "it is computed from the trip count, without running the loop",
+        ExitValue => "its last value is known, so it is computed without the loop",
         FirstTripValue => "its exit is taken on the first trip or never, so it is the start value",
         LaterTripValue => "the loop always repeats, and it is the same from the second trip on",
         Widened { width: u32 } =>
@@ -152,7 +152,7 @@ sentences! {
         PlainTest { counter: String } =>
             "the loop now ends when {counter} equals its last value, the plainest form of the test",
         ReplacedTest { counter: String, saved: usize } =>
-            "the loop now ends when {counter}, which it needs anyway, equals its last value; \
+            "the loop now ends when {counter} equals its last value; \
             that takes {saved} instruction(s) out of loops",
         Sunk => "only what follows the loop uses it, so it is computed there",
         DeletedLoop => "it ends, has no effect and computes nothing that is used, so it is deleted",
@@ -174,7 +174,7 @@ sentences! {
 sentences! {
     /// Why a pass left its subject alone.
     Refusal {
-        NoCounter => "nothing is used that grows by a fixed step and fits a register",
+        NoCounter => "it uses no counter that fits a register and moves by one chain of additions",
         NoCheaperCounters { before: LoopCost, after: LoopCost } =>
             "other counters would save too little: the best cost {after}, and these {before}",
         LittleToGain { cost: LoopCost } => "no counters could save enough, since these cost {cost}",
@@ -187,10 +187,12 @@ sentences! {
         TooLarge => "its exit value is too large to be worth computing while the loop stays",
         NeedsCount => "it has no exit value, because the number of trips is not known",
         Varies { culprit: String } =>
-            "it has no exit value, because it depends on {culprit}, which has no formula",
+            "it has no exit value, because there is no formula for {culprit}",
         NotANumber => "it has no exit value, because it is neither an integer nor a pointer",
-        MayWrap => "it stays narrow, because it is no counter that is known not to wrap; \
-            help: `nsw` on its increment would let a `sext` pass through, and `nuw` a `zext`",
+        MayWrap => "it stays narrow, because it may wrap; \
+            help: `nsw` on its increment would let a `sext` pass through; \
+            for a `zext` it must rise by `add nuw` or fall by `sub nuw`",
+        NoFixedSteps => "it stays narrow, because it is not seen to move by fixed steps alone",
         NoCount => "its number of trips is not known",
         WideningAddsCasts => "widening would put more casts in loops than it takes out",
         CounterMayRepeat => "the counter may take its last value early, by wrapping",
@@ -199,6 +201,7 @@ sentences! {
         MayNotEnd => "it may run for ever, which can be observed; \
             help: `mustprogress` on the function would rule that out",
         ResultIsUsed => "a value that it computes is used after it",
+        NoTestToReplace => "no exit outside its inner loops is a two-way branch on a test that changes",
         SeveralWaysOut => "what follows depends on the exit by which it is left",
         NotSimple => "an edge of the loop cannot be split, so it is not in simple form",
         HeaderTooLarge { size: usize, limit: usize } =>
@@ -210,8 +213,9 @@ sentences! {
             "its at most {trips} trip(s) cost less than the {cost} operations of its closed form",
         HeaderPinned => "rotating would copy an instruction that must stay unique",
         HeaderIsParallel => "rotating would move an access to another trip, and trips are promised to be independent",
-        MayTrap => "it can trap, and the loop might not have run it",
-        MayBeOverwritten => "the loop may write the memory that it reads",
+        MayTrap => "its kind can trap, and so moves only from the header, \
+            before any call that may not come back",
+        MayBeOverwritten => "the pass cannot tell what the loop writes from what this reads",
         Other { text: String } => "{text}",
     }
 }

@@ -49,7 +49,7 @@ pub enum NoClosedForm {
     NotSimple,
     /// It has too many instructions.
     TooLarge,
-    /// A result or the exit test depends on something other than integer arithmetic.
+    /// A result or the exit test depends on something other than arithmetic on up to 128 bits.
     NotArithmetic,
     /// A loop inside it has no count.
     InnerLoop,
@@ -71,13 +71,15 @@ impl fmt::Display for NoClosedForm {
             Self::HasEffects => "it has side effects",
             Self::NotSimple => "it is not in simple form",
             Self::TooLarge => return write!(out, "it has more than {MAX_NEST_SIZE} instructions"),
-            Self::NotArithmetic => "it depends on memory, pointers, floats or a call",
+            Self::NotArithmetic => {
+                "it depends on memory, pointers, floats, a call, `freeze` or integers past 128 bits"
+            }
             Self::InnerLoop => "a loop inside it has no count",
             Self::NoCount => "the first trip on which it exits is not known",
             Self::MayNotEnd => "it may run for ever; help: `mustprogress` would rule that out",
             Self::NeverEnds => "no trip takes an exit",
             Self::NoFormula => {
-                "a variable is not linear, periodic or monotone on any piece of the trips"
+                "a variable is not seen to be linear, periodic or monotone on any piece of the trips"
             }
             Self::TooHard => "solving it took more work than is allowed for one nest",
         })
@@ -113,8 +115,12 @@ impl ClosedForm {
 
     fn within(fuel: usize, flow: &Flow, l: Loop) -> Result<ClosedForm, NoClosedForm> {
         let algebra = Algebra::new(fuel);
-        let solved = Self::solve(Nest::new(flow, &algebra, l), l);
-        if algebra.is_exhausted() { Err(NoClosedForm::TooHard) } else { solved }
+        let mut nest = Nest::new(flow, &algebra, l);
+        match Self::solve(&mut nest, l) {
+            _ if algebra.is_exhausted() => Err(NoClosedForm::TooHard),
+            Err(cause @ NoClosedForm::NotArithmetic) => Err(nest.inner_failure.unwrap_or(cause)),
+            solved => solved,
+        }
     }
 
     /// The code. Each step uses only earlier ones.
@@ -132,7 +138,7 @@ impl ClosedForm {
         &self.max_count
     }
 
-    fn solve(mut nest: Nest, l: Loop) -> Result<ClosedForm, NoClosedForm> {
+    fn solve(nest: &mut Nest, l: Loop) -> Result<ClosedForm, NoClosedForm> {
         let function = nest.flow.function();
         nest.solution(l)?;
         let mut blocks = Vec::new();

@@ -34,6 +34,8 @@ pub(super) struct Nest<'a, 'f> {
     depth_outside: u32,
     /// Whether some phi has several fields, so that masks are best read as arithmetic.
     pub has_fields: bool,
+    /// Why a result of an inner loop had to be left unknown, if one was.
+    pub inner_failure: Option<NoClosedForm>,
 }
 
 impl<'a, 'f> Nest<'a, 'f> {
@@ -49,6 +51,7 @@ impl<'a, 'f> Nest<'a, 'f> {
             solutions,
             depth_outside: 0,
             has_fields: false,
+            inner_failure: None,
         }
     }
 
@@ -84,6 +87,7 @@ impl<'a, 'f> Nest<'a, 'f> {
         let term = self.term(value, sign);
         let last =
             around.take_while(is_left).try_fold(term, |term, l| self.solution(l)?.last(term));
+        self.inner_failure = self.inner_failure.or(last.err());
         last.unwrap_or_else(|_| self.unknown(value, sign))
     }
 

@@ -9,7 +9,7 @@ use mir_ssa::Loop;
 
 use super::counts::Limit;
 use crate::facts::{Comparison, Condition, Side, Wraps};
-use crate::{Expr, Kind, NoCount, Rule, Scev};
+use crate::{Evidence, Expr, Kind, NoCount, Rule, Scev};
 
 /// A condition is taken apart into at most this many comparisons.
 const MAX_PARTS: u32 = 32;
@@ -160,12 +160,21 @@ impl Scev<'_> {
             stay = stay.swapped();
         }
         let mut test = Test { l, stay, trust, steady: Default::default() };
+        let promised = self.narrowed_by_promise(&test);
+        test.stay = promised.unwrap_or(stay);
         self.look_through_extension(&mut test);
-        let limit = match test.stay.predicate {
+        let mut limit = match test.stay.predicate {
             Predicate::Ne => self.until_equal(&test),
             Predicate::Eq => self.while_equal(&test),
             _ => self.until_bound(&test),
         };
+        // The narrow test has evidence of its own, but stands for the real one only by the promise.
+        if let Some(Rule::ReachesValue { evidence, .. } | Rule::PassesBound { evidence, .. }) =
+            &mut limit.rule
+            && promised.is_some()
+        {
+            *evidence = Evidence::MustEnd;
+        }
         match limit.exact {
             Ok(_) | Err(NoCount::NeverTaken) => limit,
             Err(cause) => (self.search_limit(&test))
@@ -175,18 +184,21 @@ impl Scev<'_> {
         }
     }
 
+    /// The test in the width of its extended counter, if a bound beyond the reach of that counter
+    /// would keep a loop going that must end.
+    fn narrowed_by_promise(&self, test: &Test) -> Option<Comparison> {
+        let ([counter, bound], predicate) = (test.stay.operands(), test.stay.predicate);
+        let Kind::Extend(sign) = *self.kind(counter) else { return None };
+        let is_forced = (predicate == Predicate::Ne
+            || (predicate, sign) == (Predicate::Ult, Unsigned))
+            && self.is_invariant(bound, test.l)
+            && self.must_leave_by(test);
+        is_forced.then(|| self.truncated(test.stay, self.width(self.operands(counter)[0]), sign))
+    }
+
     /// Fills in which sides are steady, and gets a counter out from under an extension.
     fn look_through_extension(&self, test: &mut Test) {
-        let (l, [counter, bound]) = (test.l, test.stay.operands());
-        // A bound beyond the reach of the narrow counter would keep the loop going for ever.
-        if let Kind::Extend(sign) = *self.kind(counter)
-            && (test.stay.predicate == Predicate::Ne
-                || (test.stay.predicate, sign) == (Predicate::Ult, Unsigned))
-            && self.is_invariant(bound, l)
-            && self.must_leave_by(test)
-        {
-            test.stay = self.truncated(test.stay, self.width(self.operands(counter)[0]), sign);
-        }
+        let l = test.l;
         for (side, steady) in test.stay.sides.iter_mut().zip(&mut test.steady) {
             let Some(value) = side.value.filter(|&value| self.loop_of(value) == Some(l)) else {
                 continue;
@@ -224,10 +236,10 @@ impl Scev<'_> {
         let (entry, zero) = (&self.loops[l].entry, self.int(self.width(stay.sides[0].expr), 0));
         if self.prove_under(stay, entry).is_some() {
             NoCount::NeverTaken.into()
-        } else if self.prove_under(stay.negated(), entry).is_some()
-            || self.must_leave_by(&Test { l, stay, trust, steady: Default::default() })
-        {
+        } else if self.prove_under(stay.negated(), entry).is_some() {
             self.counted(l, zero, Rule::AtOnce)
+        } else if self.must_leave_by(&Test { l, stay, trust, steady: Default::default() }) {
+            self.counted(l, zero, Rule::MustEnd)
         } else {
             NoCount::Invariant.into()
         }

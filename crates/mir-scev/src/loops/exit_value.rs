@@ -28,7 +28,8 @@ impl Scev<'_> {
         l: Loop,
         exiting: Block,
     ) -> Result<Expr, NoExitValue> {
-        self.value_on_leaving(value, l, Some(exiting))
+        // The loop's count may be a simpler one than that of the exit.
+        self.value_on_leaving(value, l, Some(exiting)).or_else(|_| self.exit_value(value, l))
     }
 
     fn value_on_leaving(

@@ -106,7 +106,12 @@ impl Scev<'_> {
         {
             return Ok(Evidence::MustEnd);
         }
-        Err(NoCount::MayWrap { counter, bound, sign })
+        // An unsigned counter has no such direction: a step down is also a large one up.
+        match sign == Signed && steps.reading(sign).scaled(&approach.direction()).high.is_negative()
+        {
+            true => Err(NoCount::MayStall { counter }),
+            false => Err(NoCount::MayWrap { counter, bound, sign }),
+        }
     }
 
     fn both_move_safely(
@@ -115,7 +120,7 @@ impl Scev<'_> {
         approach: &Approach,
         steps: [Expr; 2],
     ) -> Result<Evidence, NoCount> {
-        let ([counter, bound], sign) = (test.stay.operands(), approach.sign);
+        let (sides @ [counter, _], sign) = (test.stay.operands(), approach.sign);
         let ranges = steps.map(|step| self.range_under(step, &self.loops[test.l].entry));
         let (mut closing, mut evidence) = (Interval::point(0), Evidence::Room);
         for (side, inwards) in [approach.direction(), -approach.direction()].iter().enumerate() {
@@ -128,7 +133,13 @@ impl Scev<'_> {
             match kind.and_then(|kind| wraps.get(kind)) {
                 Some(why) => evidence = Evidence::NoWrap(why),
                 None if has_room => {}
-                None => return Err(NoCount::MayWrap { counter, bound, sign }),
+                None => {
+                    return Err(NoCount::MayWrap {
+                        counter: sides[side],
+                        bound: sides[1 - side],
+                        sign,
+                    });
+                }
             }
             closing = closing.plus(&moves);
         }

@@ -186,10 +186,10 @@ impl Round<'_, '_> {
         self.ex.old_flags = if base.is_some() { OldFlags::Keep } else { OldFlags::MayDrop };
         let tested = [counter.next, counter.phi].into_iter().find_map(|value| {
             let expr = scev.expr(value).filter(|&expr| scev.as_affine(expr, l).is_some())?;
-            Some((self.ex.reuse(value, place, poison)?, expr))
+            Some((value, self.ex.reuse(value, place, poison)?, expr))
         });
         self.ex.old_flags = OldFlags::MayDrop;
-        let (tested, expr) = tested.ok_or(Refusal::MayBePoison)?;
+        let (value, tested, expr) = tested.ok_or(Refusal::MayBePoison)?;
 
         let count = self.count_at_width(count, scev.width(expr), l);
         let last = scev.at_iteration(expr, l, count).ok_or(Refusal::NotAvailable)?;
@@ -210,7 +210,7 @@ impl Round<'_, '_> {
         }
         self.ex.name_after(test, condition, "");
         self.ex.replace_operand(branch, condition, test);
-        let counter = self.function.kept_name(counter.phi).unwrap_or_else(|| "a counter".into());
+        let counter = self.function.kept_name(value).unwrap_or_else(|| "a counter".into());
         let decision = match freed - self.added_in_loops(mark) {
             0 => Decision::PlainTest { counter },
             saved => Decision::ReplacedTest { counter, saved },

@@ -149,9 +149,11 @@ impl Round<'_, '_> {
 
     fn final_value(&self, departure: Departure, l: Loop) -> Result<Expr, Refusal> {
         let (scev, value) = (self.scev, departure.value);
-        let by_own_count =
-            self.exiting(departure).and_then(|from| scev.exit_value_via(value, l, from).ok());
-        by_own_count.map_or_else(|| scev.exit_value(value, l), Ok).map_err(|cause| match cause {
+        let last = match self.exiting(departure) {
+            Some(from) => scev.exit_value_via(value, l, from),
+            None => scev.exit_value(value, l),
+        };
+        last.map_err(|cause| match cause {
             NoExitValue::NoCount(..) => Refusal::NeedsCount,
             NoExitValue::Varies(culprit) => Refusal::Varies {
                 culprit: self

@@ -115,13 +115,17 @@ impl Round<'_, '_> {
             later = Some(self.least(later, count, place));
         }
         // The least count of the exits so far that keep their tests. The others have had their turn.
-        let (mut earlier, mut outcome) = (None, Err(Refusal::ResultIsUsed));
+        let (mut earlier, mut outcome) = (None, Err(Refusal::NoTestToReplace));
         for (block, count, later) in rivals.into_iter().rev() {
-            let branch = self.undecided_branch(l, block).filter(|branch| {
+            let mut branch =
+                self.undecided_branch(l, block).filter(|it| self.is_inside(it.condition, l));
+            let hands_on_a_result = |branch: &mut ExitBranch| {
                 let mut entries = function.phis(branch.exit).filter_map(|(_, phi)| phi.get(block));
-                self.is_inside(branch.condition, l)
-                    && entries.all(|entry| !self.is_inside(entry, l))
-            });
+                entries.any(|entry| self.is_inside(entry, l))
+            };
+            if branch.take_if(hands_on_a_result).is_some() {
+                outcome = outcome.or(Err(Refusal::ResultIsUsed));
+            }
             let Some(ExitBranch { branch, condition, leaves_on, .. }) = branch else {
                 earlier = Some(self.least(earlier, count, place));
                 continue;

@@ -52,7 +52,7 @@ impl Webs {
 impl Round<'_, '_> {
     pub(super) fn widen_counters(&mut self) {
         let evolving = &self.facts.evolving;
-        let (mut widened, mut counters) = (FxHashSet::default(), FxHashSet::default());
+        let (mut widened, mut considered) = (FxHashSet::default(), FxHashSet::default());
         for sign in [Sign::Signed, Sign::Unsigned] {
             if !evolving.iter().any(|&v| self.extends_to(v).is_some() && !widened.contains(&v)) {
                 return;
@@ -78,15 +78,17 @@ impl Round<'_, '_> {
                     }
                 }
             }
-            counters.extend(webs.derived);
+            considered.extend(webs.readers.into_keys());
         }
         for &cast in evolving {
             if let &[phi] = self.function.operands(cast)
                 && self.extends_to(cast).is_some()
-                && header_entries(self.flow, phi).is_some()
-                && counters.insert(phi)
+                && header_entries(self.flow, phi).is_some_and(|(l, _)| self.flow.is_simple(l))
+                && !(widened.contains(&phi) || considered.contains(&cast))
+                && considered.insert(phi)
             {
-                self.refuse(phi, Refusal::MayWrap);
+                let why = self.increments(phi).map_or(Refusal::NoFixedSteps, |_| Refusal::MayWrap);
+                self.refuse(phi, why);
             }
         }
     }
@@ -173,7 +175,8 @@ impl Round<'_, '_> {
                 false
             }
             Some(Inst::Phi(_)) if self.flow.loop_headed_by(block).is_some() => {
-                self.counts_exactly(value, webs.sign)
+                let is_exact = |(increment, at)| self.is_exact(increment, webs.sign, at);
+                self.increments(value).is_some_and(|all| all.into_iter().all(is_exact))
             }
             Some(Inst::Phi(phi)) => {
                 let is_fixed = |from, entry| {
@@ -194,14 +197,12 @@ impl Round<'_, '_> {
         }
     }
 
-    /// Whether a header phi only ever has invariants added to it, without wrapping.
-    fn counts_exactly(&self, phi: Value, sign: Sign) -> bool {
-        let function = self.function;
-        let Some((l, _)) = header_entries(self.flow, phi).filter(|&(l, _)| self.flow.is_simple(l))
-        else {
-            return false;
-        };
+    /// The sums that move a header phi, each with its point of use, if they add only invariants and
+    /// nothing else moves it.
+    fn increments(&self, phi: Value) -> Option<SmallVec<[(Value, Point); 4]>> {
+        let (l, _) = header_entries(self.flow, phi).filter(|&(l, _)| self.flow.is_simple(l))?;
         let (mut pending, mut seen) = (self.operands_at(phi), vec![phi]);
+        let mut increments = SmallVec::new();
         // The first entry is the start.
         pending.remove(0);
         while let Some((value, at)) = pending.pop() {
@@ -211,20 +212,21 @@ impl Round<'_, '_> {
             seen.push(value);
             let around = self.flow.loop_of(self.home(value)).unwrap_or(l);
             let mut moving = self.operands_at(value);
-            match function.inst(value) {
-                _ if seen.len() > MAX_CYCLE => return false,
+            match self.function.inst(value) {
+                _ if seen.len() > MAX_CYCLE => return None,
                 Some(Inst::Phi(_)) => {}
                 Some(Inst::Binary(BinaryOp::Add | BinaryOp::Sub, _)) => {
                     moving.retain(|&mut (operand, _)| self.is_inside(operand, around));
-                    if moving.len() != 1 || !self.is_exact(value, sign, at) {
-                        return false;
+                    if moving.len() != 1 {
+                        return None;
                     }
+                    increments.push((value, at));
                 }
-                _ => return false,
+                _ => return None,
             }
             pending.extend(moving);
         }
-        true
+        Some(increments)
     }
 
     /// The extension in which `user` could take its operands, if the twins agree with it.
