@@ -131,3 +131,11 @@ fn a_closure_is_a_pass_with_reasons_of_its_own() {
 fn a_history_without_remarks_makes_up_no_reason() {
     assert!(story(&Options::default()).contains("only under `Options::remarks`"));
 }
+
+#[test]
+fn the_verifier_refuses_a_width_that_could_not_be_read_back() {
+    let error = built(|build, n| {
+        build.cast(mir_ir::CastOp::ZExt, n, Type::Int(Type::MAX_WIDTH + 1), "vast");
+    });
+    assert!(error.unwrap_err().contains("from 1 to 65536 bits, and not 65537"));
+}

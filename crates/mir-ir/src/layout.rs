@@ -6,6 +6,8 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use crate::Type;
+
 /// A parsed `target datalayout`. Sizes are in bits and alignments in bytes.
 #[derive(Clone, Debug)]
 pub struct DataLayout {
@@ -83,7 +85,9 @@ impl DataLayout {
             ("f", &[width, align, ..]) => _ = self.float_aligns.insert(width, bytes(align)?),
             ("v", &[width, align, ..]) => _ = self.vector_aligns.insert(width, bytes(align)?),
             ("a", &[_, align, ..]) => self.aggregate_align = bytes(align.max(8))?,
-            ("n", widths) if !widths.contains(&0) => self.native_widths = widths.into(),
+            ("n", widths) if widths.iter().all(|width| (1..=Type::MAX_WIDTH).contains(width)) => {
+                self.native_widths = widths.into()
+            }
             ("ni", [_, spaces @ ..]) => self.non_integral.extend(spaces),
             (kind @ ("p" | "pu" | "pe" | "pue" | "peu"), &[space, width @ 1..=1024, align, ..]) => {
                 let index_width = numbers.get(4).copied().unwrap_or(width);

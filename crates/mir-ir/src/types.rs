@@ -31,6 +31,8 @@ impl Type {
     pub const BOOL: Type = Type::Int(1);
     /// `ptr`
     pub const PTR: Type = Type::Ptr(0);
+    /// The most bits in an integer.
+    pub const MAX_WIDTH: u32 = 1 << 16;
 
     /// The number of bits, if this is an integer.
     pub fn int_width(self) -> Option<u32> {

@@ -55,7 +55,7 @@ pub use threads::Threads;
 /// The most bytes in a module's text.
 pub const MAX_TEXT_BYTES: usize = 1 << 30;
 /// The most bits in an integer type.
-pub const MAX_INT_WIDTH: u32 = 1 << 16;
+pub const MAX_INT_WIDTH: u32 = mir_ir::Type::MAX_WIDTH;
 /// How deep types, constants and metadata may nest.
 pub const MAX_NESTING: u32 = mir_grammar::MAX_NESTING;
 /// Reading stops once it has found this many errors.

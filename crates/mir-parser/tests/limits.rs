@@ -104,3 +104,8 @@ fn a_raw_control_byte_in_a_string_is_not_taken_for_an_operand() {
     let text = "define void @f() { call void asm \"\0\", \"\"() \"\u{1}\" ret void }";
     assert!(parse(text).unwrap().to_string().contains(r#"call void asm "\00", ""() "\01""#));
 }
+
+#[test]
+fn a_native_width_is_no_wider_than_an_integer() {
+    assert!(refusal("target datalayout = \"n8:65537\"").contains("`n8:65537` is not a valid part"));
+}

@@ -181,6 +181,7 @@ sentences! {
         LostInNest => "it is so small a part of its nest that a spill elsewhere would undo the gain",
         NotAvailable => "a value that the new code needs does not exist where it would stand",
         NotAnInteger => "the new code needs the address of a pointer that is not just a number",
+        TooWide => "the new code needs an integer that is wider than the IR allows",
         MayBePoison => "a value that the new code needs may be poison or undef where this is not",
         TooCostly { cost: u32, budget: u32 } =>
             "the new code would cost {cost} additions' worth, and the gain justifies {budget}",

@@ -12,6 +12,11 @@ pub(super) fn check(function: &Function, value: Value, inst: &Inst) -> Result<()
         let word = stray.keywords().next().unwrap_or_default();
         return Err(format!("`{word}` does not apply to this instruction"));
     }
+    if let Type::Int(width) = result
+        && !(1..=Type::MAX_WIDTH).contains(&width)
+    {
+        return Err(format!("an integer has from 1 to {} bits, and not {width}", Type::MAX_WIDTH));
+    }
     match *inst {
         Inst::Binary(_, ref operands) => {
             rules.integer("an operand", result)?;

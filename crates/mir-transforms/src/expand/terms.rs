@@ -154,6 +154,10 @@ impl Expander<'_> {
     }
 
     pub(super) fn term(&mut self, expr: Expr, job: &mut Job) -> Expansion {
+        // A count or a sum may need more bits than its loop has.
+        if self.scev.width(expr) > Type::MAX_WIDTH {
+            return Err(Refusal::TooWide);
+        }
         if let Some(int) = self.scev.as_constant(expr) {
             return Ok(self.constant(int.clone()));
         }
