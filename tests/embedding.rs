@@ -139,3 +139,12 @@ fn the_verifier_refuses_a_width_that_could_not_be_read_back() {
     });
     assert!(error.unwrap_err().contains("from 1 to 65536 bits, and not 65537"));
 }
+
+#[test]
+fn the_verifier_stops_when_it_has_enough_errors() {
+    let phis = String::from_iter((0..200).map(|n| format!("%p{n} = phi i8 [ 0, %b0 ]\n")));
+    let sources = String::from_iter((0..200).map(|n| format!("b{n}: br label %join\n")));
+    let text = format!("define void @f() {{ {sources} join: {phis} ret void }}");
+    let module = mir_parser::parse(&text).unwrap();
+    assert_eq!(mir_ssa::verify(module.functions().next().unwrap()).len(), 100);
+}

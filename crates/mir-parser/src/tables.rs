@@ -312,7 +312,15 @@ impl TypeDefinition<'_> {
             }
             Some(body) => {
                 let ty = lower.ty(body)?;
-                if lower.context.type_name(ty).len() > LONGEST_ALIAS {
+                // The names in it are measured first, as the whole might not fit in memory.
+                let mut members = Vec::new();
+                types::named_members(body, &mut members);
+                let length = |ty| lower.context.type_name(ty).len();
+                let named =
+                    members.iter().filter_map(|&it| lower.tables.types.get(&lower.name(it)));
+                if named.map(|&it| length(it)).sum::<usize>() > LONGEST_ALIAS
+                    || length(ty) > LONGEST_ALIAS
+                {
                     return lower.fail(
                         self.name,
                         format!(

@@ -38,6 +38,14 @@ fn names_for_types_cannot_blow_up() {
 }
 
 #[test]
+fn a_name_for_a_type_is_refused_before_it_is_spelled_out() {
+    let row = |member, count| format!("type [1 x {{ {} }}]\n", vec![member; count].join(","));
+    let text = format!("%row = {}%table = {}", row("i8", 1000), row("%row", 20_000));
+    let memory = allocation_counter::measure(|| assert!(refusal(&text).contains("4096 bytes")));
+    assert!(memory.bytes_max < 20 << 20);
+}
+
+#[test]
 fn void_has_no_other_name() {
     assert!(refusal("%nothing = type void").contains("only a function's result"));
 }

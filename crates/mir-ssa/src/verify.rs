@@ -18,7 +18,10 @@ use mir_ir::{
 use crate::Flow;
 use crate::groups::Groups;
 
-/// Every way in which `function` is ill formed, in the order of the text.
+/// Each phi may lack each predecessor, so all the errors could be far more than the text.
+const ENOUGH_ERRORS: usize = 100;
+
+/// The ways in which `function` is ill formed, in the order of the text. It stops after 100.
 pub fn verify(function: &Function) -> Vec<Diagnostic> {
     if function.blocks().next().is_none() {
         return vec![Diagnostic::new(
@@ -47,6 +50,7 @@ impl Flow<'_> {
             errors: Vec::new(),
         };
         function.blocks().for_each(|block| verifier.block(block, &sources[block.index() as u32]));
+        verifier.errors.truncate(ENOUGH_ERRORS);
         verifier.errors
     }
 }
@@ -87,6 +91,9 @@ impl Verifier<'_> {
         let function = self.function;
         let (mut previous, mut has_record) = (None::<&Inst>, false);
         for (value, inst) in function.lines(block) {
+            if self.errors.len() >= ENOUGH_ERRORS {
+                return;
+            }
             // A debug record may name a value that is gone, and may precede all but a phi.
             if let Inst::Record(..) = inst {
                 has_record = true;
