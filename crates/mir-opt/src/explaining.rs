@@ -198,7 +198,10 @@ impl<'a> Inquiry<'a> {
             job,
             flags,
             explainer: Explainer::new(job.source, program, &job.options),
-            name: name.map(|name| format!("%{}", name.trim_start_matches('%'))),
+            name: name.map(|name| match name.starts_with(['%', '@']) {
+                true => name.into(),
+                false => format!("%{name}"),
+            }),
             calls,
             on_page: mir_explain::choose_for_page(&selected.collect::<Vec<_>>())
                 .into_iter()
@@ -257,6 +260,9 @@ impl<'a> Inquiry<'a> {
             return Ok(());
         };
         let help = match self.job.arguments.passes.is_empty() {
+            _ if name.starts_with('@') => {
+                "`-func` picks a function, and `-explain` alone lists its loops"
+            }
             true => "`-explain` alone lists the loops; to ask about new code, name the passes",
             false => "names are looked up after the passes; `-print-changed` shows what those did",
         };

@@ -72,13 +72,13 @@ fn read_within_limit(expected: u64, source: &mut dyn Read) -> io::Result<Vec<u8>
 /// Advice for a file that failed to parse, if it seems to be a program's source instead.
 pub(crate) fn source_code_advice(name: &str, text: &str) -> Option<Failure> {
     let looks_like_c = || {
-        !text.contains('@')
-            && !text.lines().any(|line| line.starts_with("define "))
+        let is_ir = |line: &str| line.starts_with("; ") || line.starts_with("define ");
+        !(text.contains('@') || text.lines().map(str::trim_start).any(is_ir))
             && (text.contains("#include") || text.contains(") {") || text.contains("){"))
     };
     let (language, command) =
         match Path::new(name).extension().and_then(|extension| extension.to_str()) {
-            Some("rs") => ("Rust", "rustc --emit=llvm-ir"),
+            Some("rs") => ("Rust", "rustc --crate-type=lib --emit=llvm-ir -C opt-level=1"),
             Some("cc" | "cpp" | "cxx" | "hpp") => ("C++", "clang++ -S -emit-llvm"),
             extension if matches!(extension, Some("c" | "h")) || looks_like_c() => {
                 ("C", "clang -S -emit-llvm")

@@ -73,7 +73,7 @@ fn with_hint(error: clap::Error, command: &Command) -> Failure {
     if !word.starts_with('-') {
         return Failure::usage(
             format!("unexpected argument `{word}`"),
-            "one file is read at a time; `-o` names the output",
+            "one file is read at a time; `-o` names the output, and `=` joins a flag to its value",
         );
     }
     let name = word.trim_start_matches('-');

@@ -64,7 +64,9 @@ fn what_is_not_ir_is_named_with_a_fix() {
         ("a.o", b"\x7FELF\x02", "machine code"),
         ("a.c", b"int x;", "clang -S -emit-llvm"),
         ("a.ll", b"#define N 3\nint main(void) { return N; }", "clang -S -emit-llvm"),
-        ("a.rs", b"fn main() {}", "rustc --emit=llvm-ir"),
+        ("a.rs", b"fn main() {}", "rustc --crate-type=lib --emit=llvm-ir"),
+        ("a.ll", b"  define i8 f() { ret i8 0 }", "write `@f`"),
+        ("a.ll", b"; if (x) { y; }\n%pair = type { i8, }", "expected a type"),
     ] {
         let errors = on_file(name, bytes, &[]).unwrap_err();
         assert!(errors.contains(advice), "{errors}");
