@@ -4,6 +4,7 @@ use mir_grammar::tree::{Argument, Attribute, Run, TypeKind};
 use mir_ir::{Diagnostic, Effects, Flags, Promises, Type};
 
 use crate::lower::{Lower, Result, suggest};
+use crate::repair::lost_colon;
 use crate::typing::Class;
 use crate::words::{self, Place, Takes};
 
@@ -87,7 +88,11 @@ impl Lower<'_> {
     #[inline]
     pub(crate) fn check_word(&self, place: Place, at: Run, word: &str) -> Result<Takes> {
         place.find(word).ok_or_else(|| {
-            let error = self.error(at, format!("`{word}` is no {}", place.noun()));
+            let mut error = self.error(at, format!("`{word}` is no {}", place.noun()));
+            error.help = match place {
+                Place::Parameter => Some(format!("a name starts with `%`, as in `%{word}`")),
+                _ => lost_colon(self.tables.text, self.span(at)),
+            };
             suggest(error, "", word, place.words().map(|(word, _)| word))
         })
     }

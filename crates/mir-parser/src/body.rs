@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use crate::MAX_ERRORS;
 use crate::locals::{Locals, Name};
 use crate::lower::{Edit, Lower, Result, error, fail, place};
+use crate::syntax::no_body;
 use crate::typing::mismatch;
 
 /// The state of lowering one function.
@@ -44,8 +45,7 @@ pub(crate) fn lower<'r, 'p: 'r>(
 ) -> std::result::Result<Function, Vec<Diagnostic>> {
     let written = lower.enter(&definition.header);
     let Some(statements) = definition.body else {
-        let error = lower.error(written.name, "this definition has no body");
-        return Err(vec![error.with_help("a function without one is introduced by `declare`")]);
+        return Err(vec![no_body(lower.span(written.name))]);
     };
     let function =
         Function::new(lower.tables.context.clone(), &lower.name(written.name), Type::Void);
@@ -206,12 +206,18 @@ impl<'r> Body<'r> {
     }
 
     fn close(&mut self, open: Option<(Block, Span)>) {
-        if let Some((_, last)) = open {
-            let help = "control never falls into the next block: end this one with `br`, `ret` or the like";
-            self.note(Err(error(last, "the block ends here without a terminator")
-                .with_help(help)
-                .into()));
-        }
+        let Some((block, last)) = open else { return };
+        let start = self.function.block_span(block);
+        let first_line =
+            self.function.lines(block).next().map(|(line, _)| self.function.span(line));
+        let error = match block != self.function.entry() && first_line == Some(start) {
+            true => Diagnostic::new(start, "this follows the terminator of its block")
+                .with_help("move it above the terminator, or start a block with a label"),
+            false => error(last, "the block ends here without a terminator").with_help(
+                "control never falls into the next block: end this one with `br`, `ret` or the like",
+            ),
+        };
+        self.note(Err(error.into()));
     }
 
     fn has_result(&self, instruction: &tree::Instruction) -> bool {
@@ -444,7 +450,9 @@ impl<'r> Body<'r> {
                 function.span(phi),
                 "a phi has one entry for each edge into its block",
             );
-            let label = format!("it needs {edges} for this block");
+            let is_source =
+                function.block_of(phi).is_some_and(|to| function.successors(from).contains(&to));
+            let label = format!("it needs {} for this block", if is_source { edges } else { 0 });
             self.errors.push(error.with_related(function.block_span(from), label));
         }
     }

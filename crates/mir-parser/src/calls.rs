@@ -315,7 +315,10 @@ impl<'r> Body<'r> {
         else {
             return self.lower.fail(
                 call.arguments.at,
-                format!("`{name}` takes {} integer arguments", intrinsic.arity()),
+                match intrinsic.arity() {
+                    1 => format!("`{name}` takes one integer argument"),
+                    arity => format!("`{name}` takes {arity} integer arguments"),
+                },
             );
         };
         for (index, argument) in arguments.iter().enumerate().skip(1) {

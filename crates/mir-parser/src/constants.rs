@@ -67,7 +67,7 @@ impl Lower<'_> {
             );
             Box::new(match (&value.kind, ty) {
                 (ValueKind::Integer, Type::Float(_)) => {
-                    error.with_help(format!("write `{text}.0`"))
+                    error.with_help("a float has a decimal point, as in `1.0`")
                 }
                 (ValueKind::Integer, Type::Ptr(_)) => {
                     error.with_help("write `null`, or use `inttoptr`")
@@ -126,8 +126,10 @@ impl Lower<'_> {
         }
         if count != members.len() as u64 {
             let name = self.context.type_name(ty);
-            return self
-                .fail(at, format!("`{name}` has {count} members, but this has {}", members.len()));
+            return self.fail(
+                at,
+                format!("`{name}` has a length of {count}, but this has {}", members.len()),
+            );
         }
         let mut constants = Vec::with_capacity(members.len());
         for (index, member) in (0..).zip(members) {

@@ -89,10 +89,13 @@ impl Lower<'_> {
             }
             _ if is_external => (self.ty(written.ty)?, None),
             _ => {
-                return self.fail(
-                    written.ty.at,
-                    "a global needs an initialiser, or the linkage `external`",
-                );
+                let message = "a global needs an initialiser, or the linkage `external`";
+                let mut error = self.error(written.ty.at, message);
+                // The grammar takes a plain string for an attribute.
+                error.help = attributes_in(written.after)
+                    .any(|attribute| self.text(attribute.at).starts_with('"'))
+                    .then(|| "a string of bytes starts with `c`, as in `c\"text\"`".into());
+                return Err(error.into());
             }
         };
         let is_certain = !self.is_replaceable(written.before)

@@ -30,6 +30,7 @@ mod memory;
 mod metadata;
 mod names;
 mod reader;
+mod repair;
 mod source;
 mod syntax;
 mod tables;

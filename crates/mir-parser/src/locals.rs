@@ -80,9 +80,15 @@ impl<'t> Locals<'t> {
                 let error =
                     error(span, format!("numbers must rise, so this must be `%{next}` or more"));
                 return Err(Box::new(match self.numbered.get(number) {
-                    Some(first) => {
+                    Some(first @ Local::Value(_)) => {
                         error.with_related(span_of(first, function), format!("this is `%{number}`"))
                     }
+                    Some(first) => error
+                        .with_related(
+                            span_of(first, function),
+                            format!("block `%{number}` starts here"),
+                        )
+                        .with_note("a block without a label takes the next number"),
                     None => error,
                 }));
             }
@@ -144,9 +150,11 @@ impl<'t> Locals<'t> {
         let noun_of = |local: &Local| if let Local::Value(_) = local { "value" } else { "block" };
         let error = error(span, format!("`@{}` has no {noun} `{written}`", function.name()));
         if let Some(other) = self.get(written) {
-            return error
-                .with_related(span_of(other, function), format!("this is a {}", noun_of(&other)))
-                .into();
+            let label = match other {
+                Local::Value(_) => "this is a value",
+                Local::Block(_) => "it is the block that starts here",
+            };
+            return error.with_related(span_of(other, function), label).into();
         }
         let candidates = self.named.iter().filter(|(_, local)| noun_of(local) == noun);
         suggest(error, "%", &written[1..], candidates.map(|(name, _)| *name))

@@ -17,9 +17,11 @@ use mir_grammar::tree::{Item, Run};
 use mir_grammar::{Bump, Parser, Phrase, Places, Span, Tokens};
 use mir_ir::{Context, Diagnostic, Text, Type};
 
-use crate::names::{canonical, closest};
+use crate::names::{canonical, nearest};
 use crate::syntax::refusal;
 use crate::tables::Tables;
+
+const MAX_GUESSES: usize = 3;
 
 /// Errors are boxed because they are rare and large.
 pub(crate) type Result<T> = std::result::Result<T, Box<Diagnostic>>;
@@ -46,10 +48,17 @@ pub(crate) fn suggest<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Box<Diagnostic> {
-    Box::new(match closest(word, candidates) {
-        Some(meant) => error.with_help(format!("did you mean `{sigil}{meant}`?")),
+    let guesses = nearest(word, candidates).into_iter().take(MAX_GUESSES);
+    Box::new(match one_of(guesses.map(|meant| format!("`{sigil}{meant}`")).collect()) {
+        Some(meant) => error.with_help(format!("did you mean {meant}?")),
         None => error,
     })
+}
+
+/// `a, b or c`
+pub(crate) fn one_of(mut options: Vec<String>) -> Option<String> {
+    let last = options.pop()?;
+    Some(if options.is_empty() { last } else { format!("{} or {last}", options.join(", ")) })
 }
 
 #[cold]

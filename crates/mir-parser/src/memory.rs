@@ -7,6 +7,7 @@ use crate::body::Body;
 use crate::globals::attributes_in;
 use crate::instructions::Lowered;
 use crate::lower::Result;
+use crate::repair::lost_colon;
 use crate::words::{self, Place};
 
 /// Other threads may see it or be seen through it, so it stays where it is.
@@ -107,9 +108,10 @@ impl Body<'_> {
         {
             let error =
                 self.lower.error(stray.at, format!("unexpected `{}`", self.lower.text(stray.at)));
-            return Err(error
-                .with_help("`align` needs a comma before it, and an ordering needs `atomic`")
-                .into());
+            let help = lost_colon(self.lower.tables.text, self.lower.span(stray.at)).unwrap_or(
+                "`align` needs a comma before it, and an ordering needs `atomic`".into(),
+            );
+            return Err(error.with_help(help).into());
         }
         self.lower.check_attributes(Place::Ordering, ordering)?;
         match (ordering, self.lower.find(written.flags, "atomic")) {

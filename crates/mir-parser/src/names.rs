@@ -68,6 +68,14 @@ impl<T: Copy> Numbered<T> {
 /// assert_eq!(mir_parser::closest("exact", ["nuw", "nsw"]), None);
 /// ```
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    nearest(word, candidates).first().copied()
+}
+
+/// All the candidates that are nearest to `word`, if near enough, in the order of the alphabet.
+pub(crate) fn nearest<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Vec<&'a str> {
     // Comparing takes time for each pair of characters, and nobody types a longer word by hand.
     const LONGEST: usize = 80;
     let limit = (word.len() / 3).clamp(1, 3);
@@ -80,10 +88,11 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         strsim::osa_distance(&word[start..], &other[start..])
     };
     let scored = candidates.into_iter().filter(near).map(|near| (distance(near), near));
-    scored
-        .filter(|&(distance, _)| distance <= limit && distance < word.len())
-        .min()
-        .map(|(_, best)| best)
+    let mut scored =
+        Vec::from_iter(scored.filter(|&(distance, _)| distance <= limit && distance < word.len()));
+    scored.sort_unstable();
+    scored.dedup();
+    scored.iter().take_while(|(distance, _)| *distance == scored[0].0).map(|it| it.1).collect()
 }
 
 #[cfg(test)]

@@ -3,8 +3,9 @@
 use mir_grammar::{MAX_NESTING, Span, SyntaxError, Token, Tokens};
 use mir_ir::Diagnostic;
 
-use crate::lower::{error, place, suggest};
-use crate::words::OPCODES;
+use crate::lower::{error, one_of, place, suggest};
+use crate::repair;
+use crate::words::{self, LITERALS, OPCODES, TYPES};
 
 /// The error for a `fault` in the top-level item at `span`.
 pub(crate) fn refusal(text: &str, span: Span, fault: SyntaxError) -> Box<Diagnostic> {
@@ -12,7 +13,8 @@ pub(crate) fn refusal(text: &str, span: Span, fault: SyntaxError) -> Box<Diagnos
         SyntaxError::TooDeep(bracket) => too_deep(bracket),
         SyntaxError::Unexpected { found, span: at, expected } => {
             let mut earlier = Tokens::new(text, Span { start: span.start, end: at.start });
-            let error = unexpected(text, earlier.clone().last(), found, at, &expected);
+            let error = repair::diagnose(text, span, at)
+                .unwrap_or_else(|| unexpected(text, earlier.clone().last(), found, at, &expected));
             // A lost quote turns the rest of the text inside out, and shows only on a later line.
             match earlier.find(|(_, token)| token.of(text).contains('\n')) {
                 Some((_, Span { start, .. })) => {
@@ -29,32 +31,37 @@ pub(crate) fn too_deep(span: Span) -> Box<Diagnostic> {
     error(span, format!("this is nested deeper than the limit of {MAX_NESTING}")).into()
 }
 
+pub(crate) fn no_body(span: Span) -> Diagnostic {
+    error(span, "this definition has no body")
+        .with_help("a body starts with `{`; a function without one is introduced by `declare`")
+}
+
 /// Groups of tokens that all start one thing: the token that gives the group away, and its name.
-const PHRASES: [(&str, &str); 6] = [
+const PHRASES: [(&str, &str); 7] = [
     ("\"define\"", "a definition or declaration"),
     ("\"phi\"", "an instruction"),
     ("IntegerType", "a type"),
     ("Float", "a value"),
     ("MetadataId", "metadata"),
+    ("Variable", "`global` or `constant`"),
     ("Numbered", "an attribute"),
 ];
 
 /// What the names of token classes are called in a message.
-const CLASSES: [(&str, &str); 7] = [
+const CLASSES: [(&str, &str); 6] = [
     ("Local", "a name like `%x`"),
     ("Global", "a name like `@x`"),
     ("Integer", "a number"),
     ("String", "a string"),
     ("Word", "a word"),
     ("Group", "a name like `#0`"),
-    ("Variable", "`global` or `constant`"),
 ];
 
 /// What a mistyped word may have been meant as, if this token was expected.
 const MEANINGS: [(&str, &str); 4] = [
     ("\"phi\"", OPCODES),
-    ("IntegerType", "double float half i1 i16 i32 i64 i8"),
-    ("Literal", "false null poison true undef zeroinitializer"),
+    ("IntegerType", TYPES),
+    ("Literal", LITERALS),
     ("Variable", "constant global"),
 ];
 
@@ -91,27 +98,10 @@ fn unexpected(
             return unknown(span, "instruction", OPCODES);
         }
         // The grammar took the word for one more attribute of the line above.
-        (Some((Token::Word, first)), _) if starts_line(first) => {
-            return unknown(first, "word", &format!("{OPCODES} attributes declare define target"));
-        }
-        (Some((Token::Word, last)), Some(Token::Local | Token::Global | Token::Integer))
-            if expects("IntegerType") =>
+        (Some((Token::Word, first)), _)
+            if starts_line(first) && !words::is_qualifier(first.of(text)) =>
         {
-            let message = format!("expected a type before `{word}`");
-            let error = error(span, message).with_related(place(last), "this is no type");
-            return suggest(
-                error,
-                "",
-                last.of(text),
-                MEANINGS[1].1.split(' ').chain(["ptr", "void"]),
-            );
-        }
-        // The grammar took the value for a named type.
-        (Some((Token::Local, value)), _) if expects("Float") && expects("\"*\"") => {
-            let error = error(value, format!("expected a type before `{}`", value.of(text)));
-            return error
-                .with_help(format!("write something like `i32 {}`", value.of(text)))
-                .into();
+            return unknown(first, "word", &format!("{OPCODES} attributes declare define target"));
         }
         _ => {}
     }
@@ -149,11 +139,7 @@ fn describe<'a>(expected: &[String], keywords: impl Iterator<Item = &'a str>) ->
         keywords.filter(is_likely).map(|keyword| format!("`{keyword}`")).collect();
     let classes = CLASSES.iter().filter(|(token, _)| phrase.is_none() && expects(token));
     options.extend(phrase.into_iter().chain(classes).map(|&(_, name)| name.to_owned()));
-    match options.split_last() {
-        None => "the end of the item".into(),
-        Some((only, [])) => only.clone(),
-        Some((last, others)) => format!("{} or {last}", others.join(", ")),
-    }
+    one_of(options).unwrap_or("the end of the item".into())
 }
 
 fn invalid(text: &str, span: Span) -> Diagnostic {
@@ -171,9 +157,10 @@ fn invalid(text: &str, span: Span) -> Diagnostic {
                 '\u{1b}' => {
                     error.with_help("this starts a colour code; save the text without colours")
                 }
-                '\u{80}'.. => {
+                '\u{80}'.. if character.is_alphanumeric() => {
                     error.with_help("a name that is not ASCII needs quotes, as in `%\"é\"`")
                 }
+                '\u{80}'.. => error.with_help("it is not ASCII; if it was pasted, type it again"),
                 _ => error,
             }
         }

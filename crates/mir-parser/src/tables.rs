@@ -72,6 +72,16 @@ impl<'t> Tables<'t> {
         let mut definitions = Vec::new();
         let is_wanted =
             |piece: &&Piece| piece.unclosed || matches!(piece.first, Token::Target | Token::Local);
+        // Without braces, the lines of a body would be taken for types.
+        let lacks_body = |piece: &&Piece| {
+            (piece.first, piece.braces) == (Token::Define, None)
+                && !piece.span.of(self.text).contains('{')
+        };
+        if let Some(Piece { span, .. }) = pieces.iter().find(lacks_body) {
+            return Err(
+                syntax::no_body(Span { end: span.start + "define".len() as u32, ..*span }).into()
+            );
+        }
         let mut parser = Parser::new(self.text, &bump);
         for piece in pieces.iter().filter(is_wanted) {
             let refusal = |fault| syntax::refusal(self.text, piece.span, fault);

@@ -90,10 +90,11 @@ impl<'r> Lower<'r> {
             ("fptoui" | "fptosi", Float(_), Int(_))
             | ("uitofp" | "sitofp", Int(_), Float(_))
             | ("ptrtoint" | "ptrtoaddr", Ptr(_), Int(_))
-            | ("inttoptr", Int(_), Ptr(_)) => (true, "vectors of one length"),
+            | ("inttoptr", Int(_), Ptr(_)) => (true, ""),
             ("addrspacecast", Ptr(a), Ptr(b)) => (a != b, "two address spaces"),
+            ("bitcast", Ptr(a), Ptr(b)) if a != b => (false, "pointers into one address space"),
             ("bitcast", Ptr(_), _) | ("bitcast", _, Ptr(_)) if source != target => {
-                (false, "pointers into one address space")
+                (false, "two pointers or none; `ptrtoint` and `inttoptr` take one")
             }
             ("bitcast", ..) => {
                 let sizes = bits(source, source_lanes).zip(bits(target, target_lanes));
@@ -106,6 +107,7 @@ impl<'r> Lower<'r> {
         if fits && (source_lanes == target_lanes || name == "bitcast") {
             return Ok(());
         }
+        let needs = if fits { "two scalars, or vectors of one length" } else { needs };
         let [from, to] = [from, to].map(|ty| self.context.type_name(ty));
         let error = self.error(opcode, format!("`{name}` cannot turn `{from}` into `{to}`"));
         Err(error.with_note(format!("it needs {needs}")).into())

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use mir_ir::Predicate;
 use rustc_hash::FxHashMap;
 
 /// Where a word stands.
@@ -138,6 +139,16 @@ pub(crate) const OPCODES: &str = "add addrspacecast alloca and ashr atomicrmw bi
     fneg fpext fptosi fptoui fptrunc freeze frem fsub getelementptr icmp indirectbr insertelement insertvalue \
     inttoptr invoke landingpad load lshr mul or phi ptrtoaddr ptrtoint resume ret sdiv select sext shl \
     shufflevector sitofp srem store sub switch trunc udiv uitofp unreachable urem va_arg xor zext";
+
+pub(crate) const TYPES: &str = "double float half i1 i16 i32 i64 i8 ptr void";
+pub(crate) const LITERALS: &str = "false null poison true undef zeroinitializer";
+
+/// Whether `word` is a flag, predicate or attribute of anything.
+pub(crate) fn is_qualifier(word: &str) -> bool {
+    OPCODES.split(' ').map(flags_of).chain([FLOAT_PREDICATES]).any(|list| contains(list, word))
+        || Predicate::from_keyword(word).is_some()
+        || Place::ALL.iter().any(|place| place.find(word).is_some())
+}
 
 pub(crate) fn contains(list: &str, word: &str) -> bool {
     list.as_bytes().split(|&byte| byte == b' ').any(|listed| listed == word.as_bytes())

@@ -147,10 +147,12 @@ impl Verifier<'_> {
             if self.entry_of[from].replace((value, true)).is_none_or(|(last, _)| last != value) {
                 let message = format!("this phi has no entry for `{}`", self.block_name(from));
                 let branch = self.function.terminator(from).map_or(value, |(branch, _)| branch);
+                let label = match self.flow.is_reachable(from) {
+                    true => "control comes from here",
+                    false => "this ends that block, which counts though it is never reached",
+                };
                 let error = Diagnostic::new(self.function.span(value), message);
-                self.errors.push(
-                    error.with_related(self.function.span(branch), "control comes from here"),
-                );
+                self.errors.push(error.with_related(self.function.span(branch), label));
             }
         }
         for (from, _) in phi.entries() {

@@ -1,0 +1,182 @@
+//! Finds the slip behind a syntax error by mending it in several ways, and parsing again.
+//!
+//! ```text
+//! br %loop            the grammar takes `%loop` for a type, and stops on the next line
+//! br i32 %loop        stops there too
+//! br label %loop      goes on, so `label` was missing
+//! ```
+//!
+//! The repair that lets the grammar read furthest words the error. The input is refused either way.
+
+use mir_grammar::{Bump, Parser, Span, SyntaxError, Token, Tokens};
+use mir_ir::Diagnostic;
+
+use crate::lower::{error, suggest};
+use crate::names::closest;
+use crate::words::{self, LITERALS, OPCODES, TYPES};
+
+/// Each try parses the item from its start, and nobody writes a longer one by hand.
+const LONGEST_ITEM: u32 = 1 << 15;
+/// How many tokens before the refused one may hold the slip.
+const LOOK_BACK: usize = 3;
+/// How many tokens a repair is followed for, from the refused one on.
+const LOOK_AHEAD: usize = 6;
+
+/// A kind of mistake. Of two that explain equally well, the earlier is taken.
+#[derive(Clone, Copy)]
+enum Slip {
+    UnknownType,
+    Misspelling,
+    NoType,
+    NoLabelKeyword,
+    NoColon,
+    NoSigil,
+    SigilOnLabel,
+    ExtraComma,
+}
+
+const SLIPS: [Slip; 8] = {
+    use Slip::*;
+    [UnknownType, Misspelling, NoType, NoLabelKeyword, NoColon, NoSigil, SigilOnLabel, ExtraComma]
+};
+
+/// The error for the item at `item`, if one slip explains why the token at `refused` is refused.
+pub(crate) fn diagnose(text: &str, item: Span, refused: Span) -> Option<Box<Diagnostic>> {
+    let ahead = Tokens::new(text, Span { start: refused.start, ..item }).take(LOOK_AHEAD);
+    let ahead = Vec::from_iter(ahead.map(|(_, span)| span));
+    let item = Span { end: ahead.last()?.end, ..item };
+    if item.end - item.start > LONGEST_ITEM {
+        return None;
+    }
+    let read = Vec::from_iter(Tokens::new(text, Span { end: refused.end, ..item }));
+    let suspects = read.iter().rev().take(LOOK_BACK + 1);
+    let suspects = Vec::from_iter(suspects.map(|&(token, at)| Suspect::new(text, item, token, at)));
+    let mut best = None;
+    for slip in SLIPS {
+        for suspect in &suspects {
+            let Some(mended) = suspect.mended(slip) else { continue };
+            let stop =
+                item.end.saturating_sub(unread(&[suspect.before, &mended, suspect.after].concat()));
+            // Getting over the mended token alone shows nothing.
+            let is_progress = ahead.iter().any(|it| (suspect.span.end..stop).contains(&it.start));
+            if is_progress && best.is_none_or(|(furthest, _, _)| stop > furthest) {
+                best = Some((stop, slip, suspect));
+            }
+        }
+    }
+    best.and_then(|(_, slip, suspect)| suspect.error(slip))
+}
+
+/// How many bytes of `text` are left where the grammar stops.
+fn unread(text: &str) -> u32 {
+    let (bump, end) = (Bump::new(), text.len() as u32);
+    match Parser::new(text, &bump).item(Span { start: 0, end }, &bump) {
+        Ok(_) => 0,
+        Err(SyntaxError::Unexpected { span, .. } | SyntaxError::TooDeep(span)) => end - span.start,
+    }
+}
+
+/// A token that may be at fault, with the text of its item around it.
+struct Suspect<'t> {
+    token: Token,
+    span: Span,
+    before: &'t str,
+    written: &'t str,
+    after: &'t str,
+}
+
+impl<'t> Suspect<'t> {
+    fn new(text: &'t str, item: Span, token: Token, mut span: Span) -> Self {
+        // Without a sigil, the lexer ends `i.next` at the dot.
+        if matches!(token, Token::Word | Token::Times) {
+            let rest = Span { start: span.end, ..item }.of(text);
+            span.end += rest.bytes().take_while(|&byte| is_in_name(byte)).count() as u32;
+        }
+        let (before, after) = (Span { end: span.start, ..item }, Span { start: span.end, ..item });
+        let [before, written, after] = [before, span, after].map(|part| part.of(text));
+        Suspect { token, span, before, written, after }
+    }
+
+    /// What should stand in its place, if it can be the site of `slip`.
+    fn mended(&self, slip: Slip) -> Option<String> {
+        use Token::*;
+        let written = self.written;
+        Some(match (slip, self.token) {
+            (Slip::UnknownType, Word) if !words::is_qualifier(written) => "i32".into(),
+            (Slip::Misspelling, Word) => {
+                closest(written, OPCODES.split(' ').chain(LITERALS.split(' ')))?.into()
+            }
+            (Slip::NoType, Local | Global | Integer | Float | Literal | OpenBracket) => {
+                format!("i32 {written}")
+            }
+            (Slip::NoLabelKeyword, Local) => format!("label {written}"),
+            (Slip::NoColon, Word | Times) if is_alone(self.before, self.after) => {
+                format!("{written}:")
+            }
+            (Slip::NoSigil, Word | Times) => format!("{}{written}", self.sigil()),
+            (Slip::SigilOnLabel, Local) if self.after.starts_with(':') => written[1..].into(),
+            (Slip::ExtraComma, Comma) if ends_line(self.after) => " ".into(),
+            _ => return None,
+        })
+    }
+
+    fn sigil(&self) -> char {
+        if self.after.starts_with('(') { '@' } else { '%' }
+    }
+
+    /// None for a misspelling, which the grammar's own refusal describes.
+    fn error(&self, slip: Slip) -> Option<Box<Diagnostic>> {
+        let (written, sigil) = (self.written, self.sigil());
+        let (message, help) = match slip {
+            Slip::Misspelling => return None,
+            Slip::UnknownType => {
+                let error = error(self.span, format!("`{written}` is no type"));
+                let error = error.with_help("types are written like `i32`, `double` or `ptr`");
+                return Some(suggest(error, "", written, TYPES.split(' ')));
+            }
+            Slip::NoType => (
+                format!("expected a type before `{written}`"),
+                "types are written like `i1`, `i32` or `ptr`".into(),
+            ),
+            Slip::NoLabelKeyword => {
+                (format!("expected `label` before `{written}`"), format!("write `label {written}`"))
+            }
+            Slip::NoColon => (format!("unknown instruction `{written}`"), label_help(written)),
+            Slip::NoSigil => {
+                (format!("a name starts with `{sigil}`"), format!("write `{sigil}{written}`"))
+            }
+            Slip::SigilOnLabel => (
+                "a label has no `%` where it is defined".into(),
+                format!("write `{}:`", &written[1..]),
+            ),
+            Slip::ExtraComma => {
+                ("nothing follows this comma".into(), "remove it, or finish the list".into())
+            }
+        };
+        Some(error(self.span, message).with_help(help).into())
+    }
+}
+
+fn is_in_name(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"._".contains(&byte)
+}
+
+/// Whether a token with this text `after` it is the last on its line.
+fn ends_line(after: &str) -> bool {
+    after.trim_start_matches([' ', '\t']).starts_with(['\r', '\n', ';'])
+}
+
+fn is_alone(before: &str, after: &str) -> bool {
+    before.trim_end_matches([' ', '\t']).ends_with('\n') && ends_line(after)
+}
+
+fn label_help(word: &str) -> String {
+    format!("a label ends in a colon: `{word}:`")
+}
+
+/// Advice for the word at `span` if it may be a label without its colon. After a call, load or store
+/// the grammar reads such a word as an attribute.
+pub(crate) fn lost_colon(text: &str, span: Span) -> Option<String> {
+    is_alone(&text[..span.start as usize], &text[span.end as usize..])
+        .then(|| label_help(span.of(text)))
+}
