@@ -265,3 +265,30 @@ fn a_target_may_take_the_name_of_its_alias() {
     let verdict = compare_modules(&before, &format!("@shown = global i8 0\n{store}"));
     assert!(verdict.failure.is_none() && verdict.tally.judged > 0, "{verdict:?}");
 }
+
+#[test]
+fn a_store_before_a_call_may_go_only_if_the_callee_cannot_read_it() {
+    for (attributes, call, address, may_read) in [
+        ("memory(readwrite, argmem: none)", "@g(ptr %p)", "%p", false),
+        ("memory(readwrite, argmem: none)", "@g(ptr %p)", "@cell", true),
+        ("memory(write, argmem: read)", "@g(ptr %p)", "%p", true),
+        ("memory(write, argmem: read)", "@g(ptr %p)", "@cell", false),
+        ("memory(errnomem: readwrite)", "@g(ptr %p)", "@cell", true),
+        ("inaccessiblememonly", "@g(ptr %p)", "%p", false),
+        ("inaccessiblememonly", "@g(ptr %p) [ \"deopt\"() ]", "@cell", true),
+        ("inaccessiblememonly", "@g(ptr byval(i32) %p)", "%p", true),
+        ("", "@llvm.sideeffect()", "@cell", false),
+    ] {
+        let [old, new] = [format!("store i32 1, ptr {address}"), String::new()].map(|store| {
+            format!(
+                "@cell = global i32 0  declare void @g(ptr) {attributes}  declare void @llvm.sideeffect()
+                 define i32 @f(ptr noalias noundef nonnull %p) {{
+                   {store}  call void {call}  store i32 2, ptr {address}  ret i32 0
+                 }}"
+            )
+        });
+        let verdict = compare_modules(&old, &new);
+        assert!(may_read || verdict.tally.judged > 0, "{old}");
+        assert_eq!(verdict.failure.is_some(), may_read, "{old}");
+    }
+}

@@ -5,11 +5,11 @@
 //! an [`Event`]; if not, its result depends only on the arguments and the memory that it may read
 //! through them, so that it may be moved or merged.
 
-use mir_ir::{Builtin, Call, Effects, GlobalKind, Inst, Int, Signature, Type};
+use mir_ir::{Builtin, Call, Effects, GlobalKind, Inst, Int, Sight, Type};
 
 use crate::code::Op;
 use crate::machine::Machine;
-use crate::outcome::{Halt, Sight, Step};
+use crate::outcome::{Halt, Step, is_in_sight};
 use crate::{Area, Byte, Datum, Event, EventKind, Fault, Fill, PoisonCause};
 use crate::{Region, Unsupported, Written};
 
@@ -27,14 +27,6 @@ const EVENT_SIZE: u64 = 8;
 pub(crate) struct Seen {
     memory: Vec<Written>,
     sight: Sight,
-}
-
-fn sight(call: &Call, callee: &Signature) -> Sight {
-    match call.effects.contains(Effects::READS) {
-        false => Sight::Nothing,
-        true if call.ignores_globals || callee.ignores_globals => Sight::Arguments,
-        true => Sight::ArgumentsAndGlobals,
-    }
 }
 
 impl Machine<'_> {
@@ -85,10 +77,13 @@ impl Machine<'_> {
                 self.memory.pop_to(height.max(self.frame.stack_height));
                 Datum::Undef
             }
-            Some(name) if name != "sideeffect" && !name.starts_with("experimental.deoptimize") => {
+            Some("sideeffect") => {
+                self.call_outside(op, call.effects, Sight::empty(), region, arguments)?
+            }
+            Some(name) if !name.starts_with("experimental.deoptimize") => {
                 self.float_intrinsic(op, name.split('.').next().unwrap_or(name))?
             }
-            _ => self.call_outside(op, call.effects, sight(call, signature), region, arguments)?,
+            _ => self.call_outside(op, call.effects, call.sight, region, arguments)?,
         };
         Ok(Some(result))
     }
@@ -133,6 +128,7 @@ impl Machine<'_> {
             let seen = Vec::from_iter(arguments.iter().map(|it| self.seen_by_pure(it, effects)));
             return self.made_up(op, self.memory.world.noise((callee, seen)));
         }
+        let sight = if effects.contains(Effects::READS) { sight } else { Sight::empty() };
         let seen = self.seen_by_callee(sight, &arguments);
         let may_stop = !effects.falls_through();
         self.record(EventKind::Call(callee), arguments, seen, may_stop)?;
@@ -178,15 +174,16 @@ impl Machine<'_> {
 
     /// The written allocations that are in `sight`, and the stack slots that the arguments point to.
     fn seen_by_callee(&mut self, sight: Sight, arguments: &[Datum]) -> Seen {
-        if sight == Sight::Nothing || self.events.len() >= EVENTS_WITH_MEMORY {
+        if sight.is_empty() || self.events.len() >= EVENTS_WITH_MEMORY {
             return Seen::default();
         }
         let pointers = (0..).zip(arguments).filter_map(|(index, argument)| match argument {
-            Datum::Pointer(pointer) => Some((index, *pointer)),
+            Datum::Pointer(pointer) if sight.contains(Sight::ARGUMENTS) => Some((index, *pointer)),
             _ => None,
         });
-        let mut seen =
-            Vec::from_iter(self.memory.written().filter(|it| sight.includes(it.region, arguments)));
+        let mut seen = Vec::from_iter(
+            self.memory.written().filter(|it| is_in_sight(it.region, sight, arguments)),
+        );
         for (index, pointer) in pointers.filter(|(_, pointer)| pointer.region.area == Area::Stack) {
             if let Ok(object) = self.memory.object(pointer) {
                 let (region, bytes) = (Region { area: Area::Stack, index }, object.bytes.clone());

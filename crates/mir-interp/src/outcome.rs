@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mir_ir::{Type, Undefined};
+use mir_ir::{Sight, Type, Undefined};
 
 use crate::memory::MEMORY_LIMIT;
 use crate::{Area, Datum, Origin, Region, Site, Written};
@@ -140,33 +140,17 @@ pub struct Event {
     pub may_stop: bool,
 }
 
-/// What memory an [`Event`] shows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Sight {
-    #[default]
-    Nothing,
-    /// What its arguments point to.
-    Arguments,
-    /// That, and every global.
-    ArgumentsAndGlobals,
-}
-
 impl Event {
     /// Whether the callee can read the global or buffer `region`.
     pub fn sees(&self, region: Region) -> bool {
-        self.sight.includes(region, &self.arguments)
+        is_in_sight(region, self.sight, &self.arguments)
     }
 }
 
-impl Sight {
-    pub(crate) fn includes(self, region: Region, arguments: &[Datum]) -> bool {
-        let points_into = |it: &Datum| matches!(it, Datum::Pointer(it) if it.region == region);
-        match self {
-            Sight::Nothing => false,
-            Sight::ArgumentsAndGlobals if region.area == Area::Global => true,
-            _ => arguments.iter().any(points_into),
-        }
-    }
+pub(crate) fn is_in_sight(region: Region, sight: Sight, arguments: &[Datum]) -> bool {
+    let points_into = |it: &Datum| matches!(it, Datum::Pointer(it) if it.region == region);
+    sight.contains(Sight::GLOBALS) && region.area == Area::Global
+        || sight.contains(Sight::ARGUMENTS) && arguments.iter().any(points_into)
 }
 
 /// A kind of [`Event`].

@@ -8,7 +8,7 @@ use std::sync::{OnceLock, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
 
-use crate::{Compound, CompoundId, Constant, DataLayout, Effects, Promises, Shape, Type};
+use crate::{Compound, CompoundId, Constant, DataLayout, Effects, Promises, Shape, Sight, Type};
 
 /// The target, types and globals of a module.
 #[derive(Debug, Default)]
@@ -88,9 +88,9 @@ pub struct Signature {
     pub variadic: bool,
     /// What a call may do.
     pub effects: Effects,
-    /// Whether its attributes let it read a global only through an argument.
+    /// What a call may read, if its effects let it read at all.
     #[doc(hidden)]
-    pub ignores_globals: bool,
+    pub sight: Sight,
 }
 
 impl Variable {
@@ -106,8 +106,8 @@ impl Signature {
     #[doc(hidden)]
     pub fn new(result: Type) -> Self {
         let result = (result, Promises::default());
-        let (parameters, variadic, ignores_globals) = Default::default();
-        Self { result, parameters, variadic, effects: Effects::all(), ignores_globals }
+        let (effects, sight) = (Effects::all(), Sight::all());
+        Self { result, parameters: Vec::new(), variadic: false, effects, sight }
     }
 }
 

@@ -107,6 +107,18 @@ bitflags! {
     }
 }
 
+bitflags! {
+    /// The memory that a callee may read, of that which its caller can write.
+    #[doc(hidden)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Sight: u8 {
+        /// What its arguments point to.
+        const ARGUMENTS = 1;
+        /// Every global.
+        const GLOBALS = 1 << 1;
+    }
+}
+
 impl Effects {
     /// Whether control is sure to reach the next instruction.
     pub fn falls_through(self) -> bool {

@@ -10,7 +10,9 @@ use std::slice;
 
 use smallvec::SmallVec;
 
-use crate::{BinaryOp, Block, CastOp, Effects, Int, Intrinsic, Phi, Predicate, Promises, Sign};
+use crate::{
+    BinaryOp, Block, CastOp, Effects, Int, Intrinsic, Phi, Predicate, Promises, Sight, Sign,
+};
 use crate::{Text, Type, Value};
 
 /// A list of operands, inline when it is short.
@@ -136,9 +138,9 @@ pub struct Call {
     pub argument_promises: Vec<Promises>,
     /// What the call may do.
     pub effects: Effects,
-    /// Whether the call site's attributes let it read a global only through an argument.
+    /// What the call may read, if its effects let it read at all.
     #[doc(hidden)]
-    pub ignores_globals: bool,
+    pub sight: Sight,
     /// Which known intrinsic is called, if any.
     pub builtin: Option<Builtin>,
     /// Which integer intrinsic is called, if attributes or bundles keep this from being an
@@ -155,7 +157,7 @@ impl Call {
             operands,
             argument_promises,
             effects: Effects::all(),
-            ignores_globals: false,
+            sight: Sight::all(),
             builtin: None,
             intrinsic: None,
         }

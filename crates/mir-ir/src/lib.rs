@@ -52,7 +52,7 @@ pub use context::{Context, Global, GlobalId, GlobalKind, Signature, Variable};
 pub use diagnostic::{Diagnostic, Span};
 pub use edit::Place;
 pub use eval::{Failure, Undefined};
-pub use flags::{Effects, Flags, Promises};
+pub use flags::{Effects, Flags, Promises, Sight};
 #[doc(hidden)]
 pub use function::GepStep;
 pub use function::{Definition, Function, Header};

@@ -1,7 +1,7 @@
 //! Flags and attributes: checks each word, and decodes those that the optimiser acts on.
 
 use mir_grammar::tree::{Argument, Attribute, Run, TypeKind};
-use mir_ir::{Diagnostic, Effects, Flags, Promises, Type};
+use mir_ir::{Diagnostic, Effects, Flags, Promises, Sight, Type};
 
 use crate::lower::{Lower, Result, suggest};
 use crate::repair::lost_colon;
@@ -13,7 +13,7 @@ use crate::words::{self, Place, Takes};
 pub(crate) struct Conduct {
     ruled_out: Effects,
     pinned: bool,
-    pub ignores_globals: bool,
+    pub unseen: Sight,
     pub never_returns: bool,
     pub must_progress: bool,
     pub null_is_valid: bool,
@@ -34,7 +34,7 @@ impl Conduct {
     fn include(&mut self, other: Conduct) {
         self.ruled_out |= other.ruled_out;
         self.pinned |= other.pinned;
-        self.ignores_globals |= other.ignores_globals;
+        self.unseen |= other.unseen;
         self.never_returns |= other.never_returns;
         self.must_progress |= other.must_progress;
         self.null_is_valid |= other.null_is_valid;
@@ -212,13 +212,9 @@ impl Lower<'_> {
                 "readnone" => conduct.ruled_out |= Effects::READS | Effects::WRITES,
                 "readonly" => conduct.ruled_out |= Effects::WRITES,
                 "writeonly" => conduct.ruled_out |= Effects::READS,
-                "memory" => {
-                    conduct.ruled_out |= self.untouched(attribute);
-                    conduct.ignores_globals |= !self.reads_by_default(attribute);
-                }
-                "argmemonly" | "inaccessiblememonly" | "inaccessiblemem_or_argmemonly" => {
-                    conduct.ignores_globals = true
-                }
+                "memory" => conduct.include(self.memory(attribute)),
+                "argmemonly" | "inaccessiblemem_or_argmemonly" => conduct.unseen |= Sight::GLOBALS,
+                "inaccessiblememonly" => conduct.unseen = Sight::all(),
                 "nounwind" => conduct.ruled_out |= Effects::UNWINDS,
                 "speculatable" => conduct.ruled_out |= Effects::TRAPS,
                 "willreturn" => {
@@ -242,23 +238,33 @@ impl Lower<'_> {
         Ok(conduct)
     }
 
-    /// Whether `memory(...)` allows reading the kinds of memory that it does not name, as its first
-    /// word may.
-    fn reads_by_default(&self, memory: &Attribute) -> bool {
-        let Argument::Atoms(&[first, ..]) = memory.argument else { return false };
-        matches!(self.text(first), "read" | "readwrite")
-    }
-
-    /// What `memory(...)` allows in no kind of memory.
-    fn untouched(&self, memory: &Attribute) -> Effects {
-        let Argument::Atoms(atoms) = memory.argument else { return Effects::empty() };
-        atoms.iter().fold(Effects::READS | Effects::WRITES, |untouched, &atom| {
-            match self.text(atom) {
-                "read" => untouched - Effects::READS,
-                "write" => untouched - Effects::WRITES,
-                "readwrite" => Effects::empty(),
-                _ => untouched,
+    /// Decodes `memory(read, argmem: none)`, where an access without a kind of memory is for all kinds.
+    fn memory(&self, attribute: &Attribute) -> Conduct {
+        let Argument::Atoms(atoms) = attribute.argument else { return Conduct::default() };
+        let (mut allowed, mut seen) = (Effects::empty(), Sight::empty());
+        let mut kind = None;
+        for &atom in atoms {
+            let access = match self.text(atom) {
+                "none" => Effects::empty(),
+                "read" => Effects::READS,
+                "write" => Effects::WRITES,
+                "readwrite" => Effects::READS | Effects::WRITES,
+                named => {
+                    kind = Some(named);
+                    continue;
+                }
+            };
+            let reads = access.contains(Effects::READS);
+            allowed |= access;
+            match kind.take() {
+                None => seen.set(Sight::all(), reads),
+                Some("argmem:") => seen.set(Sight::ARGUMENTS, reads),
+                // Any global might be `errno`.
+                Some("errnomem:") if reads => seen |= Sight::GLOBALS,
+                Some(_) => {}
             }
-        })
+        }
+        let ruled_out = (Effects::READS | Effects::WRITES) - allowed;
+        Conduct { ruled_out, unseen: !seen, ..Conduct::default() }
     }
 }

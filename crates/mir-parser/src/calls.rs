@@ -2,7 +2,7 @@
 
 use mir_grammar::tree::{self, Instruction, Run, TypeKind, ValueKind};
 use mir_ir::{Builtin, Call, Constant, Effects, Flags, GlobalKind, Inst, Intrinsic, Operands};
-use mir_ir::{Promises, Shape, Signature, Text, Type, Value};
+use mir_ir::{Promises, Shape, Sight, Signature, Text, Type, Value};
 use smallvec::SmallVec;
 
 use crate::body::Body;
@@ -130,7 +130,12 @@ impl<'r> Body<'r> {
         let known =
             signature.map(|signature| signature.effects).or_else(|| intrinsic_effects(&callee));
         (lowered.builtin, lowered.intrinsic) = (builtin, intrinsic);
-        lowered.ignores_globals = conduct.ignores_globals;
+        // A bundle may read what the callee does not.
+        let callee_sight = signature.filter(|_| call.bundles.is_none()).map(|it| it.sight);
+        lowered.sight = callee_sight.unwrap_or(Sight::all()) - conduct.unseen;
+        if lowered.argument_promises.iter().any(|promises| promises.byval.is_some()) {
+            lowered.sight |= Sight::ARGUMENTS;
+        }
         lowered.effects = match (builtin, known) {
             (Some(_), Some(effects)) => effects,
             _ => known.map_or(conduct.effects(), |effects| conduct.restrict(effects)),
