@@ -4,7 +4,7 @@
 #![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
 use mir_ir::{BinaryOp, Block, Flags, Inst, Sign, Value, Whole};
-use mir_scev::{Expr, NoCount, Opaque, ends_if_idle};
+use mir_scev::{Expr, NoCount, Opaque, Point, ends_if_idle};
 use mir_ssa::Loop;
 
 use crate::Narrator;
@@ -68,7 +68,7 @@ impl Narrator<'_> {
                 format!("{} does not move by a fixed step", self.defined(e, block, Sign::Signed)),
                 vec![Note::help("a test on a plain counter, `start + step*k`, can be counted")],
             ),
-            NoCount::MayStall { counter } if self.has_constant_step(counter, l) => {
+            NoCount::MayStall { counter } if self.has_known_direction(counter, l, block) => {
                 (format!("{} may never gain on its bound", name(counter)), vec![])
             }
             NoCount::MayStall { counter } => (
@@ -111,6 +111,15 @@ impl Narrator<'_> {
 
     fn has_constant_step(&self, e: Expr, l: Loop) -> bool {
         self.scev.as_affine(e, l).is_some_and(|[_, step]| self.scev.as_constant(step).is_some())
+    }
+
+    /// Whether the step of `e` is a constant, or else known to be positive or negative.
+    fn has_known_direction(&self, e: Expr, l: Loop, block: Block) -> bool {
+        self.scev.as_affine(e, l).is_some_and(|[_, step]| {
+            let range = self.scev.range_at(step, Point::In(block));
+            let [least, most] = [range.min(Sign::Signed), range.max(Sign::Signed)];
+            least == most || *least > Whole::ZERO || most.is_negative()
+        })
     }
 
     /// What a test before the loop could do to keep `counter` from wrapping on its way to `bound`.

@@ -193,6 +193,7 @@ sentences! {
         MayWrap => "it stays narrow, because it may wrap; \
             help: `nsw` on its increment would let a `sext` pass through; \
             for a `zext` it must rise by `add nuw` or fall by `sub nuw`",
+        NotNarrow => "it keeps its type, because only counters of 2 to 63 bits are widened",
         NoFixedSteps => "it stays narrow, because it is not seen to move by fixed steps alone",
         NoCount => "its number of trips is not known",
         WideningAddsCasts => "widening would put more casts in loops than it takes out",

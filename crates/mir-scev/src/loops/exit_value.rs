@@ -29,7 +29,8 @@ impl Scev<'_> {
         exiting: Block,
     ) -> Result<Expr, NoExitValue> {
         // The loop's count may be a simpler one than that of the exit.
-        self.value_on_leaving(value, l, Some(exiting)).or_else(|_| self.exit_value(value, l))
+        self.value_on_leaving(value, l, Some(exiting))
+            .or_else(|cause| self.exit_value(value, l).or(Err(cause)))
     }
 
     fn value_on_leaving(

@@ -87,7 +87,11 @@ impl Round<'_, '_> {
                 && !(widened.contains(&phi) || considered.contains(&cast))
                 && considered.insert(phi)
             {
-                let why = self.increments(phi).map_or(Refusal::NoFixedSteps, |_| Refusal::MayWrap);
+                let why = match self.increments(phi) {
+                    _ if !self.has_narrow_type(phi) => Refusal::NotNarrow,
+                    Some(_) => Refusal::MayWrap,
+                    None => Refusal::NoFixedSteps,
+                };
                 self.refuse(phi, why);
             }
         }
@@ -160,13 +164,15 @@ impl Round<'_, '_> {
         entries.into_iter().map(|(from, value)| (value, Point::Edge(from, block))).collect()
     }
 
+    fn has_narrow_type(&self, value: Value) -> bool {
+        matches!(self.function.ty(value), Type::Int(2..64))
+    }
+
     fn is_derived(&self, value: Value, webs: &Webs) -> bool {
         let (function, block) = (self.function, self.home(value));
         let is_derived = |operand: &Value| webs.derived.contains(operand);
         match function.inst(value) {
-            _ if function.ty(value).int_width().is_none_or(|width| width == 1 || width >= 64) => {
-                false
-            }
+            _ if !self.has_narrow_type(value) => false,
             // The twin may need a cast after it, and one at the end of each predecessor.
             Some(Inst::Phi(phi))
                 if !(has_room(self.flow, block)
