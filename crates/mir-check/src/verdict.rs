@@ -35,6 +35,7 @@ impl Tally {
     }
 
     /// Adds the counts of another check.
+    #[doc(hidden)]
     pub fn add(&mut self, other: &Tally) {
         self.exhaustive = other.exhaustive && (self.exhaustive || self.tried() == 0);
         self.judged += other.judged;

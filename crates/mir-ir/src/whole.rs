@@ -116,16 +116,19 @@ impl Whole {
     }
 
     /// Reads digits in a base up to 36, with an optional sign.
+    #[doc(hidden)]
     pub fn from_str_radix(digits: &str, radix: u32) -> Option<Whole> {
         IBig::from_str_radix(digits, radix).ok().map(Whole::from_big)
     }
 
     /// The integer part of a finite `number`.
+    #[doc(hidden)]
     pub fn from_f64(number: f64) -> Option<Whole> {
         IBig::try_from(number.trunc()).ok().map(Whole::from_big)
     }
 
     /// The nearest `f32`.
+    #[doc(hidden)]
     pub fn to_f32(&self) -> f32 {
         self.as_big().to_f32().value()
     }

@@ -27,6 +27,7 @@ impl Flow<'_> {
 
     /// Writes the dominator tree: each block under its parent, with the times at which a walk of
     /// the tree enters and leaves it.
+    #[doc(hidden)]
     pub fn write_dominators(&self, out: &mut impl Write) -> fmt::Result {
         let (function, names) = (self.function(), self.function().printed_names());
         writeln!(out, "DominatorTree for function: {}", function.name())?;
@@ -47,6 +48,7 @@ impl Flow<'_> {
     }
 
     /// Writes each block's dominance frontier.
+    #[doc(hidden)]
     pub fn write_frontiers(&self, out: &mut impl Write) -> fmt::Result {
         let (names, frontiers) = (self.function().printed_names(), self.frontiers());
         writeln!(out, "DominanceFrontier for function: {}", self.function().name())?;
@@ -59,6 +61,7 @@ impl Flow<'_> {
     }
 
     /// Writes each loop with its blocks, under the loop around it.
+    #[doc(hidden)]
     pub fn write_loops(&self, out: &mut impl Write) -> fmt::Result {
         let (function, names) = (self.function(), self.function().printed_names());
         writeln!(out, "Loop info for function '{}':", function.name())?;

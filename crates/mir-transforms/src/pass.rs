@@ -47,7 +47,8 @@ impl fmt::Debug for Pass {
 }
 
 impl Pass {
-    /// A pass that takes any function. `run` returns whether it changed it.
+    /// A pass that takes any function. `run` returns whether it changed it. The pipeline and its
+    /// `verify` trust that answer; `PassChecker` in `mir-check` tests it.
     pub const fn new(
         name: &'static str,
         about: &'static str,

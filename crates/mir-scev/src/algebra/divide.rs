@@ -13,6 +13,7 @@ use crate::{Expr, Kind, NoWrap, Scev};
 impl Scev<'_> {
     /// `a / b`, unsigned and rounded down. A divisor of zero counts as one.
     pub fn udiv(&self, a: Expr, b: Expr) -> Expr {
+        self.expect_one_width(&[a, b]);
         let width = self.width(a);
         let (dividend, divisor) = (self.range(a), self.range(b));
         if divisor.max(Unsigned) <= &1.into() || self.is_zero(a) {

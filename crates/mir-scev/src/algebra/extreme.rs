@@ -28,6 +28,7 @@ impl Scev<'_> {
         operands: &[Expr],
         score: impl Fn(Expr) -> crate::facts::Interval,
     ) -> Expr {
+        self.expect_one_width(operands);
         let mut operands = self.flatten(operands, &kind);
         self.sort(&mut operands);
         operands.dedup();

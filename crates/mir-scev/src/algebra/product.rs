@@ -19,6 +19,7 @@ const MAX_PAIRS: u32 = 512;
 impl Scev<'_> {
     /// `a * b`
     pub fn mul(&self, a: Expr, b: Expr) -> Expr {
+        self.expect_one_width(&[a, b]);
         match (self.as_constant(a), self.as_constant(b)) {
             (Some(x), Some(y)) => self.constant(x * y),
             _ => self.remembered(Kind::Mul, [a, b], || {
@@ -46,6 +47,7 @@ impl Scev<'_> {
 
     /// The product of one or more `factors` of one width.
     pub fn product(&self, factors: &[Expr]) -> Expr {
+        self.expect_one_width(factors);
         let mut constant = Int::new(self.width(factors[0]), 1);
         let (mut rest, mut innermost) = (Exprs::new(), None);
         for factor in self.flatten(factors, &Kind::Mul) {

@@ -14,8 +14,10 @@ use super::Exprs;
 use crate::{Expr, Kind, Scev};
 
 impl Scev<'_> {
-    /// `{a,+,b,+,...}` over `l`. No operand varies in `l`, but the last may be a recurrence of it.
+    /// `{a,+,b,+,...}` over `l`. The operands have one width. None varies in `l`, but the last may
+    /// be a recurrence of it.
     pub fn recurrence(&self, l: Loop, operands: &[Expr]) -> Expr {
+        self.expect_one_width(operands);
         match *operands {
             [only] => only,
             [ref rest @ .., last] if self.is_zero(last) => self.recurrence(l, rest),

@@ -17,6 +17,7 @@ use crate::{Expr, Kind, Scev};
 impl Scev<'_> {
     /// `a + b`. Here and in the other arithmetic, the operands must have one width.
     pub fn add(&self, a: Expr, b: Expr) -> Expr {
+        self.expect_one_width(&[a, b]);
         match (self.as_constant(a), self.as_constant(b)) {
             (Some(x), _) if x.is_zero() => b,
             (_, Some(y)) if y.is_zero() => a,
@@ -104,6 +105,7 @@ impl Scev<'_> {
     }
 
     fn collect_terms(&self, terms: &[Expr]) -> Expr {
+        self.expect_one_width(terms);
         let mut constant = Int::new(self.width(terms[0]), 0);
         let mut scaled = SmallVec::<[(Expr, Expr); 4]>::new();
         let (mut parts, mut innermost) = (Exprs::new(), None);
@@ -157,6 +159,7 @@ impl Scev<'_> {
     }
 
     /// `e` as something plus a constant, which may come from the start of a recurrence.
+    #[doc(hidden)]
     pub fn split_constant(&self, e: Expr) -> (Expr, Int) {
         (self.without_constant(e), self.constant_part(e))
     }

@@ -236,6 +236,7 @@ impl Scev<'_> {
     }
 
     /// The number of nodes in `e`, written out as a tree.
+    #[doc(hidden)]
     pub fn size(&self, e: Expr) -> u32 {
         self.term(e).size
     }
@@ -264,18 +265,29 @@ impl Scev<'_> {
     }
 
     /// The latest block that defines a leaf of `e` or heads a loop of it; else the entry.
+    #[doc(hidden)]
     pub fn scope(&self, e: Expr) -> Block {
         let order = self.flow.order();
         *order.get(self.term(e).scope as usize).unwrap_or(&order[0])
     }
 
-    /// Whether `e` has its value before `l` is entered, and so keeps it throughout.
+    /// Whether `e` has its value before `l` is entered, and so keeps it throughout. `e` must be
+    /// usable in `l`: for a value on a path that never gets there, the answer means nothing.
     ///
     /// One comparison decides, since the leaves of an expression dominate its use and a loop's
     /// blocks follow its header.
     #[inline]
     pub fn is_invariant(&self, e: Expr, l: Loop) -> bool {
         self.term(e).scope < self.flow.position(self.flow.header(l))
+    }
+
+    /// In a debug build, panics unless the `operands` of one operation have one width.
+    #[inline]
+    pub(crate) fn expect_one_width(&self, operands: &[Expr]) {
+        debug_assert!(
+            operands.array_windows().all(|&[a, b]| self.width(a) == self.width(b)),
+            "the operands have one width"
+        );
     }
 
     /// Calls `visit` on each part of `e`, and looks inside those for which it says so.
@@ -293,6 +305,7 @@ impl Scev<'_> {
     }
 
     /// The order of operands: by kind, then by place in the program, and never by id.
+    #[doc(hidden)]
     pub fn order(&self, a: Expr, b: Expr) -> Ordering {
         if a == b {
             return Ordering::Equal;

@@ -25,6 +25,7 @@ impl Scev<'_> {
     /// assert!(scev.prove(Predicate::Ult, [i, scev.int(32, 9)], body).is_none());
     /// ```
     pub fn prove(&self, predicate: Predicate, operands: [Expr; 2], point: Point) -> Option<Proof> {
+        self.expect_one_width(&operands);
         self.prove_under(Comparison::new(predicate, operands), &self.guards_at(point))
     }
 
@@ -35,6 +36,7 @@ impl Scev<'_> {
         operands: [Expr; 2],
         point: Point,
     ) -> Option<(bool, Proof)> {
+        self.expect_one_width(&operands);
         let (question, guards) = (Comparison::new(predicate, operands), self.guards_at(point));
         let holds = self.prove_under(question, &guards).map(|proof| (true, proof));
         holds.or_else(|| Some((false, self.prove_under(question.negated(), &guards)?)))

@@ -93,6 +93,7 @@ impl Scev<'_> {
 
     /// Whether `value` could differ from its expression if the poison flags of the instructions under
     /// it were dropped, as the `sext` of a counter with an `nsw` increment could.
+    #[doc(hidden)]
     pub fn relies_on_flags(&self, value: Value) -> bool {
         self.try_info(value).is_some_and(|info| info.relies_on_flags)
     }
