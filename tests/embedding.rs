@@ -3,11 +3,13 @@
 use mir_check::{Checker, Effort, PassChecker};
 use mir_explain::{Detail, Explainer};
 use mir_interp::Program;
+use mir_ir::{Access, Builtin, Inst, Shape};
 use mir_ir::{BinaryOp, Builder, Flags, Function, Intrinsic, Item, Module, Place, Type, Value};
 use mir_parser::{Colour, Source};
 use mir_transforms::{Options, Pass, Pipeline, Refusal};
 
-const DECLARATIONS: &str = "declare i8 @log(i8, ...)";
+const DECLARATIONS: &str = "declare i8 @log(i8, ...)  declare range(i8 1, 7) i8 @dice()
+    declare i8 @llvm.umax.i8(i8, i8)  declare void @llvm.assume(i1)";
 
 /// The text of the module `DECLARATIONS` with `void @f(i8 %n)`, whose body `build` makes.
 fn built(build: impl FnOnce(&mut Builder, Value)) -> Result<String, String> {
@@ -147,4 +149,107 @@ fn the_verifier_stops_when_it_has_enough_errors() {
     let text = format!("define void @f() {{ {sources} join: {phis} ret void }}");
     let module = mir_parser::parse(&text).unwrap();
     assert_eq!(mir_ssa::verify(module.functions().next().unwrap()).len(), 100);
+}
+
+#[test]
+fn a_built_call_means_what_it_would_when_read() {
+    built(|build, n| {
+        let (context, yes) = (build.function().context().clone(), build.int(1, 1));
+        let mut call =
+            |name, arguments| build.call(context.find_global(name).unwrap(), arguments, "");
+        let (pair, condition) = ([n, n], [yes]);
+        let [dice, most, assume] =
+            [call("dice", &[]), call("llvm.umax.i8", &pair), call("llvm.assume", &condition)];
+        let function = build.function();
+        assert!(matches!(function.inst(most), Some(Inst::Intrinsic(Intrinsic::UMax, ..))));
+        assert_eq!(function.inst(assume).unwrap().builtin(), Some(Builtin::Assume));
+        // Its text still says what it said, so the promise must stay too.
+        function.drop_annotations(dice);
+        assert_eq!(function.promises(dice).ranges.len(), 1);
+    })
+    .unwrap();
+}
+
+#[test]
+fn inbounds_alone_is_printed() {
+    let text = built(|build, n| {
+        let base = build.function().add_parameter(Type::PTR, "p");
+        build.gep(Type::Int(8), Flags::INBOUNDS, base, n, "at");
+    });
+    assert!(text.unwrap().contains("getelementptr inbounds i8"));
+}
+
+#[test]
+fn moving_blocks_keeps_the_list_and_the_names() {
+    let mut function = module().function("f").unwrap().clone();
+    let first = function.add_block("twin");
+    function.remove_block(first);
+    let second = function.add_block("twin");
+    function.move_block_before(first, None);
+    function.move_block_before(second, Some(second));
+    let names = Vec::from_iter(function.blocks().take(4).map(|block| function.block_name(block)));
+    assert_eq!(names, ["", "twin", "twin1"]);
+}
+
+#[test]
+#[should_panic = "only an instruction can be placed"]
+fn a_parameter_has_no_place() {
+    _ = built(|build, n| {
+        let entry = build.function().entry();
+        build.function().place(n, Place::End(entry));
+    });
+}
+
+#[test]
+fn the_verifier_refuses_what_would_not_be_read_back() {
+    type Make = fn(&mut Function, Value, Value) -> (Inst, Type);
+    let cases: [(Make, &str); 5] = [
+        (|_, p, n| (Inst::Gep(Type::Void, [p, n][..].into()), Type::PTR), "what is indexed"),
+        (|_, _, _| (Inst::Unreachable, Type::BOOL), "the result must be `void`"),
+        (
+            |_, p, _| {
+                let mut access = Access::default();
+                access.align = 3;
+                (Inst::Load(p, access), Type::BOOL)
+            },
+            "a power of two",
+        ),
+        (
+            |function, p, n| {
+                let shape = Shape::Struct { fields: [Type::BOOL].into(), packed: false };
+                let (ty, zero) = (
+                    function.context().compound_type(shape),
+                    function.int(mir_ir::Int::new(64, 0)),
+                );
+                (Inst::Gep(ty, [p, n, zero][..].into()), Type::PTR)
+            },
+            "an `i32` constant",
+        ),
+        (
+            |function, _, _| {
+                let ty =
+                    function.context().compound_type(Shape::Array { len: 2, element: Type::BOOL });
+                (Inst::ExtractValue(function.add_parameter(ty, "pair"), 2), Type::BOOL)
+            },
+            "has no member 2",
+        ),
+    ];
+    for (make, expected) in cases {
+        let error = built(|build, n| {
+            let function = build.function();
+            let pointer = function.add_parameter(Type::PTR, "p");
+            let (inst, ty) = make(function, pointer, n);
+            function.insert(Place::End(function.entry()), inst, ty, "");
+        });
+        assert!(error.unwrap_err().contains(expected), "{expected}");
+    }
+}
+
+#[test]
+#[should_panic = "have the types of the parameters"]
+fn a_run_takes_no_argument_of_another_width() {
+    let module = module();
+    let input = mir_interp::Input::new([mir_ir::Int::new(32, 300).into()]);
+    let program = Program::new(&module);
+    program.load(module.function("f").unwrap()).run(&input, mir_interp::Options::with_fuel(10));
 }

@@ -95,6 +95,7 @@ impl<'m> Program<'m> {
     }
 
     /// Whether runs of `other` can be compared with those of this program.
+    #[doc(hidden)]
     pub fn is_counterpart_of(&self, other: &Program) -> bool {
         std::ptr::eq(self.model, other.model)
     }
@@ -266,7 +267,18 @@ impl<'a> Executable<'a> {
 
     /// Calls the function, and shows `observer` what that call does, but not the calls that it makes.
     pub fn observe(&self, input: &Input, options: Options, observer: &mut impl Observer) -> Run {
-        assert_eq!(input.arguments.len(), self.function.parameters().len());
+        let parameters = self.function.parameters();
+        let fits =
+            |(argument, &parameter): (&Datum, _)| match (argument, self.function.ty(parameter)) {
+                (Datum::Int(int), Type::Int(width)) => int.width() == width,
+                (Datum::Int(_), Type::Ptr(_)) | (Datum::Pointer(_), Type::Int(_)) => false,
+                _ => true,
+            };
+        assert!(
+            input.arguments.len() == parameters.len()
+                && input.arguments.iter().zip(parameters).all(fits),
+            "the arguments of a run have the types of the parameters"
+        );
         Machine::new(self, input.world, options).run(&input.arguments, observer)
     }
 

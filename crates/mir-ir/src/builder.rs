@@ -1,6 +1,7 @@
 //! Making IR without text.
 
 use crate::{Access, BinaryOp, Block, CastOp, Flags, Function, Inst, Int, Intrinsic, Place};
+use crate::{Builtin, Promises, Signature, intrinsic_stem};
 use crate::{Call, Constant, Effects, GlobalId, GlobalKind, Predicate, Shape, Text, Type, Value};
 
 /// Adds instructions at the end of a block, working out their types. An empty name leaves the result
@@ -92,12 +93,30 @@ impl<'f> Builder<'f> {
         let fits = if signature.variadic { types.starts_with(&fixed) } else { types == fixed };
         assert!(fits, "the arguments of a call have the types of its parameters");
 
+        let (result, promised) = signature.result.clone();
+        let inst = match intrinsic_stem(&global.name).and_then(Intrinsic::from_keyword) {
+            Some(intrinsic) if matches!(types[..], [Type::Int(_), ..]) => {
+                Inst::Intrinsic(intrinsic, arguments.into(), Text::default())
+            }
+            _ => Inst::Call(self.call_of(callee, signature, arguments).into()),
+        };
+        let value = self.plain(inst, result, name);
+        self.function.annotate(value, "", (promised != Promises::default()).then_some(promised));
+        value
+    }
+
+    fn call_of(&mut self, callee: GlobalId, signature: &Signature, arguments: &[Value]) -> Call {
+        let context = self.function.context().clone();
+        let global = context.global(callee);
+        let types = Vec::from_iter(arguments.iter().map(|&argument| self.function.ty(argument)));
         let list = |types: &[Type], after: &str| {
             String::from_iter(types.iter().map(|&ty| format!("{}{after}, ", context.type_name(ty))))
         };
         let (result, hole) = (signature.result.0, Text::OPERAND);
         // Only a variadic call states the type of its callee: `call i32 (ptr, ...) @printf(ptr %text)`.
-        let stated = signature.variadic.then(|| format!(" ({}...)", list(&fixed, "")));
+        let stated = signature
+            .variadic
+            .then(|| format!(" ({}...)", list(&types[..signature.parameters.len()], "")));
         let spelling = format!(
             "call {}{} {hole}({})",
             context.type_name(result),
@@ -112,7 +131,13 @@ impl<'f> Builder<'f> {
         let mut call = Call::new(self.function.add_text(&spelling), operands, promises);
         // What is promised of a result or an argument can make any call undefined.
         call.effects = signature.effects | Effects::TRAPS;
-        self.plain(Inst::Call(call.into()), result, name)
+        call.sight = signature.sight;
+        if let Some(stem) = intrinsic_stem(&global.name) {
+            call.builtin = Builtin::from_keyword(stem);
+            // An intrinsic has attributes that its declaration need not show.
+            call.effects |= Effects::PINNED;
+        }
+        call
     }
 
     /// A phi with no entries yet; see [`Builder::set_incoming`].

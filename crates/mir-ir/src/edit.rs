@@ -154,15 +154,19 @@ impl Function {
     }
 
     /// Makes an unnamed, unplaced copy of an instruction, with its flags, promises and metadata.
+    /// Panics if `value` is not one.
     pub fn duplicate(&mut self, value: Value) -> Value {
-        let copy = self.add_value(self.definition(value).clone(), self.ty(value));
+        let inst = self.inst(value).expect("only an instruction can be copied");
+        let copy = self.create(inst.clone(), self.ty(value));
         self.set_flags(copy, self.flags(value));
         self.details[copy] = Details { name: Text::default(), ..self.details[value].clone() };
         copy
     }
 
-    /// Puts an instruction at `place`, taking it from where it was.
+    /// Puts an instruction at `place`, taking it from where it was. Panics if `value` is not one, or
+    /// `place` is beside one that is in no block.
     pub fn place(&mut self, value: Value, place: Place) {
+        assert!(self.inst(value).is_some(), "only an instruction can be placed");
         if matches!(place, Place::Before(anchor) | Place::After(anchor) if anchor == value) {
             return;
         }
@@ -192,6 +196,7 @@ impl Function {
 
     /// Puts an unplaced instruction at the very end of `block`.
     #[inline]
+    #[doc(hidden)]
     pub fn append(&mut self, block: Block, value: Value) {
         self.link(value, block, self.blocks[block].insts.previous);
     }
@@ -264,7 +269,8 @@ impl Function {
     /// Sets the flags of an instruction. One with a spelling keeps printing those that it spells.
     #[inline]
     pub fn set_flags(&mut self, value: Value, flags: Flags) {
-        self.values[value].flags = flags;
+        let implied = if flags.contains(Flags::INBOUNDS) { Flags::NUSW } else { Flags::empty() };
+        self.values[value].flags = flags | implied;
     }
 
     /// Sets where `value` is in the source.
@@ -317,12 +323,16 @@ impl Function {
     }
 
     /// Forgets the metadata of an instruction, and the attributes of a pure intrinsic's call. They
-    /// may be untrue once it runs somewhere else.
+    /// may be untrue once it runs somewhere else. Panics if `value` is no instruction.
+    ///
+    /// An [`Inst::Call`] stays as it is, since its attributes are in its spelling: build a new one.
     pub fn drop_annotations(&mut self, value: Value) {
-        (self.details[value].annotations, self.details[value].promises) = Default::default();
-        if let Inst::Intrinsic(_, _, spelling) = self.inst_mut(value) {
-            *spelling = Text::default();
+        match self.inst_mut(value) {
+            Inst::Call(_) => return,
+            Inst::Intrinsic(_, _, spelling) => *spelling = Text::default(),
+            _ => {}
         }
+        (self.details[value].annotations, self.details[value].promises) = Default::default();
     }
 
     /// Gives `value` the source position and debug location of `origin`.
@@ -391,8 +401,17 @@ impl Function {
         block
     }
 
-    /// Moves `block` just before `next` in the text, or to the end.
+    /// Moves `block` just before `next` in the text, or to the end. Panics if `next` was removed.
     pub fn move_block_before(&mut self, block: Block, next: Option<Block>) {
+        assert!(next.is_none_or(|next| self.has_block(next)), "the anchor is in the function");
+        if next == Some(block) {
+            return;
+        }
+        if !self.has_block(block) {
+            // Something else may have taken the name since the block was removed.
+            let name = self.block_name(block).to_owned();
+            self.set_block_name(block, &name);
+        }
         self.unlink_block(block);
         self.link_block(block, next);
     }

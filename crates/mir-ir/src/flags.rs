@@ -8,7 +8,7 @@ bitflags! {
     /// The words after an opcode. The result is poison if one of them is untrue.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Flags: u16 {
-        /// An address stays within one allocation. Always comes with `NUSW`.
+        /// An address stays within one allocation. Setting it on an instruction sets `NUSW` too.
         const INBOUNDS = 1;
         /// Adding a signed offset to an unsigned address does not wrap.
         const NUSW = 1 << 1;
@@ -125,7 +125,8 @@ impl Effects {
         !self.intersects(Effects::UNWINDS | Effects::DIVERGES)
     }
 
-    /// Whether the instruction can go when nothing uses its result.
+    /// Whether these effects let an instruction go when nothing uses its result. A terminator or an
+    /// exception pad must stay whatever they are.
     pub fn is_removable(self) -> bool {
         self.falls_through() && !self.contains(Effects::WRITES)
     }

@@ -126,6 +126,18 @@ crate::ops::keywords! {
     }
 }
 
+/// The name of an intrinsic without its prefix and types: `smax` for `llvm.smax.i32`.
+#[doc(hidden)]
+pub fn intrinsic_stem(callee: &str) -> Option<&str> {
+    let mut stem = callee.strip_prefix("llvm.")?;
+    while let Some((rest, last)) = stem.rsplit_once('.')
+        && last.contains(|c: char| c.is_ascii_digit())
+    {
+        stem = rest;
+    }
+    Some(stem)
+}
+
 /// A `call`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

@@ -45,7 +45,7 @@ enum Bits {
 use Bits::{Wide, Word};
 
 impl Int {
-    /// `value` modulo 2^width.
+    /// `value` modulo 2^width. A width is at least 1.
     #[inline]
     pub fn new(width: u32, value: i128) -> Int {
         if width <= 64 {

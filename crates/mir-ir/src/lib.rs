@@ -57,6 +57,8 @@ pub use flags::{Effects, Flags, Promises, Sight};
 pub use function::GepStep;
 pub use function::{Definition, Function, Header};
 pub use ids::{Block, BlockMap, Id, IdMap, Value, ValueMap};
+#[doc(hidden)]
+pub use inst::intrinsic_stem;
 pub use inst::{Access, Builtin, Call, Carried, Inst, Opcode, Operands, Switch};
 pub use int::{Int, Sign};
 pub use layout::{DataLayout, LayoutError};

@@ -33,7 +33,7 @@ impl Module {
         &self.context
     }
 
-    /// Adds a last item.
+    /// Adds a last item. A function must be built on this module's context, under a name that is free.
     pub fn push(&mut self, item: Item) {
         self.items.push(item);
     }

@@ -1,6 +1,7 @@
 //! Calls: which are pure intrinsics or debug records, and what the others promise and may do.
 
 use mir_grammar::tree::{self, Instruction, Run, TypeKind, ValueKind};
+use mir_ir::intrinsic_stem;
 use mir_ir::{Builtin, Call, Constant, Effects, Flags, GlobalKind, Inst, Intrinsic, Operands};
 use mir_ir::{Promises, Shape, Sight, Signature, Text, Type, Value};
 use smallvec::SmallVec;
@@ -23,24 +24,13 @@ pub(crate) fn result_type<'a>(call: &tree::Call<'a>) -> &'a tree::Type<'a> {
     if let TypeKind::Function { returns, .. } = call.ty.kind { returns } else { call.ty }
 }
 
-/// The name of an intrinsic without its prefix and types: `smax` for `llvm.smax.i32`.
-fn stem(callee: &str) -> Option<&str> {
-    let mut stem = callee.strip_prefix("llvm.")?;
-    while let Some((rest, last)) = stem.rsplit_once('.')
-        && last.contains(|c: char| c.is_ascii_digit())
-    {
-        stem = rest;
-    }
-    Some(stem)
-}
-
 fn is_lockstep(stem: &str) -> bool {
     stem.split_once('.').is_some_and(|(target, _)| words::contains(LOCKSTEP_TARGETS, target))
 }
 
 /// What an intrinsic that is known here may do. Its declaration need not say.
 pub(crate) fn intrinsic_effects(callee: &str) -> Option<Effects> {
-    let stem = stem(callee)?;
+    let stem = intrinsic_stem(callee)?;
     let writes = Effects::WRITES | Effects::TRAPS;
     Some(match Builtin::from_keyword(stem) {
         Some(Builtin::Assume | Builtin::LifetimeStart | Builtin::LifetimeEnd) => {
@@ -73,7 +63,7 @@ impl<'r> Body<'r> {
         let is_direct = matches!(call.callee.kind, ValueKind::Global);
         let callee = if is_direct { self.lower.name(call.callee.at) } else { "".into() };
         let arguments = call.arguments.items;
-        let (stem, ty) = (stem(&callee), self.lower.ty(result_type(call))?);
+        let (stem, ty) = (intrinsic_stem(&callee), self.lower.ty(result_type(call))?);
         let conduct = self.lower.conduct(Place::AfterCall, call.attributes)?;
         let is_plain = call.bundles.is_none() && successors.is_empty();
         if is_plain && ty == Type::Void && stem.is_some_and(|stem| stem.starts_with("dbg.")) {

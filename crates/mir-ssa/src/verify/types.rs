@@ -17,6 +17,14 @@ pub(super) fn check(function: &Function, value: Value, inst: &Inst) -> Result<()
     {
         return Err(format!("an integer has from 1 to {} bits, and not {width}", Type::MAX_WIDTH));
     }
+    if let Inst::Alloca(.., access) | Inst::Load(_, access) | Inst::Store(_, access) = inst
+        && access.align.count_ones() > 1
+    {
+        return Err(format!("an alignment is a power of two, and not {}", access.align));
+    }
+    if matches!(inst, Inst::Store(..) | Inst::Return(_) | Inst::Unreachable) || inst.is_branch() {
+        rules.exactly("the result", result, Type::Void)?;
+    }
     match *inst {
         Inst::Binary(_, ref operands) => {
             rules.integer("an operand", result)?;
@@ -47,12 +55,15 @@ pub(super) fn check(function: &Function, value: Value, inst: &Inst) -> Result<()
             rules.sized("what is loaded", result)
         }
         Inst::Store([stored, address], _) => {
-            rules.exactly("the result", result, Type::Void)?;
             rules.pointer("the address", type_of(address))?;
             rules.sized("what is stored", type_of(stored))
         }
         Inst::ExtractValue(aggregate, index) => {
-            match context.member_type(type_of(aggregate), index.into()) {
+            let is_inside = match rules.shape(type_of(aggregate)) {
+                Some(&Shape::Array { len, .. }) => u64::from(index) < len,
+                shape => matches!(shape, Some(Shape::Struct { .. })),
+            };
+            match context.member_type(type_of(aggregate), index.into()).filter(|_| is_inside) {
                 Some(member) => rules.exactly("the result", result, member),
                 None => Err(rules.no_member(type_of(aggregate), index.into())),
             }
@@ -167,14 +178,16 @@ impl Rules<'_> {
         let [base, ref indices @ ..] = *operands else {
             return Err("`getelementptr` needs a base".into());
         };
+        self.sized("what is indexed", ty)?;
         self.pointer("the base", self.function.ty(base))?;
         self.exactly("the result", result, self.function.ty(base))?;
         indices.iter().try_for_each(|&index| self.integer("an index", self.function.ty(index)))?;
         for &index in indices.iter().skip(1) {
             let member = match self.shape(ty) {
                 Some(Shape::Struct { .. }) => (self.function.as_int(index))
+                    .filter(|field| field.width() == 32)
                     .and_then(|field| field.to_u64())
-                    .ok_or("an index into a struct must be a constant")?,
+                    .ok_or("an index into a struct must be an `i32` constant")?,
                 Some(Shape::Array { .. } | Shape::Vector { .. }) => 0,
                 _ => return Err(format!("{} has no members to index", self.name(ty))),
             };
