@@ -269,7 +269,9 @@ fn a_target_may_take_the_name_of_its_alias() {
 #[test]
 fn a_store_before_a_call_may_go_only_if_the_callee_cannot_read_it() {
     for (attributes, call, address, may_read) in [
-        ("memory(readwrite, argmem: none)", "@g(ptr %p)", "%p", false),
+        ("memory(inaccessiblemem: readwrite)", "@g(ptr %p)", "%p", false),
+        ("memory(readwrite, argmem: none)", "@g(ptr %p)", "%p", true),
+        ("memory(none) memory(readwrite)", "@g(ptr %p)", "@cell", true),
         ("memory(readwrite, argmem: none)", "@g(ptr %p)", "@cell", true),
         ("memory(write, argmem: read)", "@g(ptr %p)", "%p", true),
         ("memory(write, argmem: read)", "@g(ptr %p)", "@cell", false),
@@ -282,7 +284,7 @@ fn a_store_before_a_call_may_go_only_if_the_callee_cannot_read_it() {
         let [old, new] = [format!("store i32 1, ptr {address}"), String::new()].map(|store| {
             format!(
                 "@cell = global i32 0  declare void @g(ptr) {attributes}  declare void @llvm.sideeffect()
-                 define i32 @f(ptr noalias noundef nonnull %p) {{
+                 define i32 @f(ptr noundef nonnull %p) {{
                    {store}  call void {call}  store i32 2, ptr {address}  ret i32 0
                  }}"
             )

@@ -178,7 +178,7 @@ impl Machine<'_> {
             return Seen::default();
         }
         let pointers = (0..).zip(arguments).filter_map(|(index, argument)| match argument {
-            Datum::Pointer(pointer) if sight.contains(Sight::ARGUMENTS) => Some((index, *pointer)),
+            Datum::Pointer(pointer) => Some((index, *pointer)),
             _ => None,
         });
         let mut seen = Vec::from_iter(

@@ -149,8 +149,9 @@ impl Event {
 
 pub(crate) fn is_in_sight(region: Region, sight: Sight, arguments: &[Datum]) -> bool {
     let points_into = |it: &Datum| matches!(it, Datum::Pointer(it) if it.region == region);
+    // A callee that reads only globals may still find its argument in one.
     sight.contains(Sight::GLOBALS) && region.area == Area::Global
-        || sight.contains(Sight::ARGUMENTS) && arguments.iter().any(points_into)
+        || !sight.is_empty() && arguments.iter().any(points_into)
 }
 
 /// A kind of [`Event`].

@@ -114,7 +114,7 @@ bitflags! {
     pub struct Sight: u8 {
         /// What its arguments point to.
         const ARGUMENTS = 1;
-        /// Every global.
+        /// Every global, and whatever may have been stored in one.
         const GLOBALS = 1 << 1;
     }
 }

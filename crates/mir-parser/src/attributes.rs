@@ -13,7 +13,9 @@ use crate::words::{self, Place, Takes};
 pub(crate) struct Conduct {
     ruled_out: Effects,
     pinned: bool,
-    pub unseen: Sight,
+    unseen: Sight,
+    /// What `memory(...)` allows. Of two that disagree either may be meant, so both are allowed.
+    memory: Option<(Effects, Sight)>,
     pub never_returns: bool,
     pub must_progress: bool,
     pub null_is_valid: bool,
@@ -23,7 +25,10 @@ pub(crate) struct Conduct {
 impl Conduct {
     /// What a call may do, given what the `callee` alone may.
     pub(crate) fn restrict(self, callee: Effects) -> Effects {
-        (callee - self.ruled_out) | if self.pinned { Effects::PINNED } else { Effects::empty() }
+        let untouched =
+            self.memory.map(|(allowed, _)| (Effects::READS | Effects::WRITES) - allowed);
+        (callee - self.ruled_out - untouched.unwrap_or_default())
+            | if self.pinned { Effects::PINNED } else { Effects::empty() }
     }
 
     /// What a call may do, if nothing else is known.
@@ -31,7 +36,14 @@ impl Conduct {
         self.restrict(Effects::all() - Effects::PINNED)
     }
 
+    /// What a call may read.
+    pub(crate) fn sight(self) -> Sight {
+        self.memory.map_or(Sight::all(), |(_, seen)| seen) - self.unseen
+    }
+
     fn include(&mut self, other: Conduct) {
+        let both = [self.memory, other.memory].into_iter().flatten();
+        self.memory = both.reduce(|a, b| (a.0 | b.0, a.1 | b.1));
         self.ruled_out |= other.ruled_out;
         self.pinned |= other.pinned;
         self.unseen |= other.unseen;
@@ -212,7 +224,7 @@ impl Lower<'_> {
                 "readnone" => conduct.ruled_out |= Effects::READS | Effects::WRITES,
                 "readonly" => conduct.ruled_out |= Effects::WRITES,
                 "writeonly" => conduct.ruled_out |= Effects::READS,
-                "memory" => conduct.include(self.memory(attribute)),
+                "memory" => conduct.include(self.memory(attribute)?),
                 "argmemonly" | "inaccessiblemem_or_argmemonly" => conduct.unseen |= Sight::GLOBALS,
                 "inaccessiblememonly" => conduct.unseen = Sight::all(),
                 "nounwind" => conduct.ruled_out |= Effects::UNWINDS,
@@ -239,8 +251,9 @@ impl Lower<'_> {
     }
 
     /// Decodes `memory(read, argmem: none)`, where an access without a kind of memory is for all kinds.
-    fn memory(&self, attribute: &Attribute) -> Conduct {
-        let Argument::Atoms(atoms) = attribute.argument else { return Conduct::default() };
+    fn memory(&self, attribute: &Attribute) -> Result<Conduct> {
+        let malformed = || self.fail(attribute.at, "write this like `memory(read, argmem: write)`");
+        let Argument::Atoms(atoms) = attribute.argument else { return malformed() };
         let (mut allowed, mut seen) = (Effects::empty(), Sight::empty());
         let mut kind = None;
         for &atom in atoms {
@@ -249,10 +262,11 @@ impl Lower<'_> {
                 "read" => Effects::READS,
                 "write" => Effects::WRITES,
                 "readwrite" => Effects::READS | Effects::WRITES,
-                named => {
+                named if named.ends_with(':') && kind.is_none() => {
                     kind = Some(named);
                     continue;
                 }
+                _ => return malformed(),
             };
             let reads = access.contains(Effects::READS);
             allowed |= access;
@@ -264,7 +278,9 @@ impl Lower<'_> {
                 Some(_) => {}
             }
         }
-        let ruled_out = (Effects::READS | Effects::WRITES) - allowed;
-        Conduct { ruled_out, unseen: !seen, ..Conduct::default() }
+        match kind {
+            Some(_) => malformed(),
+            None => Ok(Conduct { memory: Some((allowed, seen)), ..Conduct::default() }),
+        }
     }
 }

@@ -122,7 +122,7 @@ impl<'r> Body<'r> {
         (lowered.builtin, lowered.intrinsic) = (builtin, intrinsic);
         // A bundle may read what the callee does not.
         let callee_sight = signature.filter(|_| call.bundles.is_none()).map(|it| it.sight);
-        lowered.sight = callee_sight.unwrap_or(Sight::all()) - conduct.unseen;
+        lowered.sight = callee_sight.unwrap_or(Sight::all()) & conduct.sight();
         if lowered.argument_promises.iter().any(|promises| promises.byval.is_some()) {
             lowered.sight |= Sight::ARGUMENTS;
         }

@@ -149,7 +149,7 @@ impl Lower<'_> {
             Suffix::Data(typed) => typed.value.at.end,
         });
         spelled(self, end.map(|end| Run { start: written.parameters.at.end, end }));
-        signature.sight = !conduct.unseen;
+        signature.sight = conduct.sight();
         signature.effects =
             intrinsic_effects(&self.name(written.name)).unwrap_or(conduct.effects());
         // It is undefined behaviour to call with another convention, or to return against a promise.
