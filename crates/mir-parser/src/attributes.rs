@@ -4,7 +4,7 @@ use mir_grammar::tree::{Argument, Attribute, Run, TypeKind};
 use mir_ir::{Diagnostic, Effects, Flags, Promises, Sight, Type};
 
 use crate::lower::{Lower, Result, suggest};
-use crate::repair::lost_colon;
+use crate::repair::{lost_colon, lost_sigil};
 use crate::typing::Class;
 use crate::words::{self, Place, Takes};
 
@@ -102,7 +102,7 @@ impl Lower<'_> {
         place.find(word).ok_or_else(|| {
             let mut error = self.error(at, format!("`{word}` is no {}", place.noun()));
             error.help = match place {
-                Place::Parameter => Some(format!("a name starts with `%`, as in `%{word}`")),
+                Place::Parameter => lost_sigil(self.tables.text, self.span(at)),
                 _ => lost_colon(self.tables.text, self.span(at)),
             };
             suggest(error, "", word, place.words().map(|(word, _)| word))

@@ -15,8 +15,8 @@ use crate::lower::{error, suggest};
 use crate::names::closest;
 use crate::words::{self, LITERALS, OPCODES, TYPES};
 
-/// Each try parses the item from its start, and nobody writes a longer one by hand.
-const LONGEST_ITEM: u32 = 1 << 15;
+/// Each try parses at most this many bytes. In a longer function it starts a line or so back.
+const LONGEST_TRY: u32 = 1 << 15;
 /// How many tokens before the refused one may hold the slip.
 const LOOK_BACK: usize = 3;
 /// How many tokens a repair is followed for, from the refused one on.
@@ -25,38 +25,54 @@ const LOOK_AHEAD: usize = 6;
 /// A kind of mistake. Of two that explain equally well, the earlier is taken.
 #[derive(Clone, Copy)]
 enum Slip {
+    NoSigil(char),
     UnknownType,
     Misspelling,
     NoType,
     NoLabelKeyword,
     NoColon,
-    NoSigil,
     SigilOnLabel,
     ExtraComma,
 }
 
-const SLIPS: [Slip; 8] = {
-    use Slip::*;
-    [UnknownType, Misspelling, NoType, NoLabelKeyword, NoColon, NoSigil, SigilOnLabel, ExtraComma]
-};
+const SLIPS: [Slip; 9] = [
+    Slip::NoSigil('%'),
+    Slip::NoSigil('@'),
+    Slip::UnknownType,
+    Slip::Misspelling,
+    Slip::NoType,
+    Slip::NoLabelKeyword,
+    Slip::NoColon,
+    Slip::SigilOnLabel,
+    Slip::ExtraComma,
+];
 
 /// The error for the item at `item`, if one slip explains why the token at `refused` is refused.
-pub(crate) fn diagnose(text: &str, item: Span, refused: Span) -> Option<Box<Diagnostic>> {
+/// One of the `keywords` could have stood there.
+pub(crate) fn diagnose(
+    text: &str,
+    item: Span,
+    refused: Span,
+    keywords: &[&str],
+) -> Option<Box<Diagnostic>> {
     let ahead = Tokens::new(text, Span { start: refused.start, ..item }).take(LOOK_AHEAD);
     let ahead = Vec::from_iter(ahead.map(|(_, span)| span));
-    let item = Span { end: ahead.last()?.end, ..item };
-    if item.end - item.start > LONGEST_ITEM {
-        return None;
-    }
     let read = Vec::from_iter(Tokens::new(text, Span { end: refused.end, ..item }));
-    let suspects = read.iter().rev().take(LOOK_BACK + 1);
-    let suspects = Vec::from_iter(suspects.map(|&(token, at)| Suspect::new(text, item, token, at)));
+    let near = &read[read.len().saturating_sub(LOOK_BACK + 1)..];
+    let (mut opening, mut tried) = ("", Span { end: ahead.last()?.end, ..item });
+    if tried.end - tried.start > LONGEST_TRY {
+        let line = text[..near.first()?.1.start as usize].rfind('\n')?;
+        (opening, tried.start) = ("define void @f() {", line as u32);
+        (tried.end - tried.start <= LONGEST_TRY).then_some(())?;
+    }
+    let suspects = near.iter().rev().map(|&(token, span)| Suspect::new(text, tried, token, span));
+    let suspects = Vec::from_iter(suspects);
     let mut best = None;
     for slip in SLIPS {
         for suspect in &suspects {
-            let Some(mended) = suspect.mended(slip) else { continue };
-            let stop =
-                item.end.saturating_sub(unread(&[suspect.before, &mended, suspect.after].concat()));
+            let Some(mended) = suspect.mended(slip, text, keywords) else { continue };
+            let left = unread(&[opening, suspect.before, &mended, suspect.after].concat());
+            let stop = tried.end.saturating_sub(left);
             // Getting over the mended token alone shows nothing.
             let is_progress = ahead.iter().any(|it| (suspect.span.end..stop).contains(&it.start));
             if is_progress && best.is_none_or(|(furthest, _, _)| stop > furthest) {
@@ -76,7 +92,7 @@ fn unread(text: &str) -> u32 {
     }
 }
 
-/// A token that may be at fault, with the text of its item around it.
+/// A token that may be at fault, with the text that is tried around it.
 struct Suspect<'t> {
     token: Token,
     span: Span,
@@ -98,35 +114,45 @@ impl<'t> Suspect<'t> {
     }
 
     /// What should stand in its place, if it can be the site of `slip`.
-    fn mended(&self, slip: Slip) -> Option<String> {
+    fn mended(&self, slip: Slip, text: &str, keywords: &[&str]) -> Option<String> {
         use Token::*;
         let written = self.written;
         Some(match (slip, self.token) {
             (Slip::UnknownType, Word) if !words::is_qualifier(written) => "i32".into(),
             (Slip::Misspelling, Word) => {
-                closest(written, OPCODES.split(' ').chain(LITERALS.split(' ')))?.into()
+                let others = [OPCODES, LITERALS].into_iter().flat_map(|list| list.split(' '));
+                closest(written, keywords.iter().copied().chain(others))?.into()
             }
-            (Slip::NoType, Local | Global | Integer | Float | Literal | OpenBracket) => {
-                format!("i32 {written}")
-            }
+            (Slip::NoType, _) if self.starts_operand() => format!("i32 {written}"),
             (Slip::NoLabelKeyword, Local) => format!("label {written}"),
-            (Slip::NoColon, Word | Times) if is_alone(self.before, self.after) => {
+            (Slip::NoColon, Word | Times) if lost_colon(text, self.span).is_some() => {
                 format!("{written}:")
             }
-            (Slip::NoSigil, Word | Times) => format!("{}{written}", self.sigil()),
+            // Nearly any word would parse with a sigil, so it must be a name elsewhere, or be called.
+            (Slip::NoSigil(sigil), Word | Times) => {
+                let name = format!("{sigil}{written}");
+                let is_called = self.after.starts_with('(');
+                (if is_called { sigil == '@' } else { is_used(text, &name) }).then_some(name)?
+            }
             (Slip::SigilOnLabel, Local) if self.after.starts_with(':') => written[1..].into(),
             (Slip::ExtraComma, Comma) if ends_line(self.after) => " ".into(),
             _ => return None,
         })
     }
 
-    fn sigil(&self) -> char {
-        if self.after.starts_with('(') { '@' } else { '%' }
+    fn starts_operand(&self) -> bool {
+        match self.token {
+            Token::Local => !self.after.trim_start().starts_with('='),
+            Token::OpenBracket => self.before.trim_end().ends_with("phi"),
+            token => {
+                matches!(token, Token::Global | Token::Integer | Token::Float | Token::Literal)
+            }
+        }
     }
 
     /// None for a misspelling, which the grammar's own refusal describes.
     fn error(&self, slip: Slip) -> Option<Box<Diagnostic>> {
-        let (written, sigil) = (self.written, self.sigil());
+        let written = self.written;
         let (message, help) = match slip {
             Slip::Misspelling => return None,
             Slip::UnknownType => {
@@ -142,7 +168,7 @@ impl<'t> Suspect<'t> {
                 (format!("expected `label` before `{written}`"), format!("write `label {written}`"))
             }
             Slip::NoColon => (format!("unknown instruction `{written}`"), label_help(written)),
-            Slip::NoSigil => {
+            Slip::NoSigil(sigil) => {
                 (format!("a name starts with `{sigil}`"), format!("write `{sigil}{written}`"))
             }
             Slip::SigilOnLabel => (
@@ -158,7 +184,7 @@ impl<'t> Suspect<'t> {
 }
 
 fn is_in_name(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"._".contains(&byte)
+    byte.is_ascii_alphanumeric() || b"-$._".contains(&byte)
 }
 
 /// Whether a token with this text `after` it is the last on its line.
@@ -166,8 +192,10 @@ fn ends_line(after: &str) -> bool {
     after.trim_start_matches([' ', '\t']).starts_with(['\r', '\n', ';'])
 }
 
-fn is_alone(before: &str, after: &str) -> bool {
-    before.trim_end_matches([' ', '\t']).ends_with('\n') && ends_line(after)
+/// Whether `name`, with its sigil, stands somewhere in `text`.
+fn is_used(text: &str, name: &str) -> bool {
+    let is_whole = |at| text.as_bytes().get(at + name.len()).is_none_or(|&next| !is_in_name(next));
+    memchr::memmem::find_iter(text.as_bytes(), name).any(is_whole)
 }
 
 fn label_help(word: &str) -> String {
@@ -177,6 +205,14 @@ fn label_help(word: &str) -> String {
 /// Advice for the word at `span` if it may be a label without its colon. After a call, load or store
 /// the grammar reads such a word as an attribute.
 pub(crate) fn lost_colon(text: &str, span: Span) -> Option<String> {
-    is_alone(&text[..span.start as usize], &text[span.end as usize..])
-        .then(|| label_help(span.of(text)))
+    let (before, after) = (&text[..span.start as usize], &text[span.end as usize..]);
+    let is_alone = before.trim_end_matches([' ', '\t']).ends_with('\n') && ends_line(after);
+    let word = span.of(text);
+    (is_alone && (word == "entry" || is_used(text, &format!("%{word}")))).then(|| label_help(word))
+}
+
+/// Advice for the word at `span` if it ends a parameter, where the grammar reads it as an attribute.
+pub(crate) fn lost_sigil(text: &str, span: Span) -> Option<String> {
+    let is_last = text[span.end as usize..].trim_start().starts_with([',', ')']);
+    is_last.then(|| format!("a name starts with `%`, as in `%{}`", span.of(text)))
 }

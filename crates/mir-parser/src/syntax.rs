@@ -13,7 +13,7 @@ pub(crate) fn refusal(text: &str, span: Span, fault: SyntaxError) -> Box<Diagnos
         SyntaxError::TooDeep(bracket) => too_deep(bracket),
         SyntaxError::Unexpected { found, span: at, expected } => {
             let mut earlier = Tokens::new(text, Span { start: span.start, end: at.start });
-            let error = repair::diagnose(text, span, at)
+            let error = repair::diagnose(text, span, at, &Vec::from_iter(keywords(&expected)))
                 .unwrap_or_else(|| unexpected(text, earlier.clone().last(), found, at, &expected));
             // A lost quote turns the rest of the text inside out, and shows only on a later line.
             match earlier.find(|(_, token)| token.of(text).contains('\n')) {
@@ -105,8 +105,7 @@ fn unexpected(
         }
         _ => {}
     }
-    let keywords = expected.iter().filter_map(|token| token.strip_prefix('"')?.strip_suffix('"'));
-    let wanted = describe(expected, keywords.clone());
+    let wanted = describe(expected);
     let mut error = match (found, before) {
         (None, _) => {
             error(before.map_or(span, |(_, last)| last), format!("expected {wanted} after this"))
@@ -123,11 +122,21 @@ fn unexpected(
     }
     let meanings =
         MEANINGS.iter().filter(|(token, _)| expects(token)).flat_map(|(_, words)| words.split(' '));
-    suggest(error, "", if found == Some(Token::Word) { word } else { "" }, keywords.chain(meanings))
+    suggest(
+        error,
+        "",
+        if found == Some(Token::Word) { word } else { "" },
+        keywords(expected).chain(meanings),
+    )
+}
+
+/// The keywords and punctuation among the `expected` tokens.
+fn keywords(expected: &[String]) -> impl Iterator<Item = &str> {
+    expected.iter().filter_map(|token| token.strip_prefix('"')?.strip_suffix('"'))
 }
 
 /// A short list of what may come: punctuation that goes on or closes, then the likeliest phrase.
-fn describe<'a>(expected: &[String], keywords: impl Iterator<Item = &'a str>) -> String {
+fn describe(expected: &[String]) -> String {
     let expects = |token: &str| expected.iter().any(|expected| expected == token);
     let phrase = PHRASES.iter().find(|(token, _)| expects(token));
     // Old pointer and function types could go on after any type, which is seldom what was meant.
@@ -136,7 +145,7 @@ fn describe<'a>(expected: &[String], keywords: impl Iterator<Item = &'a str>) ->
         None => !(expects("\"*\"") && ["*", "(", "addrspace"].contains(keyword)),
     };
     let mut options: Vec<_> =
-        keywords.filter(is_likely).map(|keyword| format!("`{keyword}`")).collect();
+        keywords(expected).filter(is_likely).map(|keyword| format!("`{keyword}`")).collect();
     let classes = CLASSES.iter().filter(|(token, _)| phrase.is_none() && expects(token));
     options.extend(phrase.into_iter().chain(classes).map(|&(_, name)| name.to_owned()));
     one_of(options).unwrap_or("the end of the item".into())

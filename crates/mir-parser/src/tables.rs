@@ -72,19 +72,17 @@ impl<'t> Tables<'t> {
         let mut definitions = Vec::new();
         let is_wanted =
             |piece: &&Piece| piece.unclosed || matches!(piece.first, Token::Target | Token::Local);
-        // Without braces, the lines of a body would be taken for types.
-        let lacks_body = |piece: &&Piece| {
-            (piece.first, piece.braces) == (Token::Define, None)
-                && !piece.span.of(self.text).contains('{')
-        };
-        if let Some(Piece { span, .. }) = pieces.iter().find(lacks_body) {
-            return Err(
-                syntax::no_body(Span { end: span.start + "define".len() as u32, ..*span }).into()
-            );
-        }
         let mut parser = Parser::new(self.text, &bump);
-        for piece in pieces.iter().filter(is_wanted) {
-            let refusal = |fault| syntax::refusal(self.text, piece.span, fault);
+        for (index, piece) in pieces.iter().enumerate().filter(|(_, piece)| is_wanted(piece)) {
+            let refusal = |fault| match pieces[..index] {
+                // Without its `{`, the lines of a body are taken for types.
+                [.., Piece { first: Token::Define, braces: None, span, .. }]
+                    if piece.first == Token::Local =>
+                {
+                    syntax::no_body(Span { end: span.start + "define".len() as u32, ..span }).into()
+                }
+                _ => syntax::refusal(self.text, piece.span, fault),
+            };
             let Phrase { tree, places } = parser.item(piece.span, &bump).map_err(refusal)?;
             match *tree {
                 Item::Target { key, value } => match places.of(key).of(self.text) {

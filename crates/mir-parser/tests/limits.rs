@@ -117,3 +117,10 @@ fn a_raw_control_byte_in_a_string_is_not_taken_for_an_operand() {
 fn a_native_width_is_no_wider_than_an_integer() {
     assert!(refusal("target datalayout = \"n8:65537\"").contains("`n8:65537` is not a valid part"));
 }
+
+#[test]
+fn a_slip_is_named_however_long_its_function() {
+    let lines = "  store i8 0, ptr %p\n".repeat(5000);
+    let text = format!("define void @f(ptr %p) {{\n{lines}  store i8 0, %p\n  ret void\n}}");
+    assert_eq!(refusal(&text), "expected a type before `%p`");
+}
