@@ -50,6 +50,8 @@ pub(super) struct Web<'a> {
     sequences: FxHashMap<Value, Sequence>,
     /// What the rest of the loop uses, and so keeps in a register whatever becomes of the web.
     held: FxHashSet<Value>,
+    /// The base and step of each address that every trip loads from or stores to.
+    accessed: FxHashSet<(Option<Value>, Expr)>,
 }
 
 /// Whether adding to the header phi `phi` gives its next value.
@@ -89,8 +91,8 @@ impl<'a> Web<'a> {
         blocks: &[Block],
         may_be_undef: &ValueMap<bool>,
     ) -> Web<'a> {
-        let (members, sequences, held) = Default::default();
-        let mut web = Web { scev, l, latch, members, sequences, held };
+        let (members, sequences, held, accessed) = Default::default();
+        let mut web = Web { scev, l, latch, members, sequences, held, accessed };
         let is_small = |it: &Sequence| scev.size(it.start).max(scev.size(it.step)) <= LARGEST_TERM;
         for (value, inst) in blocks.iter().flat_map(|&block| scev.function().insts(block)) {
             if let Some(sequence) = web.derive(value, inst).filter(is_small)
@@ -99,6 +101,15 @@ impl<'a> Web<'a> {
                 web.members.push(value);
                 web.sequences.insert(value, sequence);
             } else if !matches!(inst, Inst::Phi(_)) && web.as_test(value).is_none() {
+                if let Inst::Load(address, _) | Inst::Store([_, address], _) = inst
+                    && let Some(&sequence) = web.sequences.get(address)
+                    && web
+                        .function()
+                        .block_of(value)
+                        .is_some_and(|it| scev.flow().dominates(it, latch))
+                {
+                    web.accessed.insert((sequence.base, sequence.step));
+                }
                 for &operand in inst.operands() {
                     if web.is_outside(operand) {
                         web.held.insert(without_offset(scev.function(), operand));
@@ -291,9 +302,10 @@ impl<'a> Web<'a> {
         needs_register(self.function(), input) && !self.held.contains(&input)
     }
 
-    /// Whether the accesses through a pointer counter can step it.
+    /// Whether an access that every trip makes can step a pointer counter.
     pub fn steps_for_free(&self, counter: Sequence, target: &Target) -> bool {
         let step = self.scev.as_constant(counter.step).and_then(Int::to_i64);
-        counter.base.is_some() && step.is_some_and(|step| target.steps_for_free(step))
+        step.is_some_and(|step| target.steps_for_free(step))
+            && self.accessed.contains(&(counter.base, counter.step))
     }
 }
