@@ -269,7 +269,9 @@ impl Narrator<'_> {
             header: carried.map(|(_, l)| l).or(self.loop_of(value)).map(|l| self.loop_name(l)),
             position: self.position(value),
             expression: self.expression(value),
-            formula: expr.map(|e| self.formula(e)),
+            formula: expr
+                .filter(|_| self.scev.why_opaque(value).is_none())
+                .map(|e| self.formula(e)),
             unsigned: ends(Sign::Unsigned),
             signed: ends(Sign::Signed),
             notes,

@@ -58,7 +58,7 @@ impl Narrator<'_> {
         let text = match rule {
             Rule::ReachesValue { counter, bound, evidence } => {
                 let note = going_on(counter, "differs from", bound, Sign::Signed);
-                return note.with([self.evidence(evidence)]);
+                return note.with([self.evidence(evidence, [counter, bound])]);
             }
             Rule::LeavesValue { counter, bound } => {
                 return going_on(counter, "equals", bound, Sign::Signed);
@@ -67,12 +67,13 @@ impl Narrator<'_> {
                 let sign = predicate.sign().unwrap_or(Sign::Signed);
                 let mut note = going_on(counter, relation(predicate), bound, sign);
                 note.text += &format!(", as {} numbers", sign_name(sign));
-                return note.with([self.evidence(evidence)]);
+                return note.with([self.evidence(evidence, [counter, bound])]);
             }
             Rule::AtOnce => "the test fails the first time that it is made".into(),
             Rule::MustEnd => "the test never changes, and the loop is promised to end".into(),
             Rule::Bisection { counter } => format!(
-                "{} is made of constants, so bisection finds the first trip that fails the test",
+                "the test comes down to one of {}, which is made of constants, so bisection finds \
+                 the first trip that fails it",
                 self.defined(counter, block, Sign::Signed)
             ),
             Rule::ShiftsOut(phi) => {
@@ -90,15 +91,24 @@ impl Narrator<'_> {
         Note::because(text)
     }
 
-    fn evidence(&self, evidence: Evidence) -> Note {
+    fn evidence(&self, evidence: Evidence, [counter, bound]: [Expr; 2]) -> Note {
+        let both_move = matches!(self.scev.kind(bound), Kind::Recurrence(_))
+            && self.scev.kind(bound) == self.scev.kind(counter);
         let note = |why: &str| Note::because(format!("the counter cannot miss the bound: {why}"));
         match evidence {
+            Evidence::UnitStep if both_move => note("the gap between them moves by one"),
             Evidence::UnitStep => note("it moves by one, and so takes every value"),
+            Evidence::Divides if both_move => {
+                note("each power of two in the step of the gap between them divides that gap")
+            }
             Evidence::Divides => note("each power of two in its step divides the distance"),
             Evidence::Room => note("there is room for a step beyond it"),
             // Telling these in full would seem to rest the count on itself.
             Evidence::NoWrap(WhyNoWrap::Ranges | WhyNoWrap::TripCount) => {
                 note("an earlier bound on the trips rules out a wrap")
+            }
+            Evidence::NoWrap(why) if both_move => {
+                note("neither wraps; for one of them, this is why").with([self.why_no_wrap(why)])
             }
             Evidence::NoWrap(why) => note("it does not wrap").with([self.why_no_wrap(why)]),
             Evidence::MustEnd => {
@@ -119,9 +129,17 @@ impl Narrator<'_> {
             Some(Note::new(flag, text + unless).with([self.why_no_wrap(why)]))
         };
         let [nuw, nsw, nusw] = [
-            (NoWrap::Unsigned, "nuw", format!("on no trip does it overflow an unsigned i{width}")),
-            (NoWrap::Signed, "nsw", format!("on no trip does it overflow a signed i{width}")),
-            (NoWrap::Offset, "nusw", "on no trip does it cross zero".into()),
+            (
+                NoWrap::Unsigned,
+                "nuw",
+                format!("no step to the next trip overflows an unsigned i{width}"),
+            ),
+            (
+                NoWrap::Signed,
+                "nsw",
+                format!("no step to the next trip overflows a signed i{width}"),
+            ),
+            (NoWrap::Offset, "nusw", "no step to the next trip crosses zero".into()),
         ]
         .map(promise);
         nuw.or(nusw).into_iter().chain(nsw).collect()
@@ -194,8 +212,11 @@ impl Narrator<'_> {
                     Some(&Inst::Branch(condition, _)) => condition,
                     _ => guard,
                 };
-                Note::because(format!("`{}` is tested on the way", self.brief(test)))
-                    .at(self.position(test))
+                Note::because(format!(
+                    "the tests on the way settle it, the nearest being `{}`",
+                    self.brief(test)
+                ))
+                .at(self.position(test))
             }
             Proof::Induction(l) => Note::because(format!(
                 "that holds when {} is entered, and each trip keeps it so",
@@ -254,7 +275,9 @@ impl Narrator<'_> {
                      the product must keep more than {narrow} bits until then"
                 )
             } else if *kind == Kind::Min(Sign::Unsigned) && operands.iter().any(is_one) {
-                let divides = self.parts(e).into_iter().any(|it| *scev.kind(it) == Kind::UDiv);
+                let divides = self.parts(e).into_iter().any(|it| {
+                    *scev.kind(it) == Kind::UDiv && self.parts(scev.operands(it)[0]).contains(&part)
+                });
                 let purpose =
                     if divides { "; it rounds a quotient up without overflow" } else { "" };
                 format!("umin(1, d) is 0 if d is, and else 1{purpose}")
@@ -265,7 +288,7 @@ impl Narrator<'_> {
                  a test before the loop that rules this out makes it go"
                     .into()
             } else if *kind == Kind::MinSeq {
-                "umin_seq takes the earliest exit, and ignores what follows a zero".into()
+                "umin_seq is the least of its operands, and ignores any poison after a zero".into()
             } else if *kind == Kind::UDiv && scev.width(part) == scev.width(e) {
                 "/u divides unsigned numbers and rounds down".into()
             } else {

@@ -126,7 +126,7 @@ sentences! {
         ComputedFromCounter { counter: String } =>
             "now comes from the counter {counter}, the cheapest of the chosen ones to make it from",
         TestsOtherCounter { counter: String, limit: String } =>
-            "now compares the counter {counter} with {limit}, which it reaches on the same trip",
+            "now compares the counter {counter} with {limit}, which gives the same answer on every trip",
         Reduced { counters: usize, before: LoopCost, after: LoopCost } =>
             "it costs less with {counters} new counter(s); before: {before}; after: {after}",
         Decided { answer: bool } => "it is always {answer}",
@@ -174,7 +174,7 @@ sentences! {
 sentences! {
     /// Why a pass left its subject alone.
     Refusal {
-        NoCounter => "it uses no counter that fits a register and moves by one chain of additions",
+        NoCounter => "it uses no counter of a native width that is seen to move by one chain of additions",
         NoCheaperCounters { before: LoopCost, after: LoopCost } =>
             "other counters would save too little: the best cost {after}, and these {before}",
         LittleToGain { cost: LoopCost } => "no counters could save enough, since these cost {cost}",
