@@ -34,9 +34,16 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    /// A message at `span`.
+    /// A message at `span`. One that quotes a huge name or type loses its middle.
     pub fn new(span: Span, message: impl Into<String>) -> Self {
-        Self { span, message: message.into(), related: Vec::new(), notes: Vec::new(), help: None }
+        const KEPT_AT_EACH_END: usize = 500;
+        let mut message: String = message.into();
+        if message.len() > 3 * KEPT_AT_EACH_END {
+            let [head, tail] = [KEPT_AT_EACH_END, message.len() - KEPT_AT_EACH_END]
+                .map(|at| message.floor_char_boundary(at));
+            message = format!("{} ... {}", &message[..head], &message[tail..]);
+        }
+        Self { span, message, related: Vec::new(), notes: Vec::new(), help: None }
     }
 
     /// Points at a second place too.

@@ -1,6 +1,7 @@
 //! A file's text, and diagnostics drawn on it.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use annotate_snippets::{AnnotationKind, Group, Origin, Renderer, Snippet};
@@ -11,6 +12,8 @@ use crate::lower::error;
 
 /// The most bytes that are underlined on one line. A long line is trimmed only outside its mark.
 const LONGEST_MARK: usize = 76;
+/// The bytes of a long line that are kept on each side of the marks: more than can be shown.
+const MARGIN: usize = 1000;
 
 /// The text of a module, and the name by which messages call it.
 #[derive(Clone, Debug)]
@@ -19,8 +22,37 @@ pub struct Source<'t> {
     text: Cow<'t, str>,
     /// Whether some bytes were no text, and became U+FFFD.
     lossy: bool,
-    /// Where each line break is, once a position has been asked for.
-    breaks: OnceLock<Vec<usize>>,
+    /// Made when a position is first asked for.
+    index: OnceLock<Index>,
+}
+
+/// The offsets that turn another into a line and a column, without reading the line.
+#[derive(Clone, Debug)]
+struct Index {
+    line_starts: Vec<usize>,
+    /// The bytes that go on with a character, and so take no column.
+    continuations: Vec<u32>,
+}
+
+impl Index {
+    fn new(text: &str) -> Index {
+        let later = memchr::memchr_iter(b'\n', text.as_bytes()).map(|newline| newline + 1);
+        let inside = (0..text.len() as u32).filter(|&at| !text.is_char_boundary(at as usize));
+        Index {
+            line_starts: [0].into_iter().chain(later).collect(),
+            continuations: inside.collect(),
+        }
+    }
+
+    /// The number of the line that holds `at`, and where it starts.
+    fn line(&self, at: usize) -> (usize, usize) {
+        let line = self.line_starts.partition_point(|&start| start <= at);
+        (line, self.line_starts[line - 1])
+    }
+
+    fn characters_before(&self, at: usize) -> usize {
+        at - self.continuations.partition_point(|&inside| (inside as usize) < at)
+    }
 }
 
 /// How grave a diagnostic is.
@@ -57,13 +89,13 @@ pub struct Position {
 impl<'t> Source<'t> {
     /// A text that is already decoded.
     pub fn new(name: &str, text: &'t str) -> Self {
-        Self { name: name.into(), text: text.into(), lossy: false, breaks: OnceLock::new() }
+        Self { name: name.into(), text: text.into(), lossy: false, index: OnceLock::new() }
     }
 
     /// Decodes UTF-8, or what a byte-order mark announces. See [`Source::check_encoding`].
     pub fn decode(name: &str, bytes: &'t [u8]) -> Self {
         let (text, _, lossy) = encoding_rs::UTF_8.decode(bytes);
-        Self { name: name.into(), text, lossy, breaks: OnceLock::new() }
+        Self { name: name.into(), text, lossy, index: OnceLock::new() }
     }
 
     /// Fails if decoding damaged anything but comments.
@@ -92,15 +124,16 @@ impl<'t> Source<'t> {
 
     /// Where `span` starts.
     pub fn position(&self, span: Span) -> Position {
-        let at = self.text.floor_char_boundary(span.start as usize);
-        let breaks =
-            self.breaks.get_or_init(|| memchr::memchr_iter(b'\n', self.text.as_bytes()).collect());
-        let line = 1 + breaks.partition_point(|&newline| newline < at);
-        Position { line, column: 1 + self.text[self.line_start(at)..at].chars().count() }
+        self.position_of(self.text.floor_char_boundary(span.start as usize))
     }
 
-    fn line_start(&self, at: usize) -> usize {
-        self.text[..at].rfind('\n').map_or(0, |newline| newline + 1)
+    fn position_of(&self, at: usize) -> Position {
+        let (index, (line, start)) = (self.index(), self.index().line(at));
+        Position { line, column: 1 + index.characters_before(at) - index.characters_before(start) }
+    }
+
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| Index::new(&self.text))
     }
 
     /// Draws a diagnostic with its lines of source, and ends with a line break.
@@ -112,40 +145,57 @@ impl<'t> Source<'t> {
             Level::Note => Kind::NOTE,
         };
         let group = Group::with_title(kind.primary_title(&diagnostic.message));
-        let group = match diagnostic.span.is_nowhere() {
-            true => group.element(Origin::path(&self.name)),
-            false => group.element(self.snippet(diagnostic)),
+        let shown = (!diagnostic.span.is_nowhere()).then(|| self.surroundings(diagnostic));
+        let group = match shown.clone() {
+            None => group.element(Origin::path(&self.name)),
+            Some(shown) => group.element(self.snippet(diagnostic, shown)),
         };
         let notes = diagnostic.notes.iter().map(|note| Kind::NOTE.message(note));
         let group = group
             .elements(notes.chain(diagnostic.help.iter().map(|help| Kind::HELP.message(help))));
         let renderer = if colour == Colour::On { Renderer::styled() } else { Renderer::plain() };
         // A trimmed line comes out a few columns wider than is asked, and must fit in 100.
-        renderer.term_width(96).render(&[group]) + "\n"
+        let drawn = renderer.term_width(96).render(&[group]) + "\n";
+        // The renderer counts columns from the start of what it is given.
+        let Position { line, column } = self.position(diagnostic.span);
+        let first = shown.map(|shown| self.position_of(shown.start));
+        let Some(first) = first.filter(|first| first.line == line) else { return drawn };
+        let [counted, real] =
+            [1 + column - first.column, column].map(|at| format!("{}:{line}:{at}", self.name));
+        drawn.replacen(&counted, &real, 1)
     }
 
-    /// Only the lines that matter, since drawing takes time for each line that it is given.
+    /// The bytes that are underlined for `span`.
+    fn mark(&self, span: Span) -> Range<usize> {
+        let text = self.text();
+        let start = text.floor_char_boundary(span.start as usize);
+        let end = text.ceil_char_boundary(span.end as usize);
+        let is_cut = end - start > LONGEST_MARK && !text[start..end].contains('\n');
+        start..if is_cut { text.floor_char_boundary(start + LONGEST_MARK) } else { end }
+    }
+
+    /// Only the text around the marks, since drawing takes time for all that it is given.
+    fn surroundings(&self, diagnostic: &Diagnostic) -> Range<usize> {
+        let related = diagnostic.related.iter().filter(|(span, _)| !span.is_nowhere());
+        let all = related
+            .map(|&(span, _)| self.mark(span))
+            .fold(self.mark(diagnostic.span), |a, b| a.start.min(b.start)..a.end.max(b.end));
+        let (text, (_, line_start)) = (self.text(), self.index().line(all.start));
+        let start = line_start.max(text.floor_char_boundary(all.start.saturating_sub(MARGIN)));
+        let after = &text[all.end..text.floor_char_boundary(all.end + MARGIN)];
+        start..all.end + after.find('\n').map_or(after.len(), |newline| newline + 1)
+    }
+
     fn snippet<'a>(
         &'a self,
         diagnostic: &'a Diagnostic,
+        shown: Range<usize>,
     ) -> Snippet<'a, annotate_snippets::Annotation<'a>> {
-        let text = self.text();
-        let range = |span: Span| {
-            let start = text.floor_char_boundary(span.start as usize);
-            let end = text.ceil_char_boundary(span.end as usize);
-            let is_cut = end - start > LONGEST_MARK && !text[start..end].contains('\n');
-            start..if is_cut { text.floor_char_boundary(start + LONGEST_MARK) } else { end }
-        };
         let related = diagnostic.related.iter().filter(|(span, _)| !span.is_nowhere());
-        let all = related.clone().fold(range(diagnostic.span), |all, &(span, _)| {
-            all.start.min(range(span).start)..all.end.max(range(span).end)
-        });
-        let start = self.line_start(all.start);
-        let end = text[all.end..].find('\n').map_or(text.len(), |rest| all.end + rest + 1);
-        let local = |span| range(span).start - start..range(span).end - start;
-        Snippet::source(&text[start..end])
+        let local = |span| self.mark(span).start - shown.start..self.mark(span).end - shown.start;
+        Snippet::source(&self.text[shown.clone()])
             .path(&self.name)
-            .line_start(self.position(Span { start: start as u32, end: start as u32 }).line)
+            .line_start(self.position_of(shown.start).line)
             .annotation(AnnotationKind::Primary.span(local(diagnostic.span)))
             .annotations(
                 related

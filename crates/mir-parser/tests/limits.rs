@@ -124,3 +124,20 @@ fn a_slip_is_named_however_long_its_function() {
     let text = format!("define void @f(ptr %p) {{\n{lines}  store i8 0, %p\n  ret void\n}}");
     assert_eq!(refusal(&text), "expected a type before `%p`");
 }
+
+#[test]
+fn an_error_far_along_a_line_is_drawn_without_reading_all_of_it() {
+    let padding = "/* é */ ".repeat(100_000);
+    let text = format!("\n{padding}@g = global i8 @nowhere{padding}");
+    let (source, errors) = (Source::new("long.ll", &text), parse(&text).map(drop).unwrap_err());
+    let draw = || source.render(&errors[0], Level::Error, Colour::Off);
+    assert!(draw().contains("--> long.ll:2:800016\n"), "{}", draw());
+    assert!(allocation_counter::measure(|| _ = draw()).bytes_total < 100_000);
+}
+
+#[test]
+fn a_huge_type_is_shortened_in_a_message() {
+    let huge = vec!["i8"; 10_000].join(", ");
+    let message = refusal(&format!("define {{ {huge} }} @f() {{ ret void }}"));
+    assert!(message.len() < 2000 && message.ends_with("i8 }`, found `void`"), "{message}");
+}
