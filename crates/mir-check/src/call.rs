@@ -1,7 +1,7 @@
 //! Reading a call such as `@sum(10)` or `@copy(ptr buffer0, ptr @table+8, i8 -6)`.
 
 use mir_interp::{Datum, Input, Program, World};
-use mir_ir::{Constant, Function, Int, Module, Sign, Type, Whole};
+use mir_ir::{Constant, Context, Function, Int, Module, Sign, Type, Whole};
 
 /// Why some text is not a call of a module's function.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,19 +21,18 @@ pub enum CallError {
 /// Finds the function that `text` calls, and its input. `program` is that of `module`.
 ///
 /// An argument may start with its type. It is a number, `true`, `false`, `poison`, `undef`, `null`,
-/// `@global` or `bufferN`; the last two may end in `+OFFSET`. Without parentheses, each argument is
-/// zero or a buffer.
+/// `zeroinitializer`, members in braces, `@global` with an optional `+8` or `-8`, or `bufferN` with
+/// an optional `+8`. Without parentheses, each argument is zero or a buffer.
 pub fn parse_call<'m>(
     text: &str,
     module: &'m Module,
     program: &Program,
 ) -> Result<(&'m Function, Input), CallError> {
     let syntax = || CallError::Syntax(text.into());
-    let (name, list) = match text.trim().strip_suffix(')') {
-        Some(call) => {
-            call.rsplit_once('(').map(|(name, list)| (name, Some(list))).ok_or_else(syntax)?
+    let (name, list) = match outermost(text, '(').next() {
+        Some(at) => {
+            (&text[..at], Some(text[at + 1..].trim().strip_suffix(')').ok_or_else(syntax)?))
         }
-        None if text.contains('(') => return Err(syntax()),
         None => (text, None),
     };
     let name = name.trim().trim_start_matches('@');
@@ -41,7 +40,7 @@ pub fn parse_call<'m>(
     let types: Vec<Type> = function.parameters().iter().map(|&value| function.ty(value)).collect();
     let default = |ty: &Type| if ty.is_ptr() { "buffer0" } else { "zeroinitializer" };
     let texts: Vec<&str> = match list {
-        Some(list) => list.trim().split_terminator(',').map(str::trim).collect(),
+        Some(list) => items(list),
         None => types.iter().map(default).collect(),
     };
     if texts.len() != types.len() {
@@ -51,39 +50,101 @@ pub fn parse_call<'m>(
             given: texts.len(),
         });
     }
+    let reader = Reader { context: module.context(), program };
     let arguments = types.into_iter().zip(texts).map(|(ty, text)| {
-        let type_name = module.context().type_name(ty);
-        let word =
-            text.strip_prefix(&*type_name).filter(|rest| rest.starts_with(' ')).unwrap_or(text);
-        argument(word.trim(), ty, module, program)
-            .ok_or_else(|| CallError::Argument { text: text.into(), ty: type_name.into() })
+        let refusal =
+            || CallError::Argument { text: text.into(), ty: reader.context.type_name(ty).into() };
+        reader.argument(text, ty).ok_or_else(refusal)
     });
     Ok((function, Input::new(arguments.collect::<Result<Vec<_>, _>>()?)))
 }
 
-fn argument(word: &str, ty: Type, module: &Module, program: &Program) -> Option<Datum> {
-    let constant = match (word, ty) {
-        ("poison", _) => Constant::Poison,
-        ("undef", _) => Constant::Undef,
-        ("zeroinitializer", _) | ("null", Type::Ptr(_)) => Constant::Zero,
-        ("true" | "false", Type::BOOL) => Int::from(word == "true").into(),
-        (_, Type::Int(width)) => {
-            let number = word.parse::<Whole>().ok()?;
-            let fits = Sign::BOTH.iter().any(|&sign| Int::fits(&number, width, sign));
-            fits.then(|| Int::wrap(width, &number))?.into()
+/// Where `wanted` stands in `text` outside quotes and brackets.
+fn outermost(text: &str, wanted: char) -> impl Iterator<Item = usize> {
+    let (mut depth, mut is_quoted) = (0, false);
+    text.char_indices().filter_map(move |(at, character)| {
+        let is_found = character == wanted && depth == 0 && !is_quoted;
+        match character {
+            '"' => is_quoted = !is_quoted,
+            '(' | '[' | '{' | '<' if !is_quoted => depth += 1,
+            ')' | ']' | '}' | '>' if !is_quoted => depth -= 1,
+            _ => {}
         }
-        (_, Type::Float(_)) => Constant::Float(word.parse::<f64>().ok()?.to_bits()),
-        (_, Type::Ptr(_)) => {
-            let (base, offset) = word.split_once('+').unwrap_or((word, "0"));
-            if let Some(buffer) = base.strip_prefix("buffer") {
-                return Some(
-                    World::default().pointer(buffer.parse().ok()?, offset.parse().ok()?).into(),
-                );
+        is_found.then_some(at)
+    })
+}
+
+/// The parts of `list` between its commas.
+fn items(list: &str) -> Vec<&str> {
+    let (mut items, mut start) = (Vec::new(), 0);
+    for comma in outermost(list, ',') {
+        items.push(list[start..comma].trim());
+        start = comma + 1;
+    }
+    items.extend(Some(list[start..].trim()).filter(|last| !last.is_empty()));
+    items
+}
+
+struct Reader<'a> {
+    context: &'a Context,
+    program: &'a Program<'a>,
+}
+
+impl Reader<'_> {
+    fn argument(&self, text: &str, ty: Type) -> Option<Datum> {
+        let (Type::Ptr(space), Some(place)) = (ty, self.untyped(text, ty).strip_prefix("buffer"))
+        else {
+            return self.program.constant(ty, &self.constant(text, ty)?).ok();
+        };
+        let ((buffer, offset), world) =
+            (place.split_once('+').unwrap_or((place, "0")), World::default());
+        let (buffer, offset) = (buffer.parse().ok()?, offset.parse().ok()?);
+        // Narrow pointers reach only the first buffers.
+        let end = world.pointer(buffer, world.buffer_size.max(offset)).address;
+        Int::fits(&end.into(), self.context.layout().pointer_width(space), Sign::Unsigned)
+            .then(|| world.pointer(buffer, offset).into())
+    }
+
+    fn untyped<'t>(&self, text: &'t str, ty: Type) -> &'t str {
+        let rest = text.strip_prefix(&*self.context.type_name(ty));
+        rest.filter(|rest| rest.starts_with(' ')).unwrap_or(text).trim()
+    }
+
+    fn constant(&self, text: &str, ty: Type) -> Option<Constant> {
+        let word = self.untyped(text, ty);
+        Some(match (word, ty) {
+            ("poison", _) => Constant::Poison,
+            ("undef", _) => Constant::Undef,
+            ("zeroinitializer", _) | ("null", Type::Ptr(_)) | ("0", Type::Float(_)) => {
+                Constant::Zero
             }
-            let global = module.context().find_global(base.strip_prefix('@')?)?;
-            Constant::Address(global, offset.parse().ok()?)
-        }
-        _ => return None,
-    };
-    program.constant(ty, &constant).ok()
+            ("true" | "false", Type::BOOL) => Int::from(word == "true").into(),
+            (_, Type::Int(width)) => {
+                let number = word.parse::<Whole>().ok()?;
+                let fits = Sign::BOTH.iter().any(|&sign| Int::fits(&number, width, sign));
+                fits.then(|| Int::wrap(width, &number))?.into()
+            }
+            (_, Type::Float(_)) => Constant::Float(word.parse::<f64>().ok()?.to_bits()),
+            (_, Type::Ptr(_)) => self.address(word.strip_prefix('@')?)?,
+            _ => self.aggregate(items(word.strip_prefix('{')?.strip_suffix('}')?), ty)?,
+        })
+    }
+
+    /// A name may hold a `-`, so the whole `word` is tried first.
+    fn address(&self, word: &str) -> Option<Constant> {
+        let (name, offset) = match self.context.find_global(word) {
+            Some(_) => (word, "0"),
+            None => word.split_at(word.rfind(['+', '-'])?),
+        };
+        Some(Constant::Address(self.context.find_global(name)?, offset.parse().ok()?))
+    }
+
+    fn aggregate(&self, texts: Vec<&str>, ty: Type) -> Option<Constant> {
+        let Ok(Datum::Aggregate(zeros)) = self.program.constant(ty, &Constant::Zero) else {
+            return None;
+        };
+        (zeros.len() == texts.len()).then_some(())?;
+        let member = |(index, text)| self.constant(text, self.context.member_type(ty, index)?);
+        Some(Constant::Aggregate((0..).zip(texts).map(member).collect::<Option<_>>()?))
+    }
 }

@@ -76,7 +76,8 @@ impl<'a> Describe<'a> {
             _ => return format!("{address:#x}"),
         };
         match address.wrapping_sub(start).cast_signed() {
-            0 => self.region(region),
+            // `@t-2` would read as an offset from `@t`.
+            0 if !self.region(region).contains('-') => self.region(region),
             offset => format!("{}{offset:+}", self.region(region)),
         }
     }
