@@ -1,7 +1,7 @@
 //! Flags and attributes: checks each word, and decodes those that the optimiser acts on.
 
 use mir_grammar::tree::{Argument, Attribute, Run, TypeKind};
-use mir_ir::{Diagnostic, Effects, Flags, Promises, Sight, Type};
+use mir_ir::{Diagnostic, Effects, Flags, Predicate, Promises, Sight, Type};
 
 use crate::lower::{Lower, Result, suggest};
 use crate::repair::{lost_colon, lost_sigil};
@@ -67,6 +67,8 @@ impl Lower<'_> {
             let word = self.text(flag.at);
             match words::contains(allowed, word) {
                 true => Ok(flags | Flags::from_keyword(word).unwrap_or_default()),
+                false if opcode == "icmp" && Predicate::from_keyword(word).is_some() => self
+                    .fail(flag.at, "only a type may follow the predicate; a flag goes before it"),
                 false => Err(self.not_among(flag.at, &format!("flag of `{opcode}`"), allowed)),
             }
         })

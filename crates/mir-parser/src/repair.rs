@@ -33,9 +33,10 @@ enum Slip {
     NoColon,
     SigilOnLabel,
     ExtraComma,
+    NoBrace,
 }
 
-const SLIPS: [Slip; 9] = [
+const SLIPS: [Slip; 10] = [
     Slip::NoSigil('%'),
     Slip::NoSigil('@'),
     Slip::UnknownType,
@@ -45,6 +46,7 @@ const SLIPS: [Slip; 9] = [
     Slip::NoColon,
     Slip::SigilOnLabel,
     Slip::ExtraComma,
+    Slip::NoBrace,
 ];
 
 /// The error for the item at `item`, if one slip explains why the token at `refused` is refused.
@@ -70,7 +72,7 @@ pub(crate) fn diagnose(
     let mut best = None;
     for slip in SLIPS {
         for suspect in &suspects {
-            let Some(mended) = suspect.mended(slip, text, keywords) else { continue };
+            let Some(mended) = suspect.mended(slip, text, item, keywords) else { continue };
             let left = unread(&[opening, suspect.before, &mended, suspect.after].concat());
             let stop = tried.end.saturating_sub(left);
             // Getting over the mended token alone shows nothing.
@@ -113,8 +115,8 @@ impl<'t> Suspect<'t> {
         Suspect { token, span, before, written, after }
     }
 
-    /// What should stand in its place, if it can be the site of `slip`.
-    fn mended(&self, slip: Slip, text: &str, keywords: &[&str]) -> Option<String> {
+    /// What should stand in its place, if it can be the site of `slip` in the `item` of `text`.
+    fn mended(&self, slip: Slip, text: &str, item: Span, keywords: &[&str]) -> Option<String> {
         use Token::*;
         let written = self.written;
         Some(match (slip, self.token) {
@@ -128,16 +130,29 @@ impl<'t> Suspect<'t> {
             (Slip::NoColon, Word | Times) if lost_colon(text, self.span).is_some() => {
                 format!("{written}:")
             }
-            // Nearly any word would parse with a sigil, so it must be a name elsewhere, or be called.
+            // Nearly any word would parse with a sigil, so something must show that it is a name.
             (Slip::NoSigil(sigil), Word | Times) => {
                 let name = format!("{sigil}{written}");
-                let is_called = self.after.starts_with('(');
-                (if is_called { sigil == '@' } else { is_used(text, &name) }).then_some(name)?
+                let is_name = match sigil {
+                    _ if self.after.starts_with(" = ") => true,
+                    '@' => self.after.starts_with('(') || is_used(text, &name),
+                    _ => {
+                        Tokens::new(text, item).any(|(_, span)| span.of(text) == name)
+                            || is_used(text, &format!("{name} = type"))
+                    }
+                };
+                is_name.then_some(name)?
             }
             (Slip::SigilOnLabel, Local) if self.after.starts_with(':') => written[1..].into(),
             (Slip::ExtraComma, Comma) if ends_line(self.after) => " ".into(),
+            (Slip::NoBrace, _) if self.starts_first_line_of_body() => format!("{{ {written}"),
             _ => return None,
         })
+    }
+
+    fn starts_first_line_of_body(&self) -> bool {
+        let is_first = self.before.trim_end_matches([' ', '\t']).ends_with('\n');
+        is_first && self.before.starts_with("define") && !self.before.trim_end().contains('\n')
     }
 
     fn starts_operand(&self) -> bool {
@@ -177,6 +192,9 @@ impl<'t> Suspect<'t> {
             ),
             Slip::ExtraComma => {
                 ("nothing follows this comma".into(), "remove it, or finish the list".into())
+            }
+            Slip::NoBrace => {
+                (format!("expected `{{` before `{written}`"), "a body starts with `{`".into())
             }
         };
         Some(error(self.span, message).with_help(help).into())

@@ -1,6 +1,6 @@
 //! Puts the grammar's refusals into words.
 
-use mir_grammar::{MAX_NESTING, Span, SyntaxError, Token, Tokens};
+use mir_grammar::{Bump, MAX_NESTING, Parser, Span, SyntaxError, Token, Tokens};
 use mir_ir::Diagnostic;
 
 use crate::lower::{error, one_of, place, suggest};
@@ -14,6 +14,7 @@ pub(crate) fn refusal(text: &str, span: Span, fault: SyntaxError) -> Box<Diagnos
         SyntaxError::Unexpected { found, span: at, expected } => {
             let mut earlier = Tokens::new(text, Span { start: span.start, end: at.start });
             let error = repair::diagnose(text, span, at, &Vec::from_iter(keywords(&expected)))
+                .or_else(|| unfinished_line(text, span, at))
                 .unwrap_or_else(|| unexpected(text, earlier.clone().last(), found, at, &expected));
             // A lost quote turns the rest of the text inside out, and shows only on a later line.
             match earlier.find(|(_, token)| token.of(text).contains('\n')) {
@@ -24,6 +25,21 @@ pub(crate) fn refusal(text: &str, span: Span, fault: SyntaxError) -> Box<Diagnos
                 None => error,
             }
         }
+    }
+}
+
+/// A line that ends too soon takes the `%x` of the next for its own, and the `=` is `refused`.
+fn unfinished_line(text: &str, item: Span, refused: Span) -> Option<Box<Diagnostic>> {
+    let last_before = |end| Tokens::new(text, Span { end, ..item }).last();
+    let (_, name) = last_before(refused.start).filter(|it| it.0 == Token::Local)?;
+    let (_, last) = last_before(name.start).filter(|_| refused.of(text) == "=")?;
+    Span { start: last.end, end: name.start }.of(text).contains('\n').then_some(())?;
+    let bump = Bump::new();
+    match Parser::new(text, &bump).item(Span { end: last.end, ..item }, &bump) {
+        Err(SyntaxError::Unexpected { expected, .. }) => {
+            Some(error(last, format!("expected {} after this", describe(&expected))).into())
+        }
+        _ => None,
     }
 }
 
