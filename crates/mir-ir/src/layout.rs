@@ -64,8 +64,8 @@ impl FromStr for DataLayout {
 
 impl DataLayout {
     fn read(&mut self, part: &str) -> Option<()> {
-        if part.starts_with("m:") {
-            return Some(());
+        if let Some(mangling) = part.strip_prefix("m:") {
+            return (mangling.len() == 1).then_some(());
         }
         // `p1(shared):32:32` gives its address space a name.
         if let Some((space, named)) = part.split_once('(') {
@@ -77,22 +77,33 @@ impl DataLayout {
         let rest = part.trim_start_matches(char::is_alphabetic);
         let number = |field: &str| if field.is_empty() { Some(0) } else { field.parse().ok() };
         let numbers: Vec<u32> = rest.split(':').map(number).collect::<Option<_>>()?;
-        let bytes =
-            |bits: u32| (bits >= 8 && bits.is_power_of_two()).then_some(u64::from(bits / 8));
         match (&part[..part.len() - rest.len()], &numbers[..]) {
-            (order @ ("e" | "E"), [0]) => self.big_endian = order == "E",
-            ("i", &[width, align, ..]) => _ = self.int_aligns.insert(width, bytes(align)?),
-            ("f", &[width, align, ..]) => _ = self.float_aligns.insert(width, bytes(align)?),
-            ("v", &[width, align, ..]) => _ = self.vector_aligns.insert(width, bytes(align)?),
-            ("a", &[_, align, ..]) => self.aggregate_align = bytes(align.max(8))?,
+            (order @ ("e" | "E"), _) if rest.is_empty() => self.big_endian = order == "E",
+            // Bytes follow each other without gaps.
+            ("i", &[8, align, ..]) if align != 8 => return None,
+            ("i", &[width @ 1..=u32::MAX, ref all @ ..]) => {
+                _ = self.int_aligns.insert(width, align(all)?)
+            }
+            ("f", &[width @ 1..=u32::MAX, ref all @ ..]) => {
+                _ = self.float_aligns.insert(width, align(all)?)
+            }
+            ("v", &[width @ 1..=u32::MAX, ref all @ ..]) => {
+                _ = self.vector_aligns.insert(width, align(all)?)
+            }
+            ("a", [0, 0] | [0, 0, _]) => self.aggregate_align = 1,
+            ("a", [0, all @ ..]) => self.aggregate_align = align(all)?,
             ("n", widths) if widths.iter().all(|width| (1..=Type::MAX_WIDTH).contains(width)) => {
                 self.native_widths = widths.into()
             }
-            ("ni", [_, spaces @ ..]) => self.non_integral.extend(spaces),
-            (kind @ ("p" | "pu" | "pe" | "pue" | "peu"), &[space, width @ 1..=1024, align, ..]) => {
+            ("ni", [0, spaces @ ..]) if !spaces.contains(&0) => self.non_integral.extend(spaces),
+            (
+                kind @ ("p" | "pu" | "pe" | "pue" | "peu"),
+                &[space, width @ 1..=1024, ref all @ ..],
+            ) => {
+                let align = align(if all.len() == 3 { &all[..2] } else { all })?;
                 let index_width = numbers.get(4).copied().unwrap_or(width);
                 (1..=width).contains(&index_width).then_some(())?;
-                self.pointers.insert(space, Pointer { width, index_width, align: bytes(align)? });
+                self.pointers.insert(space, Pointer { width, index_width, align });
                 self.non_integral.extend((kind != "p").then_some(space));
             }
             (name @ ("A" | "G" | "P"), &[space]) => {
@@ -162,6 +173,30 @@ impl DataLayout {
     }
 }
 
+/// The required alignment in bytes, of one in bits that a preferred one may follow.
+fn align(bits: &[u32]) -> Option<u64> {
+    let is_valid = |bits: &u32| bits.is_power_of_two() && (8..=1 << 16).contains(bits);
+    (matches!(bits.len(), 1 | 2) && bits.iter().all(is_valid) && bits.is_sorted())
+        .then(|| u64::from(bits[0] / 8))
+}
+
 fn natural_align(width: u32) -> u64 {
     u64::from(width.div_ceil(8)).next_power_of_two()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::DataLayout;
+
+    #[test]
+    fn a_part_that_makes_no_sense_is_refused() {
+        let sound = "e m:e i8:8:32 i1:8 a:0:32 a0:0:64 a:16 p7:160:256:256:32 ni:7:8 v24:32";
+        let unsound = "e0 m: i8:16 i0:8 i32:64:32 i32:32:32:32 a1:8 a:3 p:64:64:3 ni:0 f64:1048576";
+        for part in sound.split(' ') {
+            assert!(part.parse::<DataLayout>().is_ok(), "{part}");
+        }
+        for part in unsound.split(' ') {
+            assert!(part.parse::<DataLayout>().is_err(), "{part}");
+        }
+    }
 }
