@@ -330,7 +330,8 @@ impl Context {
         }
     }
 
-    /// The bytes before a field of a struct, or before an element of an array or vector.
+    /// The bytes before a field of a struct, or before an element of an array or vector, as
+    /// `getelementptr` counts them. A vector such as `<8 x i1>` is packed more tightly in memory.
     pub fn member_offset(&self, ty: Type, index: u64) -> Option<u64> {
         let compound = self.compound(ty)?;
         match compound.shape {

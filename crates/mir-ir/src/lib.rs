@@ -71,4 +71,4 @@ pub use print::{Declarations, Names};
 pub use text::Text;
 pub use types::{Compound, CompoundId, FloatKind, Shape, Type};
 pub use uses::{Replacements, Uses};
-pub use whole::Whole;
+pub use whole::{Whole, WholeError};

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use dashu_int::IBig;
 use dashu_int::ops::{BitTest, DivEuclid, Gcd};
 
-/// An integer of any size. Division rounds towards zero, and `>>` downwards.
+/// An integer of any size. Division rounds towards zero, and `>>` downwards. Dividing by zero panics.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Whole {
     /// The nearest `i128`.
@@ -353,6 +353,17 @@ macro_rules! unary_operators {
 
 unary_operators!(Whole, &Whole);
 
+/// Why a conversion from or to a [`Whole`] fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum WholeError {
+    #[error("the text is not a whole number")]
+    NoNumber,
+    #[error("the number does not fit the type")]
+    DoesNotFit,
+}
+
 macro_rules! conversions {
     ($($primitive:ty),*) => {$(
         impl From<$primitive> for Whole {
@@ -363,19 +374,19 @@ macro_rules! conversions {
         }
 
         impl TryFrom<&Whole> for $primitive {
-            type Error = ();
+            type Error = WholeError;
 
             #[inline]
-            fn try_from(number: &Whole) -> Result<$primitive, ()> {
-                number.to_i128().and_then(|number| number.try_into().ok()).ok_or(())
+            fn try_from(number: &Whole) -> Result<$primitive, WholeError> {
+                number.to_i128().and_then(|number| number.try_into().ok()).ok_or(WholeError::DoesNotFit)
             }
         }
 
         impl TryFrom<Whole> for $primitive {
-            type Error = ();
+            type Error = WholeError;
 
             #[inline]
-            fn try_from(number: Whole) -> Result<$primitive, ()> {
+            fn try_from(number: Whole) -> Result<$primitive, WholeError> {
                 (&number).try_into()
             }
         }
@@ -404,10 +415,12 @@ impl<T: Into<Whole>> Product<T> for Whole {
 
 /// Reads decimal digits, or others after `0x`, `0o` or `0b`.
 impl FromStr for Whole {
-    type Err = ();
+    type Err = WholeError;
 
-    fn from_str(digits: &str) -> Result<Whole, ()> {
-        IBig::from_str_with_radix_prefix(digits).map(|(big, _)| Whole::from_big(big)).or(Err(()))
+    fn from_str(digits: &str) -> Result<Whole, WholeError> {
+        IBig::from_str_with_radix_prefix(digits)
+            .map(|(big, _)| Whole::from_big(big))
+            .or(Err(WholeError::NoNumber))
     }
 }
 
