@@ -253,3 +253,14 @@ fn a_run_takes_no_argument_of_another_width() {
     let program = Program::new(&module);
     program.load(module.function("f").unwrap()).run(&input, mir_interp::Options::with_fuel(10));
 }
+
+#[test]
+#[cfg(debug_assertions)]
+#[should_panic = "a replacement keeps the type"]
+fn a_value_is_not_replaced_by_one_of_another_type() {
+    _ = built(|builder, parameter| {
+        let mut replacements = mir_ir::Replacements::default();
+        replacements.insert(parameter, builder.int(7, 0));
+        builder.function().replace_uses(&mut replacements);
+    });
+}
