@@ -5,7 +5,8 @@ use mir_ir::{BinaryOp, Int, Intrinsic, Predicate, Sign, Value};
 /// The index of a step in [`ClosedForm::steps`](super::ClosedForm::steps).
 pub type StepId = usize;
 
-/// One operation on earlier steps. None can trap or give poison, provided that its inputs are frozen.
+/// One operation on earlier steps. Where the [`ClosedForm`](super::ClosedForm) holds, none can trap or
+/// give poison, provided that its inputs are frozen.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Step {

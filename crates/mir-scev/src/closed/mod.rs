@@ -45,8 +45,12 @@ const FUEL: usize = 600_000;
 pub enum NoClosedForm {
     /// It writes memory, or calls something that may not return.
     HasEffects,
-    /// It lacks a preheader, a single latch or exits of its own, or holds an irreducible cycle.
+    /// It, or a loop inside it, lacks a preheader, a single latch or exits of its own.
     NotSimple,
+    /// It holds a cycle with two ways in.
+    Irreducible,
+    /// A value leaves it without an exit phi, so it is not in LCSSA form.
+    NotClosed,
     /// It has too many instructions.
     TooLarge,
     /// A result or the exit test depends on something other than arithmetic on up to 128 bits.
@@ -69,7 +73,9 @@ impl fmt::Display for NoClosedForm {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::HasEffects => "it has side effects",
-            Self::NotSimple => "it is not in simple form",
+            Self::NotSimple => "it, or a loop inside it, is not in simple form",
+            Self::Irreducible => "it holds a cycle with two ways in, which is no loop",
+            Self::NotClosed => "a value leaves it without an exit phi, so it is not in LCSSA form",
             Self::TooLarge => return write!(out, "it has more than {MAX_NEST_SIZE} instructions"),
             Self::NotArithmetic => {
                 "it depends on memory, pointers, floats, a call, `freeze` or integers past 128 bits"
@@ -98,7 +104,10 @@ pub struct Outcome {
     pub results: Vec<(Value, StepId)>,
 }
 
-/// Code that does what a whole nest does, for every input on which the nest is defined.
+/// Code that does what a whole nest does, if it stands at the end of the preheader.
+///
+/// It relies on the tests that lead there, and on the run being defined. So it holds only for inputs
+/// that reach the nest in such a run; for others it may give anything, even poison.
 #[derive(Clone, Debug)]
 pub struct ClosedForm {
     steps: Vec<Step>,
@@ -107,7 +116,8 @@ pub struct ClosedForm {
 }
 
 impl ClosedForm {
-    /// Solves `l` and the loops inside it. The function must be in LCSSA form.
+    /// Solves `l` and the loops inside it. They must be in the forms that
+    /// [`mir_ssa::simplify_loops`] and [`mir_ssa::close_loops`] give.
     pub fn of(flow: &Flow, l: Loop) -> Result<ClosedForm, NoClosedForm> {
         screen::whole_nest(flow, l)?;
         Self::within(FUEL, flow, l)

@@ -48,16 +48,19 @@ pub(super) fn whole_nest(flow: &Flow, l: Loop) -> Result<(), NoClosedForm> {
         return Err(NoClosedForm::TooLarge);
     }
     let mut loops = flow.blocks(l).iter().filter_map(|&block| flow.loop_headed_by(block));
-    if !loops.all(|l| flow.is_simple(l)) || flow.has_irreducible_cycle(l) {
+    if !loops.all(|l| flow.is_simple(l)) {
         return Err(NoClosedForm::NotSimple);
+    }
+    if flow.has_irreducible_cycle(l) {
+        return Err(NoClosedForm::Irreducible);
     }
     let branches = flow.blocks(l).iter().filter_map(|&block| Some(function.terminator(block)?.0));
     let results = flow
         .exit_edges(l)
         .iter()
         .flat_map(|&(from, to)| function.phis(to).filter_map(move |(_, phi)| phi.get(from)));
-    let is_arithmetic = slice(flow, l, branches.chain(results), MAX_NEST_SIZE).is_some();
-    (is_arithmetic && flow.is_closed(l)).then_some(()).ok_or(NoClosedForm::NotArithmetic)
+    slice(flow, l, branches.chain(results), MAX_NEST_SIZE).ok_or(NoClosedForm::NotArithmetic)?;
+    flow.is_closed(l).then_some(()).ok_or(NoClosedForm::NotClosed)
 }
 
 /// The header phis that decide whether `block` leaves `l`, if its count is worth seeking.

@@ -206,3 +206,33 @@ fn a_chain_of_remainders_prints_in_bounded_space() {
     let last = scev.expr(named(&function, "r16")).unwrap();
     assert!(scev.display(last, &function.names()).to_string().len() < 100_000);
 }
+
+#[test]
+fn a_closed_form_asks_for_exit_phis() {
+    let text = "define i8 @f(i8 %n) {
+        entry:
+          br label %loop
+        loop:
+          %i = phi i8 [ 0, %entry ], [ %next, %loop ]
+          %next = add i8 %i, 1
+          %more = icmp ne i8 %next, %n
+          br i1 %more, label %loop, label %exit
+        exit:
+          ret i8 %i
+        }";
+    let function = function(text);
+    let flow = Flow::new(&function);
+    let solved = mir_scev::ClosedForm::of(&flow, flow.loops().next().unwrap());
+    assert_eq!(solved.unwrap_err(), mir_scev::NoClosedForm::NotClosed);
+}
+
+#[test]
+#[cfg(debug_assertions)]
+#[should_panic = "the operands have one width"]
+fn operands_of_two_widths_are_a_mistake() {
+    let function = function(NEST);
+    let flow = Flow::new(&function);
+    let scev = Scev::new(&flow);
+    let [narrow, wide] = ["small", "index"].map(|name| scev.expr(named(&function, name)).unwrap());
+    scev.add(narrow, wide);
+}
