@@ -111,8 +111,11 @@ impl Round<'_, '_> {
             // A counter that is spared takes its phi and its increment with it.
             let freed = test.len() + if spares_a_counter && is_needed { 2 } else { 0 };
             let is_unit = self.step(counter, l).is_some_and(|by| by.is_one() || by.is_all_ones());
+            let native = function.context().layout().native_widths();
+            let fits_register = native.iter().any(|&it| it >= self.scev.width(counter.expr));
             // With nothing to gain, only the plainest test is worth putting in its usual form.
-            if (freed > 1 || is_tested && is_unit)
+            // Across several registers, an equality takes longer than an order.
+            if (freed > 1 || is_tested && is_unit && fits_register)
                 && (is_needed || is_tested)
                 && self.attempt(branch.branch, |round, mark| {
                     round.test_counter(l, branch, count, counter, freed, mark)
