@@ -50,7 +50,7 @@ pub(super) struct Web<'a> {
     sequences: FxHashMap<Value, Sequence>,
     /// What the rest of the loop uses, and so keeps in a register whatever becomes of the web.
     held: FxHashSet<Value>,
-    /// The base and step of each address that every trip loads from or stores to.
+    /// The base and step of each address that the latch loads from or stores to.
     accessed: FxHashSet<(Option<Value>, Expr)>,
 }
 
@@ -103,10 +103,7 @@ impl<'a> Web<'a> {
             } else if !matches!(inst, Inst::Phi(_)) && web.as_test(value).is_none() {
                 if let Inst::Load(address, _) | Inst::Store([_, address], _) = inst
                     && let Some(&sequence) = web.sequences.get(address)
-                    && web
-                        .function()
-                        .block_of(value)
-                        .is_some_and(|it| scev.flow().dominates(it, latch))
+                    && web.function().block_of(value) == Some(latch)
                 {
                     web.accessed.insert((sequence.base, sequence.step));
                 }
@@ -302,7 +299,7 @@ impl<'a> Web<'a> {
         needs_register(self.function(), input) && !self.held.contains(&input)
     }
 
-    /// Whether an access that every trip makes can step a pointer counter.
+    /// Whether an access can step a pointer counter. A back end joins the two only within a block.
     pub fn steps_for_free(&self, counter: Sequence, target: &Target) -> bool {
         let step = self.scev.as_constant(counter.step).and_then(Int::to_i64);
         step.is_some_and(|step| target.steps_for_free(step))
