@@ -219,7 +219,7 @@ impl Narrator<'_> {
                 .at(self.position(test))
             }
             Proof::Induction(l) => Note::because(format!(
-                "that holds when {} is entered, and each trip keeps it so",
+                "it is so when {} is entered, and each trip keeps it so",
                 self.loop_name(l)
             )),
             _ => Note::because(kind_of(&proof)),

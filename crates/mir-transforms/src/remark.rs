@@ -178,7 +178,8 @@ sentences! {
         NoCheaperCounters { before: LoopCost, after: LoopCost } =>
             "other counters would save too little: the best cost {after}, and these {before}",
         LittleToGain { cost: LoopCost } => "no counters could save enough, since these cost {cost}",
-        LostInNest => "it is so small a part of its nest that a spill elsewhere would undo the gain",
+        LostInNest => "any gain is estimated to be so small a part of its nest's work \
+            that a spill elsewhere would undo it",
         NotAvailable => "a value that the new code needs does not exist where it would stand",
         NotAnInteger => "the new code needs the address of a pointer that is not just a number",
         TooWide => "the new code needs an integer that is wider than the IR allows",
@@ -205,7 +206,8 @@ sentences! {
         ResultIsUsed => "a value that it computes is used after it",
         NoTestToReplace => "no exit outside its inner loops is a two-way branch on a test that changes",
         SeveralWaysOut => "what follows depends on the exit by which it is left",
-        NotSimple => "an edge of the loop cannot be split, so it is not in simple form",
+        NotSimple => "the loop is not in simple form, because `loop-simplify` splits no edge \
+            from `indirectbr` or `callbr`, or to an exception pad",
         HeaderTooLarge { size: usize, limit: usize } =>
             "rotating would copy {size} instructions, and the limit is {limit}",
         NoClosedForm { cause: mir_scev::NoClosedForm } => "no closed form, because {cause}",

@@ -139,16 +139,23 @@ fn reduce(
 
 /// Records which counter serves each use.
 fn explain(ex: &mut Expander, web: &Web, needs: &Needs, choice: &Choice, names: &Names) {
-    for (group, &(counter, formula)) in needs.groups.iter().zip(&choice.services) {
-        let counter = web.scev.display(web.recurrence(counter), names).to_string();
-        let decision = match formula {
-            Formula::Value(_) => Decision::ComputedFromCounter { counter },
-            Formula::Limit(_, limit) => {
-                let limit = web.scev.display(limit.value, names).to_string();
-                Decision::TestsOtherCounter { counter, limit }
-            }
-        };
-        group.uses.iter().for_each(|it| ex.remark(it.value, decision.clone()));
+    let shown = |e| web.scev.display(e, names).to_string();
+    for (group, &(sequence, formula)) in needs.groups.iter().zip(&choice.services) {
+        let counter = web.recurrence(sequence);
+        for it in &group.uses {
+            let decision = match formula {
+                Formula::Value(_) => Decision::ComputedFromCounter { counter: shown(counter) },
+                Formula::Limit(_, limit) => {
+                    let tested =
+                        if it.is_late { web.scev.add(counter, sequence.step) } else { counter };
+                    Decision::TestsOtherCounter {
+                        counter: shown(tested),
+                        limit: shown(limit.value),
+                    }
+                }
+            };
+            ex.remark(it.value, decision);
+        }
     }
 }
 
