@@ -131,23 +131,40 @@ impl<'t> Suspect<'t> {
                 format!("{written}:")
             }
             // Nearly any word would parse with a sigil, so something must show that it is a name.
-            (Slip::NoSigil(sigil), Word | Times) => {
-                let name = format!("{sigil}{written}");
-                let is_name = match sigil {
-                    _ if self.after.starts_with(" = ") => true,
-                    '@' => self.after.starts_with('(') || is_used(text, &name),
-                    _ => {
-                        Tokens::new(text, item).any(|(_, span)| span.of(text) == name)
-                            || is_used(text, &format!("{name} = type"))
-                    }
-                };
-                is_name.then_some(name)?
+            (Slip::NoSigil('@'), Word | Times) => {
+                let name = format!("@{written}");
+                (self.after.starts_with('(') || is_used(text, &name)).then_some(name)?
             }
+            (Slip::NoSigil(_), Word | Times) if self.is_local(text, item) => format!("%{written}"),
             (Slip::SigilOnLabel, Local) if self.after.starts_with(':') => written[1..].into(),
             (Slip::ExtraComma, Comma) if ends_line(self.after) => " ".into(),
             (Slip::NoBrace, _) if self.starts_first_line_of_body() => format!("{{ {written}"),
             _ => return None,
         })
+    }
+
+    /// Whether this word names a type, or a value or block of the function that `item` starts.
+    fn is_local(&self, text: &str, item: Span) -> bool {
+        let [local, label, global] = [
+            format!("%{}", self.written),
+            format!("{}:", self.written),
+            format!("@{}", self.written),
+        ];
+        let defines_type = |rest: &str| {
+            rest.trim_start()
+                .strip_prefix('=')
+                .is_some_and(|rest| rest.trim_start().starts_with("type"))
+        };
+        if after_each_use(text, &local).any(defines_type) {
+            return true;
+        }
+        // A header is also read by itself.
+        let closing = text[item.start as usize..].find("\n}");
+        let end = closing.map_or(text.len() as u32, |length| item.start + length as u32);
+        let mut words = Tokens::new(text, Span { end, ..item }).map(|(_, span)| span.of(text));
+        item.of(text).starts_with("define")
+            && !(self.after.starts_with('(') && is_used(text, &global))
+            && (self.after.starts_with(" = ") || words.any(|word| word == local || word == label))
     }
 
     fn starts_first_line_of_body(&self) -> bool {
@@ -212,8 +229,13 @@ fn ends_line(after: &str) -> bool {
 
 /// Whether `name`, with its sigil, stands somewhere in `text`.
 fn is_used(text: &str, name: &str) -> bool {
-    let is_whole = |at| text.as_bytes().get(at + name.len()).is_none_or(|&next| !is_in_name(next));
-    memchr::memmem::find_iter(text.as_bytes(), name).any(is_whole)
+    after_each_use(text, name).next().is_some()
+}
+
+/// The rest of `text` after each place where `name` stands.
+fn after_each_use<'t>(text: &'t str, name: &'t str) -> impl Iterator<Item = &'t str> {
+    let rests = memchr::memmem::find_iter(text.as_bytes(), name).map(|at| &text[at + name.len()..]);
+    rests.filter(|rest| rest.bytes().next().is_none_or(|next| !is_in_name(next)))
 }
 
 fn label_help(word: &str) -> String {
