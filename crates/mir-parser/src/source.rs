@@ -144,6 +144,7 @@ impl<'t> Source<'t> {
             Level::Warning => Kind::WARNING,
             Level::Note => Kind::NOTE,
         };
+        let diagnostic = &self.drawable(diagnostic);
         let group = Group::with_title(kind.primary_title(&diagnostic.message));
         let shown = (!diagnostic.span.is_nowhere()).then(|| self.surroundings(diagnostic));
         let group = match shown.clone() {
@@ -165,6 +166,24 @@ impl<'t> Source<'t> {
         drawn.replacen(&counted, &real, 1)
     }
 
+    /// A long line is trimmed well only round one mark, so the others become notes.
+    fn drawable(&self, diagnostic: &Diagnostic) -> Diagnostic {
+        let is_on_long_line = |span| {
+            let (line, start) = self.index().line(self.mark(span).start);
+            self.index().line_starts.get(line).unwrap_or(&self.text.len()) - start > MARGIN
+        };
+        let mut drawable = diagnostic.clone();
+        drawable.related.retain(|(span, _)| !span.is_nowhere());
+        let is_apart = |(span, _): &mut (Span, String)| {
+            is_on_long_line(*span) || is_on_long_line(diagnostic.span)
+        };
+        for (span, label) in drawable.related.extract_if(.., is_apart) {
+            let Position { line, column } = self.position(span);
+            drawable.notes.push(format!("line {line}, column {column}: {label}"));
+        }
+        drawable
+    }
+
     /// The bytes that are underlined for `span`.
     fn mark(&self, span: Span) -> Range<usize> {
         let text = self.text();
@@ -176,7 +195,7 @@ impl<'t> Source<'t> {
 
     /// Only the text around the marks, since drawing takes time for all that it is given.
     fn surroundings(&self, diagnostic: &Diagnostic) -> Range<usize> {
-        let related = diagnostic.related.iter().filter(|(span, _)| !span.is_nowhere());
+        let related = diagnostic.related.iter();
         let all = related
             .map(|&(span, _)| self.mark(span))
             .fold(self.mark(diagnostic.span), |a, b| a.start.min(b.start)..a.end.max(b.end));
@@ -191,7 +210,7 @@ impl<'t> Source<'t> {
         diagnostic: &'a Diagnostic,
         shown: Range<usize>,
     ) -> Snippet<'a, annotate_snippets::Annotation<'a>> {
-        let related = diagnostic.related.iter().filter(|(span, _)| !span.is_nowhere());
+        let related = diagnostic.related.iter();
         let local = |span| self.mark(span).start - shown.start..self.mark(span).end - shown.start;
         Snippet::source(&self.text[shown.clone()])
             .path(&self.name)

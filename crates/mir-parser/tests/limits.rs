@@ -141,3 +141,11 @@ fn a_huge_type_is_shortened_in_a_message() {
     let message = refusal(&format!("define {{ {huge} }} @f() {{ ret void }}"));
     assert!(message.len() < 2000 && message.ends_with("i8 }`, found `void`"), "{message}");
 }
+
+#[test]
+fn a_second_mark_on_a_long_line_becomes_a_note() {
+    let text = format!("@g = global i8 0{}@g = global i8 1", " ".repeat(5000));
+    let error = &parse(&text).map(drop).unwrap_err()[0];
+    let drawn = Source::new("long.ll", &text).render(error, Level::Error, Colour::Off);
+    assert!(drawn.len() < 1000 && drawn.contains("note: line 1, column 1: "), "{drawn}");
+}
