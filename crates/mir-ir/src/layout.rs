@@ -65,7 +65,7 @@ impl FromStr for DataLayout {
 impl DataLayout {
     fn read(&mut self, part: &str) -> Option<()> {
         if let Some(mangling) = part.strip_prefix("m:") {
-            return (mangling.len() == 1).then_some(());
+            return matches!(mangling, "a" | "e" | "l" | "m" | "o" | "w" | "x").then_some(());
         }
         // `p1(shared):32:32` gives its address space a name.
         if let Some((space, named)) = part.split_once('(') {
@@ -90,12 +90,15 @@ impl DataLayout {
             ("v", &[width @ 1..=u32::MAX, ref all @ ..]) => {
                 _ = self.vector_aligns.insert(width, align(all)?)
             }
-            ("a", [0, 0] | [0, 0, _]) => self.aggregate_align = 1,
+            ("a", [0, 0] | [0, 0, 0]) => self.aggregate_align = 1,
+            ("a", &[0, 0, preferred]) => self.aggregate_align = align(&[8, preferred])?,
             ("a", [0, all @ ..]) => self.aggregate_align = align(all)?,
             ("n", widths) if widths.iter().all(|width| (1..=Type::MAX_WIDTH).contains(width)) => {
                 self.native_widths = widths.into()
             }
-            ("ni", [0, spaces @ ..]) if !spaces.contains(&0) => self.non_integral.extend(spaces),
+            ("ni", [0, spaces @ ..]) if !spaces.is_empty() && !spaces.contains(&0) => {
+                self.non_integral.extend(spaces)
+            }
             (
                 kind @ ("p" | "pu" | "pe" | "pue" | "peu"),
                 &[space, width @ 1..=1024, ref all @ ..],
@@ -175,7 +178,7 @@ impl DataLayout {
 
 /// The required alignment in bytes, of one in bits that a preferred one may follow.
 fn align(bits: &[u32]) -> Option<u64> {
-    let is_valid = |bits: &u32| bits.is_power_of_two() && (8..=1 << 16).contains(bits);
+    let is_valid = |bits: &u32| bits.is_power_of_two() && (8..1 << 16).contains(bits);
     (matches!(bits.len(), 1 | 2) && bits.iter().all(is_valid) && bits.is_sorted())
         .then(|| u64::from(bits[0] / 8))
 }
@@ -191,7 +194,8 @@ mod tests {
     #[test]
     fn a_part_that_makes_no_sense_is_refused() {
         let sound = "e m:e i8:8:32 i1:8 a:0:32 a0:0:64 a:16 p7:160:256:256:32 ni:7:8 v24:32";
-        let unsound = "e0 m: i8:16 i0:8 i32:64:32 i32:32:32:32 a1:8 a:3 p:64:64:3 ni:0 f64:1048576";
+        let unsound =
+            "e0 m:z ni a:0:3 i8:16 i0:8 i32:64:32 i32:32:32:32 a1:8 a:3 p:64:64:3 ni:0 f64:65536";
         for part in sound.split(' ') {
             assert!(part.parse::<DataLayout>().is_ok(), "{part}");
         }
