@@ -99,10 +99,10 @@ impl Reader<'_> {
         let ((buffer, offset), world) =
             (place.split_once('+').unwrap_or((place, "0")), World::default());
         let (buffer, offset) = (buffer.parse().ok()?, offset.parse().ok()?);
-        // Narrow pointers reach only the first buffers.
+        // Narrow pointers reach only the first buffers. No run uses one of fewer than 16 bits.
+        let width = self.context.layout().pointer_width(space).max(16);
         let end = world.pointer(buffer, world.buffer_size.max(offset)).address;
-        Int::fits(&end.into(), self.context.layout().pointer_width(space), Sign::Unsigned)
-            .then(|| world.pointer(buffer, offset).into())
+        Int::fits(&end.into(), width, Sign::Unsigned).then(|| world.pointer(buffer, offset).into())
     }
 
     fn untyped<'t>(&self, text: &'t str, ty: Type) -> &'t str {
