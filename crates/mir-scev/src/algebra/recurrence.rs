@@ -24,7 +24,13 @@ impl Scev<'_> {
             [ref rest @ .., last] if let Some(steps) = self.as_recurrence(last, l) => {
                 self.recurrence(l, &[rest, steps].concat())
             }
-            _ => self.intern(Kind::Recurrence(l), operands, self.width(operands[0])),
+            _ => {
+                debug_assert!(
+                    operands.iter().all(|&e| self.is_invariant(e, l)),
+                    "no operand varies"
+                );
+                self.intern(Kind::Recurrence(l), operands, self.width(operands[0]))
+            }
         }
     }
 
@@ -71,6 +77,7 @@ impl Scev<'_> {
     }
 
     /// `e` with each outermost part for which `replace` has an answer replaced by that answer.
+    /// Within a recurrence, the answer must not vary in that recurrence's loop.
     pub fn substitute(&self, e: Expr, mut replace: impl FnMut(Expr) -> Option<Expr>) -> Expr {
         self.substitute_once(e, &mut replace, &mut FxHashMap::default())
     }

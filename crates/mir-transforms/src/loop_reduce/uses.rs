@@ -5,7 +5,7 @@
 //! a *group*.
 
 use mir_ir::{BinaryOp, Block, CastOp, Inst, Int, Place, Predicate, Sign, Value, ValueMap};
-use mir_scev::{Expr, Point};
+use mir_scev::{Expr, Kind, Point};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -278,7 +278,12 @@ impl Collector<'_> {
             count = scev.mul(sequence.step, scev.sub(bound, sequence.start));
         } else if !self.may_be_undef[test.bound] {
             let analysed = scev.expr(test.bound)?;
-            count = scev.substitute(count, |part| (part == analysed).then_some(bound));
+            count = scev.substitute(count, |part| match *scev.kind(part) {
+                _ if part == analysed => Some(bound),
+                // A step counts on every trip of its loop. On the others, `bound` may be poison.
+                Kind::Recurrence(around) if !scev.is_invariant(bound, around) => Some(part),
+                _ => None,
+            });
         }
         Some(CountedExit { count, most, predicate })
     }
