@@ -176,13 +176,16 @@ impl Expander<'_> {
     }
 
     /// The end of the outermost preheader at which all `operands` exist, or else `spot`.
+    ///
+    /// It passes over a loop that has none. So a whole nest shares one `freeze` of a value from before
+    /// it, as it must: two would not cancel.
     pub(super) fn hoisted(&self, operands: &[Operand], spot: Spot) -> Spot {
         let flow = self.flow;
         let homes: SmallVec<[Block; 3]> =
             operands.iter().filter_map(|&o| self.block_of(o)).collect();
         let around = flow.loops_around(spot.block);
         let idle = around.take_while(|&l| homes.iter().all(|&home| !flow.contains(l, home)));
-        idle.map_while(|l| flow.preheader(l))
+        idle.filter_map(|l| flow.preheader(l))
             .last()
             .map_or(spot, |block| self.spot(Place::End(block)))
     }
