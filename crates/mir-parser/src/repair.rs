@@ -155,7 +155,7 @@ impl<'t> Suspect<'t> {
                 .strip_prefix('=')
                 .is_some_and(|rest| rest.trim_start().starts_with("type"))
         };
-        if after_each_use(text, &local).any(defines_type) {
+        if after_each_use(text, &local).chain([self.after]).any(defines_type) {
             return true;
         }
         // A header is also read by itself.
