@@ -112,7 +112,8 @@ impl DataLayout {
             (name @ ("A" | "G" | "P"), &[space]) => {
                 _ = self.named_spaces.insert(name.into(), space)
             }
-            ("S" | "Fi" | "Fn" | "s", _) => {}
+            ("S", [0]) | ("s", _) => {}
+            ("S" | "Fi" | "Fn", &[bits]) => _ = align(&[bits])?,
             _ => return None,
         }
         Some(())
@@ -193,9 +194,9 @@ mod tests {
 
     #[test]
     fn a_part_that_makes_no_sense_is_refused() {
-        let sound = "e m:e i8:8:32 i1:8 a:0:32 a0:0:64 a:16 p7:160:256:256:32 ni:7:8 v24:32";
-        let unsound =
-            "e0 m:z ni a:0:3 i8:16 i0:8 i32:64:32 i32:32:32:32 a1:8 a:3 p:64:64:3 ni:0 f64:65536";
+        let sound =
+            "e S128 Fi8 m:e i8:8:32 i1:8 a:0:32 a0:0:64 a:16 p7:160:256:256:32 ni:7:8 v24:32";
+        let unsound = "e0 S24 Fi3 m:z ni a:0:3 i8:16 i0:8 i32:64:32 i32:32:32:32 a1:8 a:3 p:64:64:3 ni:0 f64:65536";
         for part in sound.split(' ') {
             assert!(part.parse::<DataLayout>().is_ok(), "{part}");
         }
