@@ -30,6 +30,7 @@ mod memory;
 mod metadata;
 mod names;
 mod reader;
+mod render;
 mod repair;
 mod source;
 mod syntax;
@@ -49,7 +50,8 @@ use mir_ir::{Context, Diagnostic, Item, Module, Span};
 #[doc(hidden)]
 pub use names::closest;
 use reader::Reader;
-pub use source::{Colour, Level, Position, Source};
+pub use render::{Colour, Level};
+pub use source::{Position, Source};
 use tables::Tables;
 pub use threads::Threads;
 

@@ -135,7 +135,11 @@ impl<'t> Suspect<'t> {
                 let name = format!("@{written}");
                 (self.after.starts_with('(') || is_used(text, &name)).then_some(name)?
             }
-            (Slip::NoSigil(_), Word | Times) if self.is_local(text, item) => format!("%{written}"),
+            (Slip::NoSigil(_), Word | Times)
+                if self.names_type(text) || self.names_local(text, item) =>
+            {
+                format!("%{written}")
+            }
             (Slip::SigilOnLabel, Local) if self.after.starts_with(':') => written[1..].into(),
             (Slip::ExtraComma, Comma) if ends_line(self.after) => " ".into(),
             (Slip::NoBrace, _) if self.starts_first_line_of_body() => format!("{{ {written}"),
@@ -143,22 +147,19 @@ impl<'t> Suspect<'t> {
         })
     }
 
-    /// Whether this word names a type, or a value or block of the function that `item` starts.
-    fn is_local(&self, text: &str, item: Span) -> bool {
-        let [local, label, global] = [
-            format!("%{}", self.written),
-            format!("{}:", self.written),
-            format!("@{}", self.written),
-        ];
-        let defines_type = |rest: &str| {
-            rest.trim_start()
-                .strip_prefix('=')
-                .is_some_and(|rest| rest.trim_start().starts_with("type"))
-        };
-        if after_each_use(text, &local).chain([self.after]).any(defines_type) {
-            return true;
-        }
-        // A header is also read by itself.
+    /// Whether the module defines a type by this word, here or elsewhere.
+    fn names_type(&self, text: &str) -> bool {
+        let name = format!("%{}", self.written);
+        let rests = after_each_use(text, &name).chain([self.after]);
+        let mut definitions = rests.filter_map(|rest| rest.trim_start().strip_prefix('='));
+        definitions.any(|definition| definition.trim_start().starts_with("type"))
+    }
+
+    /// Whether this word names a value or block of the function that `item` starts.
+    fn names_local(&self, text: &str, item: Span) -> bool {
+        let word = self.written;
+        let [local, label, global] = [format!("%{word}"), format!("{word}:"), format!("@{word}")];
+        // `item` may be just the header, so look on to the end of the body.
         let closing = text[item.start as usize..].find("\n}");
         let end = closing.map_or(text.len() as u32, |length| item.start + length as u32);
         let mut words = Tokens::new(text, Span { end, ..item }).map(|(_, span)| span.of(text));
