@@ -81,15 +81,10 @@ impl DataLayout {
             (order @ ("e" | "E"), _) if rest.is_empty() => self.big_endian = order == "E",
             // Bytes follow each other without gaps.
             ("i", &[8, align, ..]) if align != 8 => return None,
-            ("i", &[width @ 1..=u32::MAX, ref all @ ..]) => {
-                _ = self.int_aligns.insert(width, align(all)?)
-            }
-            ("f", &[width @ 1..=u32::MAX, ref all @ ..]) => {
-                _ = self.float_aligns.insert(width, align(all)?)
-            }
-            ("v", &[width @ 1..=u32::MAX, ref all @ ..]) => {
-                _ = self.vector_aligns.insert(width, align(all)?)
-            }
+            ("i" | "f" | "v", [0, ..]) => return None,
+            ("i", [width, bits @ ..]) => _ = self.int_aligns.insert(*width, align(bits)?),
+            ("f", [width, bits @ ..]) => _ = self.float_aligns.insert(*width, align(bits)?),
+            ("v", [width, bits @ ..]) => _ = self.vector_aligns.insert(*width, align(bits)?),
             ("a", [0, 0] | [0, 0, 0]) => self.aggregate_align = 1,
             ("a", &[0, 0, preferred]) => self.aggregate_align = align(&[8, preferred])?,
             ("a", [0, all @ ..]) => self.aggregate_align = align(all)?,
@@ -177,7 +172,7 @@ impl DataLayout {
     }
 }
 
-/// The required alignment in bytes, of one in bits that a preferred one may follow.
+/// The required alignment in bytes. `bits` holds it, and may hold a preferred one after it.
 fn align(bits: &[u32]) -> Option<u64> {
     let is_valid = |bits: &u32| bits.is_power_of_two() && (8..1 << 16).contains(bits);
     (matches!(bits.len(), 1 | 2) && bits.iter().all(is_valid) && bits.is_sorted())
