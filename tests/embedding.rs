@@ -3,7 +3,7 @@
 use mir_check::{Checker, Effort, PassChecker};
 use mir_explain::{Detail, Explainer};
 use mir_interp::Program;
-use mir_ir::{Access, Builtin, Inst, Shape};
+use mir_ir::{Access, Builtin, Constant, FloatKind, Inst, Shape};
 use mir_ir::{BinaryOp, Builder, Flags, Function, Intrinsic, Item, Module, Place, Type, Value};
 use mir_parser::{Colour, Source};
 use mir_transforms::{Options, Pass, Pipeline, Refusal};
@@ -50,6 +50,34 @@ fn names_stay_valid_and_distinct() {
     });
     let expected = "%\"a\\22b\" = sub i8 %n, 1\n  %\"a\\22b1\" = add i8 %n, 1";
     assert!(text.unwrap().contains(expected));
+}
+
+#[test]
+fn two_spellings_of_a_name_are_one_name() {
+    let text = built(|build, n| {
+        for name in ["a b", "a\\20b", "\\6E", "two\nlines"] {
+            build.binary(BinaryOp::Add, Flags::empty(), [n, n], name);
+        }
+    })
+    .unwrap();
+    let names = text.lines().filter_map(|line| Some(line.split_once(" = ")?.0.trim()));
+    assert_eq!(Vec::from_iter(names), [r#"%"a b""#, r#"%"a b1""#, "%n2", r#"%"two\0Alines""#]);
+}
+
+#[test]
+#[should_panic = "exactly a `float`"]
+fn a_float_constant_is_not_rounded() {
+    _ = built(|build, _| {
+        let tenth = Constant::Float(0.1_f64.to_bits());
+        build.function().constant(Type::Float(FloatKind::Float), tenth);
+    });
+}
+
+#[test]
+#[should_panic = "the function is of another module"]
+fn a_module_takes_no_function_of_another() {
+    let stranger = module().functions().next().unwrap().clone();
+    module().push(Item::Function(stranger.into()));
 }
 
 #[test]
@@ -255,7 +283,6 @@ fn a_run_takes_no_argument_of_another_width() {
 }
 
 #[test]
-#[cfg(debug_assertions)]
 #[should_panic = "a replacement keeps the type"]
 fn a_value_is_not_replaced_by_one_of_another_type() {
     _ = built(|builder, parameter| {

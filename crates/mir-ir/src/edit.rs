@@ -101,12 +101,15 @@ impl Function {
         parameter
     }
 
-    /// The one value that is this constant. Panics if it is an integer of another width.
+    /// The one value that is this constant. Panics if it is a number that `ty` cannot hold.
     pub fn constant(&mut self, ty: Type, constant: Constant) -> Value {
         let key = match (ty, constant) {
             (Type::Int(width), Constant::Zero) => (ty, Int::new(width, 0).into()),
             (_, Constant::Int(int)) if ty != Type::Int(int.width()) => {
                 panic!("an integer constant has the width of its type")
+            }
+            (_, Constant::Float(bits)) if !ty.holds_float(f64::from_bits(bits)) => {
+                panic!("a floating-point constant is exactly a `float` or a `double`")
             }
             key => key,
         };
@@ -366,7 +369,7 @@ impl Function {
         self.blocks[block].name = self.fresh_name(self.blocks[block].name, name);
     }
 
-    /// Names a value, for a caller that knows the name to be free. Bytes that need it are escaped.
+    /// Names a value, for a caller that knows the name to be free and has respelled it.
     #[inline]
     #[doc(hidden)]
     pub fn set_unique_name(&mut self, value: Value, name: &str) {

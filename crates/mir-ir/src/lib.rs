@@ -29,6 +29,7 @@ mod constant;
 mod context;
 mod diagnostic;
 mod edit;
+mod escapes;
 mod eval;
 mod flags;
 mod function;
@@ -51,6 +52,8 @@ pub use constant::Constant;
 pub use context::{Context, Global, GlobalId, GlobalKind, Signature, Variable};
 pub use diagnostic::{Diagnostic, Span};
 pub use edit::Place;
+#[doc(hidden)]
+pub use escapes::{respell, unescape};
 pub use eval::{Failure, Undefined};
 pub use flags::{Effects, Flags, Promises, Sight};
 #[doc(hidden)]

@@ -34,7 +34,16 @@ impl Module {
     }
 
     /// Adds a last item. A function must be built on this module's context, under a name that is free.
+    ///
+    /// # Panics
+    /// If it is built on another context, where its types and globals mean something else.
     pub fn push(&mut self, item: Item) {
+        if let Item::Function(function) = &item {
+            assert!(
+                Arc::ptr_eq(function.context(), &self.context),
+                "the function is of another module"
+            );
+        }
         self.items.push(item);
     }
 

@@ -51,7 +51,7 @@ impl Pool {
         Text { start, end: self.text.len() as u32 }
     }
 
-    /// A name is stored as it prints, with its `%` and any quotes.
+    /// A name is stored as it prints, with its `%` and any quotes. Its escapes must be in order.
     pub(crate) fn add_name(&mut self, name: &str) -> Text {
         const PLAIN: [bool; 256] = {
             let (mut table, mut byte) = ([false; 256], 0_u8);
@@ -68,7 +68,7 @@ impl Pool {
             [first, ..] if !first.is_ascii_digit() && name.bytes().all(is_plain) => {
                 self.add(["%", name])
             }
-            _ => self.add(["%\"", &name.replace('"', "\\22"), "\""]),
+            _ => self.add(["%\"", name, "\""]),
         }
     }
 
@@ -91,6 +91,7 @@ impl Pool {
 
     /// Adds `wanted`, with a number after it if it is taken.
     pub(crate) fn add_fresh_name(&mut self, wanted: &str) -> Text {
+        let wanted = &*crate::respell(wanted);
         let (mut taken, mut name) = (self.taken.take().unwrap_or_default(), self.add_name(wanted));
         while taken.find(self.hash(name), |&other| self.get(other) == self.get(name)).is_some() {
             self.text.truncate(name.start as usize);

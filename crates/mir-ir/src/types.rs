@@ -43,6 +43,15 @@ impl Type {
     pub fn is_ptr(self) -> bool {
         matches!(self, Type::Ptr(_))
     }
+
+    /// Whether this is a `float` or a `double` that can be exactly `number`.
+    #[doc(hidden)]
+    pub fn holds_float(self, number: f64) -> bool {
+        match self {
+            Type::Float(FloatKind::Float) => f64::from(number as f32) == number || number.is_nan(),
+            _ => self == Type::Float(FloatKind::Double),
+        }
+    }
 }
 
 crate::ops::keywords! {

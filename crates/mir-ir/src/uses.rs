@@ -84,14 +84,14 @@ impl Function {
     /// Makes all `replacements` in one sweep, in debug records too. The old values stay in place.
     ///
     /// # Panics
-    /// In a debug build, if a value is replaced by one of another type.
+    /// If a value is replaced by one of another type.
     pub fn replace_uses(&mut self, replacements: &mut Replacements) {
         if replacements.replaced.is_empty() {
             return;
         }
         // The verifier cannot see this slip in a call, whose types are part of its spelling.
         let keeps_type = |&old| replacements.by[old].is_none_or(|new| self.ty(new) == self.ty(old));
-        debug_assert!(replacements.replaced.iter().all(keeps_type), "a replacement keeps the type");
+        assert!(replacements.replaced.iter().all(keeps_type), "a replacement keeps the type");
         for (_, data) in self.values.0.iter_mut() {
             if let crate::Definition::Inst(inst) = &mut data.definition {
                 for operand in inst.operands_mut() {

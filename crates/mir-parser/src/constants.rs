@@ -5,7 +5,6 @@ use mir_ir::{Constant, FloatKind, GlobalId, Int, Shape, Type, Whole};
 
 use crate::MAX_INT_WIDTH;
 use crate::lower::{Lower, Result, suggest};
-use crate::names::unescape;
 use crate::words::{self, Place};
 
 /// The longest vector for which `splat` is spelled out into members.
@@ -37,7 +36,7 @@ impl Lower<'_> {
                 Some(Constant::Address(global, 0))
             }
             (ValueKind::Bytes, _) => {
-                let bytes = unescape(&text[2..text.len() - 1]);
+                let bytes = mir_ir::unescape(&text[2..text.len() - 1]);
                 let shape = Shape::Array { len: bytes.len() as u64, element: Type::Int(8) };
                 if self.shape_of(ty) != Some(&shape) {
                     return Err(self.mismatch(at, ty, self.context.compound_type(shape)).into());
@@ -235,8 +234,9 @@ fn float(kind: FloatKind, text: &str) -> Option<Constant> {
         (None, _) => text.parse().ok()?,
     };
     match kind {
-        FloatKind::Float if f64::from(value as f32) != value && !value.is_nan() => None,
-        FloatKind::Float | FloatKind::Double => Some(Constant::Float(value.to_bits())),
+        FloatKind::Float | FloatKind::Double => {
+            Type::Float(kind).holds_float(value).then_some(Constant::Float(value.to_bits()))
+        }
         _ => Some(Constant::Opaque),
     }
 }

@@ -1,25 +1,8 @@
 //! Names: one spelling for each, tables of numbered things, and guesses at mistyped ones.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
-/// The bytes that a string stands for, given the text between its quotes.
-pub(crate) fn unescape(text: &str) -> Vec<u8> {
-    let (mut rest, mut bytes) = (text.as_bytes(), Vec::with_capacity(text.len()));
-    let digit = |byte: u8| char::from(byte).to_digit(16).map(|digit| digit as u8);
-    while let [first, ..] = *rest {
-        let (byte, length) = match *rest {
-            [b'\\', b'\\', ..] => (b'\\', 2),
-            [b'\\', high, low, ..] if let (Some(high), Some(low)) = (digit(high), digit(low)) => {
-                (high << 4 | low, 3)
-            }
-            _ => (first, 1),
-        };
-        bytes.push(byte);
-        rest = &rest[length..];
-    }
-    bytes
-}
+use mir_ir::respell;
 
 /// A name without its sigil, in quotes only if it needs them: `"a"` and `"\61"` are both `a`.
 #[inline]
@@ -28,22 +11,11 @@ pub(crate) fn canonical(written: &str) -> Cow<'_, str> {
 }
 
 fn requote(written: &str) -> String {
-    let bytes = unescape(&written[1..written.len() - 1]);
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-$._".contains(byte);
+    let name = respell(&written[1..written.len() - 1]);
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-$._".contains(&byte);
     let is_bare =
-        bytes.first().is_some_and(|first| !first.is_ascii_digit()) && bytes.iter().all(is_plain);
-    let quote = if is_bare { "" } else { "\"" };
-    let mut name = String::from(quote);
-    for chunk in bytes.utf8_chunks() {
-        for character in chunk.valid().chars() {
-            match character {
-                '"' | '\\' | '\0'..' ' | '\x7f' => _ = write!(name, "\\{:02X}", character as u8),
-                _ => name.push(character),
-            }
-        }
-        chunk.invalid().iter().for_each(|byte| _ = write!(name, "\\{byte:02X}"));
-    }
-    name + quote
+        name.starts_with(|first: char| !first.is_ascii_digit()) && name.bytes().all(is_plain);
+    if is_bare { name.into() } else { format!("\"{name}\"") }
 }
 
 /// Things that are known by numbers, which mostly count up from zero but may skip.
