@@ -55,7 +55,7 @@ impl FromStr for DataLayout {
 
     fn from_str(text: &str) -> Result<Self, LayoutError> {
         let mut layout = Self::default();
-        for part in text.split_terminator('-') {
+        for part in text.split('-').filter(|_| !text.is_empty()) {
             layout.read(part).ok_or_else(|| LayoutError(part.into()))?;
         }
         Ok(layout)
@@ -64,6 +64,10 @@ impl FromStr for DataLayout {
 
 impl DataLayout {
     fn read(&mut self, part: &str) -> Option<()> {
+        if let "e" | "E" = part {
+            self.big_endian = part == "E";
+            return Some(());
+        }
         if let Some(mangling) = part.strip_prefix("m:") {
             return matches!(mangling, "a" | "e" | "l" | "m" | "o" | "w" | "x").then_some(());
         }
@@ -75,17 +79,22 @@ impl DataLayout {
             return self.read(&[space, sizes].concat());
         }
         let rest = part.trim_start_matches(char::is_alphabetic);
-        let number = |field: &str| if field.is_empty() { Some(0) } else { field.parse().ok() };
-        let numbers: Vec<u32> = rest.split(':').map(number).collect::<Option<_>>()?;
-        match (&part[..part.len() - rest.len()], &numbers[..]) {
-            (order @ ("e" | "E"), _) if rest.is_empty() => self.big_endian = order == "E",
+        let kind = &part[..part.len() - rest.len()];
+        // `p:32:32` is `p0:32:32`.
+        let may_omit = kind.starts_with('p') || matches!(kind, "a" | "ni" | "s");
+        let field = |(index, digits)| match (index, digits) {
+            (0, "") if may_omit => Some(0),
+            _ => number(digits),
+        };
+        let numbers: Vec<u32> = rest.split(':').enumerate().map(field).collect::<Option<_>>()?;
+        match (kind, &numbers[..]) {
             // Bytes follow each other without gaps.
             ("i", &[8, align, ..]) if align != 8 => return None,
             ("i" | "f" | "v", [0, ..]) => return None,
             ("i", [width, bits @ ..]) => _ = self.int_aligns.insert(*width, align(bits)?),
             ("f", [width, bits @ ..]) => _ = self.float_aligns.insert(*width, align(bits)?),
             ("v", [width, bits @ ..]) => _ = self.vector_aligns.insert(*width, align(bits)?),
-            ("a", [0, 0] | [0, 0, 0]) => self.aggregate_align = 1,
+            ("a", [0, 0]) => self.aggregate_align = 1,
             ("a", &[0, 0, preferred]) => self.aggregate_align = align(&[8, preferred])?,
             ("a", [0, all @ ..]) => self.aggregate_align = align(all)?,
             ("n", widths) if widths.iter().all(|width| (1..=Type::MAX_WIDTH).contains(width)) => {
@@ -107,7 +116,7 @@ impl DataLayout {
             (name @ ("A" | "G" | "P"), &[space]) => {
                 _ = self.named_spaces.insert(name.into(), space)
             }
-            ("S", [0]) | ("s", _) => {}
+            ("s", _) => {}
             ("S" | "Fi" | "Fn", &[bits]) => _ = align(&[bits])?,
             _ => return None,
         }
@@ -172,6 +181,11 @@ impl DataLayout {
     }
 }
 
+/// A width or an address space, for which LLVM has 24 bits.
+fn number(digits: &str) -> Option<u32> {
+    digits.parse().ok().filter(|&number| number < 1 << 24 && !digits.starts_with('+'))
+}
+
 /// The required alignment in bytes. `bits` holds it, and may hold a preferred one after it.
 fn align(bits: &[u32]) -> Option<u64> {
     let is_valid = |bits: &u32| bits.is_power_of_two() && (8..1 << 16).contains(bits);
@@ -192,10 +206,10 @@ mod tests {
         let sound =
             "e S128 Fi8 m:e i8:8:32 i1:8 a:0:32 a0:0:64 a:16 p7:160:256:256:32 ni:7:8 v24:32";
         let unsound = "e0 S24 Fi3 m:z ni a:0:3 i8:16 i0:8 i32:64:32 i32:32:32:32 a1:8 a:3 p:64:64:3 ni:0 f64:65536";
-        for part in sound.split(' ') {
+        for part in sound.split(' ').chain(["", "s0:64:64", "A16777215"]) {
             assert!(part.parse::<DataLayout>().is_ok(), "{part}");
         }
-        for part in unsound.split(' ') {
+        for part in unsound.split(' ').chain("S0 S e- A a: a::8 a:0:0 S+8 A16777216".split(' ')) {
             assert!(part.parse::<DataLayout>().is_err(), "{part}");
         }
     }
