@@ -47,27 +47,13 @@ pub fn close_loops(function: &mut Function, flows: &mut FlowCache) -> bool {
     if uses.is_empty() {
         return pruned;
     }
-    // A lifetime marker must name its `alloca` and not a phi. Without markers, the slot always lives.
-    let markers = uses.extract_if(.., |(_, site)| marked_slot(function, site.user).is_some());
-    let slots = FxHashSet::from_iter(markers.filter_map(|(_, it)| marked_slot(function, it.user)));
+    let markers = give_up_markers(&flow, &mut uses);
     let values =
         flow.order().iter().flat_map(|&block| function.insts(block)).map(|(value, _)| value);
-    let is_stale =
-        |&user: &Value| marked_slot(function, user).is_some_and(|it| slots.contains(&it));
-    let markers: Vec<_> =
-        if slots.is_empty() { Vec::new() } else { values.clone().filter(is_stale).collect() };
     let plan = plan(Reaching::new(&flow).closing_loops(), values, &uses, &[]);
     apply(function, plan, ".lcssa");
     markers.into_iter().for_each(|marker| function.remove(marker));
     true
-}
-
-/// The `alloca` whose lifetime `user` starts or ends.
-fn marked_slot(function: &Function, user: Value) -> Option<Value> {
-    let Inst::Call(call) = function.inst(user)? else { return None };
-    let is_marker = matches!(call.builtin, Some(Builtin::LifetimeStart | Builtin::LifetimeEnd));
-    let &slot = call.arguments().last().filter(|_| is_marker)?;
-    matches!(function.inst(slot), Some(Inst::Alloca(..))).then_some(slot)
 }
 
 /// Restores SSA form after instructions were copied to other blocks.
@@ -81,10 +67,44 @@ pub fn merge_copies(function: &mut Function, flows: &mut FlowCache, copies: &[(V
     let copies: Vec<_> =
         copies.iter().map(|&(original, copy)| (original.index() as u32, copy)).collect();
     let flow = flows.flow(function);
-    let uses = find_uses(&flow, |value, home, site| is_copied[value] && site.block != home);
+    let mut uses = find_uses(&flow, |value, home, site| is_copied[value] && site.block != home);
+    let markers = give_up_markers(&flow, &mut uses);
     let plan = plan(Reaching::new(&flow), originals.into_iter(), &uses, &copies);
     apply(function, plan, "");
+    markers.into_iter().for_each(|marker| function.remove(marker));
     remove_unreachable(function, flows);
+}
+
+/// Takes the lifetime markers out of `uses`, and returns them with all others of the same slots.
+///
+/// LLVM ignores a marker that names a phi, and the remaining ones would then be untrue. Without any,
+/// the slot always lives.
+fn give_up_markers(flow: &Flow, uses: &mut Vec<(u32, Use)>) -> Vec<Value> {
+    let function = flow.function();
+    let markers = uses.extract_if(.., |(_, site)| marked_slot(function, site.user).is_some());
+    let slots = FxHashSet::from_iter(markers.filter_map(|(_, it)| marked_slot(function, it.user)));
+    if slots.is_empty() {
+        return Vec::new();
+    }
+    let values = flow.order().iter().flat_map(|&block| function.insts(block)).map(|it| it.0);
+    values.filter(|&it| marked_slot(function, it).is_some_and(|it| slots.contains(&it))).collect()
+}
+
+/// The `alloca` whose lifetime `user` starts or ends. With typed pointers, casts lie in between.
+fn marked_slot(function: &Function, user: Value) -> Option<Value> {
+    const MAX_CASTS: usize = 64;
+    let Inst::Call(call) = function.inst(user)? else { return None };
+    let is_marker = matches!(call.builtin, Some(Builtin::LifetimeStart | Builtin::LifetimeEnd));
+    let pointer = call.arguments().last().copied().filter(|_| is_marker);
+    let uncast = |&pointer: &Value| match function.inst(pointer)? {
+        // An `addrspacecast` is carried.
+        inst @ (Inst::Cast(..) | Inst::Gep(..) | Inst::Carried(_)) => {
+            inst.operands().first().copied()
+        }
+        _ => None,
+    };
+    let slot = std::iter::successors(pointer, uncast).take(MAX_CASTS).last()?;
+    matches!(function.inst(slot), Some(Inst::Alloca(..))).then_some(slot)
 }
 
 fn is_record(function: &Function, site: Use) -> bool {
