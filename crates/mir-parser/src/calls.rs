@@ -77,20 +77,23 @@ impl<'r> Body<'r> {
             types.push(ty);
         }
         let (fixed, variadic) = self.check_stated_type(call, &types)?;
+        let may_be_misused = conduct.never_returns || self.lower.names_convention(written.flags);
         let intrinsic = stem
             .and_then(Intrinsic::from_keyword)
             .filter(|_| types.iter().all(|&ty| self.lower.lanes(ty).1.is_none()));
         if let Some(intrinsic) = intrinsic {
             self.check_intrinsic(intrinsic, call, &operands, &types, ty)?;
-            if is_plain && arguments.iter().all(|argument| argument.attributes.is_empty()) {
+            let are_bare = arguments.iter().all(|argument| argument.attributes.is_empty());
+            if is_plain && are_bare && !may_be_misused {
                 self.promise_result(written, ty, None)?;
                 return Ok((Inst::Intrinsic(intrinsic, operands, self.spell(written.at)), ty));
             }
         }
 
         operands.insert(0, self.callee(written, call.callee, stem)?);
-        // A function that is called as if it had another type makes no promises.
-        let signature = self.signature_of(operands[0]).filter(|signature| {
+        // A function that is called as if it had another type makes no promises, but keeps its place.
+        let declared = self.signature_of(operands[0]);
+        let signature = declared.filter(|signature| {
             (signature.result.0, signature.variadic) == (ty, variadic)
                 && signature.parameters.iter().map(|&(ty, _)| ty).eq(types[..fixed].iter().copied())
         });
@@ -130,6 +133,7 @@ impl<'r> Body<'r> {
             (Some(_), Some(effects)) => effects,
             _ => known.map_or(conduct.effects(), |effects| conduct.restrict(effects)),
         };
+        lowered.effects |= declared.map_or(Effects::empty(), |it| it.effects & Effects::PINNED);
         // An intrinsic has attributes that its declaration need not show, and a barrier is `convergent`.
         if let (Some(stem), None) = (stem, builtin)
             && (known.is_none() || lowered.effects.contains(Effects::WRITES) || is_lockstep(stem))
@@ -142,7 +146,7 @@ impl<'r> Body<'r> {
         lowered.effects |= self.site_effects(&lowered, tail, call);
         // A `speculatable` callee is safe only if it is called in the right way.
         let is_safe = known.is_some_and(|effects| !effects.contains(Effects::TRAPS));
-        if !is_safe || conduct.never_returns || self.lower.names_convention(written.flags) {
+        if !is_safe || may_be_misused {
             lowered.effects |= Effects::TRAPS;
         }
         Ok((Inst::Call(lowered.into()), ty))
