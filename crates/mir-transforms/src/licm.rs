@@ -26,8 +26,12 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     }
     let writes = find_writes(&flow);
     let (mut moves, mut moved_to) = (Vec::new(), ValueMap::<Option<Block>>::default());
+    // The loops around the block, the outermost first.
+    let mut around = Vec::new();
     for &block in flow.order() {
         let Some(innermost) = flow.loop_of(block) else { continue };
+        around.truncate(flow.depth(innermost) as usize - 1);
+        around.push(innermost);
         let mut is_sure_to_run = block == flow.header(innermost);
         for (value, inst) in function.insts(block) {
             let effects = function.effects(value);
@@ -49,10 +53,13 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
                 cx.remark(function, value, Refusal::MayTrap);
                 continue;
             }
-            let reach = if effects.is_empty() { usize::MAX } else { 1 };
-            let left = (1..).zip(flow.loops_around(block).take(reach).take_while(is_fixed_in));
-            match left.filter_map(|(loops, l)| Some((loops, flow.preheader(l)?))).last() {
-                Some((loops, preheader)) => {
+            let staying = match effects.is_empty() {
+                true => around.partition_point(|l| !is_fixed_in(l)),
+                false => around.len() - 1,
+            };
+            match around[staying..].iter().find_map(|&l| Some((l, flow.preheader(l)?))) {
+                Some((outermost, preheader)) => {
+                    let loops = flow.depth(innermost) - flow.depth(outermost) + 1;
                     cx.remark(function, value, Decision::Hoisted { loops });
                     moved_to[value] = Some(preheader);
                     moves.push((value, preheader));
