@@ -311,6 +311,12 @@ impl Inst {
         if let Inst::Call(call) = self { call.builtin } else { None }
     }
 
+    /// Whether this starts or ends the lifetime of a stack slot.
+    #[doc(hidden)]
+    pub fn marks_lifetime(&self) -> bool {
+        matches!(self.builtin(), Some(Builtin::LifetimeStart | Builtin::LifetimeEnd))
+    }
+
     /// The operands that make the result poison whenever they are poison.
     #[inline]
     pub fn poison_sources(&self) -> &[Value] {

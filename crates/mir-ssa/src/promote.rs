@@ -12,8 +12,8 @@
 //! offsets, and those divide it into *fields* of one type each. Nothing else can then read or write
 //! a field, so a load gives what the last store stored, or `undef` if there was none.
 
-use mir_ir::{Block, Builtin, Function, GepStep, Id, Inst, Place, Replacements, Text, Type};
-use mir_ir::{BlockMap, Value, ValueMap};
+use mir_ir::{Block, Function, GepStep, Id, Inst, Place, Replacements, Text, Type};
+use mir_ir::{BlockMap, CastOp, Value, ValueMap};
 
 use crate::groups::Groups;
 use crate::reaching::{Planned, Reaching};
@@ -156,6 +156,7 @@ fn find_addresses(flow: &Flow) -> (Vec<Option<Slot>>, ValueMap<Option<Address>>)
                     addresses[value] =
                         steps.and_then(|steps| steps.into_iter().try_fold(base, step));
                 }
+                Inst::Cast(CastOp::BitCast, pointer) => addresses[value] = addresses[pointer],
                 _ => {}
             }
         }
@@ -183,7 +184,7 @@ fn find_slots(flow: &Flow) -> Vec<Slot> {
                         let is_home = debugger::home(function, user) == Some(pointer);
                         slot.records.extend(is_home.then_some(user))
                     }
-                    _ if addresses[user].is_some() || marks_lifetime(inst) => {
+                    _ if addresses[user].is_some() || inst.marks_lifetime() => {
                         slot.mentions.push(user)
                     }
                     _ => slots[number] = None,
@@ -196,10 +197,6 @@ fn find_slots(flow: &Flow) -> Vec<Slot> {
         slot.is_divisible(function).then_some(slot)
     };
     slots.into_iter().flatten().filter_map(divisible).collect()
-}
-
-fn marks_lifetime(inst: &Inst) -> bool {
-    matches!(inst.builtin(), Some(Builtin::LifetimeStart | Builtin::LifetimeEnd))
 }
 
 /// If `record` declares that a source variable is the slot's only field, says instead which value

@@ -13,7 +13,7 @@
 //! among the phis of its exits. Sound because each new phi has one value on all its edges.
 //! The exception is a value that fits no phi, such as a token: see [`Flow::is_closed`].
 
-use mir_ir::{Block, Builtin, Constant, Function, Id, Inst, Value, ValueMap};
+use mir_ir::{Block, Constant, Function, Id, Inst, Value, ValueMap};
 use rustc_hash::FxHashSet;
 
 use crate::groups::Groups;
@@ -93,9 +93,10 @@ fn give_up_markers(flow: &Flow, uses: &mut Vec<(u32, Use)>) -> Vec<Value> {
 /// The `alloca` whose lifetime `user` starts or ends. With typed pointers, casts lie in between.
 fn marked_slot(function: &Function, user: Value) -> Option<Value> {
     const MAX_CASTS: usize = 64;
-    let Inst::Call(call) = function.inst(user)? else { return None };
-    let is_marker = matches!(call.builtin, Some(Builtin::LifetimeStart | Builtin::LifetimeEnd));
-    let pointer = call.arguments().last().copied().filter(|_| is_marker);
+    let Inst::Call(call) = function.inst(user).filter(|it| it.marks_lifetime())? else {
+        return None;
+    };
+    let pointer = call.arguments().last().copied();
     let uncast = |&pointer: &Value| match function.inst(pointer)? {
         // An `addrspacecast` is carried.
         inst @ (Inst::Cast(..) | Inst::Gep(..) | Inst::Carried(_)) => {
