@@ -116,7 +116,7 @@ impl Round<'_, '_> {
             // With nothing to gain, only the plainest test is worth putting in its usual form.
             // Across several registers, an equality takes longer than an order.
             if (freed > 1 || is_tested && is_unit && fits_register)
-                && (is_needed || is_tested)
+                && (is_tested || is_needed && fits_register)
                 && self.attempt(branch.branch, |round, mark| {
                     round.test_counter(l, branch, count, counter, freed, mark)
                 })
