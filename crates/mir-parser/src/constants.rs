@@ -141,7 +141,10 @@ impl Lower<'_> {
 
     fn expression(&mut self, ty: Type, at: Run, expression: &Expression) -> Result<Constant> {
         let opcode = self.text(expression.opcode);
-        self.flags(opcode, expression.flags, words::flags_of(opcode))?;
+        // The words after a comparison are its predicate, and it is refused below in any case.
+        if !matches!(opcode, "icmp" | "fcmp") {
+            self.flags(opcode, expression.flags, words::flags_of(opcode))?;
+        }
         let operands = expression.operands.iter().map(|operand| self.typed_constant(operand));
         let operands = operands.collect::<Result<Vec<_>>>()?;
         let (first_type, first) = &operands[0];
