@@ -178,6 +178,9 @@ impl<'a> Space<'a> {
         match (rng.u8(..32), shared) {
             (0, _) if !promises.nonnull => Pointer::from_address(0),
             (..16, Some(buffer)) => world.pointer(buffer as u8, LEAD + stride * rng.u16(..12)),
+            _ if promises.noalias => {
+                world.pointer(World::unshared_buffer(earlier().count() as u8), LEAD)
+            }
             _ => world.pointer(earlier().count() as u8, LEAD),
         }
     }

@@ -1,6 +1,6 @@
 //! Calls: into the module, of intrinsics, and to the outside.
 //!
-//! A declared function writes no memory here, and returns what the [`World`](crate::World) picks.
+//! A declared function writes no memory here, and returns what the [`World`] picks.
 //! That is one thing that it might do, which is all that a check needs. If it has effects the call is
 //! an [`Event`]; if not, its result depends only on the arguments and the memory that it may read
 //! through them, so that it may be moved or merged.
@@ -11,7 +11,7 @@ use crate::code::Op;
 use crate::machine::Machine;
 use crate::outcome::{Halt, Step, is_in_sight};
 use crate::{Area, Byte, Datum, Event, EventKind, Fault, Fill, PoisonCause};
-use crate::{Region, Unsupported, Written};
+use crate::{Region, Unsupported, World, Written};
 
 /// Intrinsics that mean nothing to a run.
 const HINTS: [&str; 4] =
@@ -162,7 +162,7 @@ impl Machine<'_> {
         };
         Ok(match op.ty {
             Type::Void => Datum::Undef,
-            Type::Ptr(_) => world.pointer(noise.u8(32..), 0).into(),
+            Type::Ptr(_) => world.pointer(noise.u8(World::RETURNED), 0).into(),
             Type::Int(width) => {
                 let (promises, int) =
                     (self.frame.function.promises(op.value), Int::new(width, number));

@@ -1,5 +1,7 @@
 //! Everything that decides a run, apart from the program.
 
+use std::ops::Range;
+
 use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::FxBuildHasher;
@@ -43,6 +45,17 @@ impl Default for World {
 
 impl World {
     const FIRST_BUFFER: u64 = 0x1000;
+    /// The buffers that pointers in memory lead to, and those that declared functions return.
+    pub(crate) const IN_MEMORY: Range<u8> = 8..32;
+    pub(crate) const RETURNED: Range<u8> = 32..128;
+
+    /// A buffer for the pointer argument with this index, to which nothing else in the world leads.
+    #[doc(hidden)]
+    pub fn unshared_buffer(index: u8) -> u8 {
+        index
+            .checked_sub(Self::IN_MEMORY.start)
+            .map_or(index, |late| late.saturating_add(Self::RETURNED.end))
+    }
 
     /// A pointer `offset` bytes into one of the caller's buffers.
     pub fn pointer(&self, buffer: u8, offset: u16) -> Pointer {

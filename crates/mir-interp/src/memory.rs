@@ -247,9 +247,11 @@ impl<'a> Memory<'a> {
             }
             Fill::Pointers => {
                 for word in contents.chunks_exact_mut(bytes::size_of(context, Type::PTR)?) {
-                    let datum: Datum = match noise.u8(..32) {
-                        ..8 => Int::new(64, 0).into(),
-                        buffer => self.world.pointer(buffer, 0).into(),
+                    let datum: Datum = match noise.u8(..World::IN_MEMORY.end) {
+                        buffer if World::IN_MEMORY.contains(&buffer) => {
+                            self.world.pointer(buffer, 0).into()
+                        }
+                        _ => Int::new(64, 0).into(),
                     };
                     bytes::encode(context, Type::PTR, &datum, word, &mut Origins::default())?;
                 }
