@@ -12,11 +12,12 @@
 //! One that can trap or reads memory leaves only its own loop, and only if the first trip is sure to
 //! run it and the loop cannot write what it reads.
 
-use mir_ir::{Block, Constant, Definition, Effects, Function, GlobalId, GlobalKind, Inst, Place};
-use mir_ir::{Type, Value, ValueMap};
-use mir_ssa::{Flow, Loop, LoopMap, debugger};
-use smallvec::SmallVec;
+mod memory;
 
+use mir_ir::{Block, Effects, Function, Place, Type, Value, ValueMap};
+use mir_ssa::{Loop, debugger};
+
+use self::memory::Memory;
 use crate::{Decision, PassContext, Refusal};
 
 pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
@@ -24,7 +25,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     if flow.loops().len() == 0 {
         return false;
     }
-    let writes = find_writes(&flow);
+    let memory = Memory::new(&flow);
     let (mut moves, mut moved_to) = (Vec::new(), ValueMap::<Option<Block>>::default());
     // The loops around the block, the outermost first.
     let mut around = Vec::new();
@@ -45,7 +46,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
             if !is_movable || !is_fixed_in(&innermost) {
                 continue;
             }
-            if effects.contains(Effects::READS) && writes[innermost].may_change(function, inst) {
+            if effects.contains(Effects::READS) && memory.may_change(innermost, inst) {
                 cx.remark(function, value, Refusal::MayBeOverwritten);
                 continue;
             }
@@ -72,93 +73,4 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
         debugger::move_away(function, value, Place::End(preheader));
     }
     !moves.is_empty()
-}
-
-/// Memory that no pointer into another such object can reach.
-#[derive(Clone, Copy, PartialEq)]
-enum Object {
-    /// A stack slot, or what a `noalias` parameter points to.
-    Local(Value),
-    Global(GlobalId),
-}
-
-impl Object {
-    /// The object that `pointer` is a few steps into.
-    fn under(function: &Function, pointer: Value) -> Option<Object> {
-        let step = |&pointer: &Value| match function.inst(pointer)? {
-            Inst::Gep(_, operands) => Some(operands[0]),
-            _ => None,
-        };
-        let base = std::iter::successors(Some(pointer), step).take(8).last()?;
-        match *function.definition(base) {
-            Definition::Inst(Inst::Alloca(..)) => Some(Object::Local(base)),
-            Definition::Parameter(_) if function.promises(base).noalias => {
-                Some(Object::Local(base))
-            }
-            Definition::Constant(Constant::Address(id, _)) => {
-                let global = function.context().global(id);
-                let is_own = matches!(global.kind, GlobalKind::Variable(_)) && !global.replaceable;
-                is_own.then_some(Object::Global(id))
-            }
-            _ => None,
-        }
-    }
-}
-
-/// What a loop may write.
-#[derive(Clone)]
-enum Writes {
-    Only(SmallVec<[Object; Writes::MAX_OBJECTS]>),
-    Anything,
-}
-
-impl Writes {
-    const MAX_OBJECTS: usize = 8;
-
-    fn add(&mut self, object: Option<Object>) {
-        match (&mut *self, object) {
-            (Writes::Only(objects), Some(object)) if objects.contains(&object) => {}
-            (Writes::Only(objects), Some(object)) if objects.len() < Self::MAX_OBJECTS => {
-                objects.push(object);
-            }
-            _ => *self = Writes::Anything,
-        }
-    }
-
-    fn may_change(&self, function: &Function, reader: &Inst) -> bool {
-        match (self, reader) {
-            (Writes::Only(objects), _) if objects.is_empty() => false,
-            (Writes::Only(objects), &Inst::Load(pointer, _)) => {
-                Object::under(function, pointer).is_none_or(|object| objects.contains(&object))
-            }
-            _ => true,
-        }
-    }
-}
-
-fn find_writes(flow: &Flow) -> LoopMap<Writes> {
-    let function = flow.function();
-    let mut writes = LoopMap::filled(Writes::Only(SmallVec::new()), flow.loops().len());
-    for &block in flow.order() {
-        let Some(l) = flow.loop_of(block) else { continue };
-        for (value, inst) in function.insts(block) {
-            match *inst {
-                Inst::Store([_, pointer], access) if !access.volatile => {
-                    writes[l].add(Object::under(function, pointer));
-                }
-                _ if function.effects(value).contains(Effects::WRITES) => writes[l].add(None),
-                _ => {}
-            }
-        }
-    }
-    for l in flow.loops().rev() {
-        let Some(parent) = flow.parent(l) else { continue };
-        match writes[l].clone() {
-            Writes::Only(objects) => {
-                objects.into_iter().for_each(|object| writes[parent].add(Some(object)))
-            }
-            Writes::Anything => writes[parent].add(None),
-        }
-    }
-    writes
 }
