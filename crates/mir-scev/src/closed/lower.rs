@@ -2,7 +2,7 @@
 //!
 //! Sums, products and choices need only as many bits as are asked of them. A comparison or a
 //! division needs its operands whole, in the narrowest width that is sure to hold them. `n(n-1)/2`
-//! needs one bit more than its result: the halving shifts it out again.
+//! needs one bit more than its result, unless `n(n-1)` is known to fit: the halving shifts it out again.
 
 use std::cmp::Reverse;
 
@@ -134,14 +134,21 @@ impl<'l, 'a> Lowering<'l, 'a> {
         if denominator.is_one() {
             return self.polynomial(term.numerator(), width, under);
         }
-        let wide = if twos == 0 {
-            width
-        } else {
-            (width + twos as u32).next_power_of_two().max(WIDTHS[0])
+        let range = fractional.range();
+        let fits = |&sign: &Sign| {
+            twos < width as usize
+                && [&range.min, &range.max].iter().all(|end| Int::fits(end, width, sign))
+        };
+        let (wide, shift) = match [Unsigned, Signed].into_iter().find(fits) {
+            Some(Signed) => (width, BinaryOp::AShr),
+            None if twos > 0 => {
+                ((width + twos as u32).next_power_of_two().max(WIDTHS[0]), BinaryOp::LShr)
+            }
+            _ => (width, BinaryOp::LShr),
         };
         let mut step = self.polynomial(fractional, wide, under)?;
         if twos > 0 {
-            step = self.with_constant(BinaryOp::LShr, step, twos);
+            step = self.with_constant(shift, step, twos);
         }
         step = self.resize(step, width, Unsigned);
         let inverse = Int::wrap(width, &(&denominator >> twos)).inverse()?;
