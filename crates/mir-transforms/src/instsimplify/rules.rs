@@ -1,7 +1,7 @@
 //! What one instruction simplifies to, given only its operands.
 
 use mir_ir::{BinaryOp, CastOp, Constant, Function, GlobalKind, Inst, Int, Opcode, Phi, Predicate};
-use mir_ir::{Call, Shape, Sign, Text, Type, Value};
+use mir_ir::{Call, Shape, Sign, Text, Type, Value, Whole};
 
 /// What an instruction simplifies to.
 pub(super) enum Simpler {
@@ -32,7 +32,8 @@ pub(super) fn simplify(function: &Function, value: Value) -> Option<Simpler> {
             .or_else(|| compare(function, predicate.swapped(), b, a)),
         Inst::Cast(op, operand) => cast(function, op, operand, ty),
         Inst::ExtractValue(aggregate, index) => {
-            inserted(function, aggregate, index).map(Simpler::Value)
+            let member = inserted(function, aggregate, index).map(Simpler::Value);
+            member.or_else(|| checked_identity(function, aggregate, index))
         }
         Inst::Freeze(operand) => {
             let is_frozen = matches!(function.inst(operand), Some(Inst::Freeze(_)));
@@ -196,6 +197,22 @@ fn inserted(function: &Function, mut aggregate: Value, index: u32) -> Option<Val
         }
     }
     None
+}
+
+/// A member of a `with.overflow` call that adds or subtracts zero, or multiplies by one.
+fn checked_identity(function: &Function, pair: Value, index: u32) -> Option<Simpler> {
+    let ((op, sign), &[a, b]) = (function.inst(pair)?.checked_op()?, function.operands(pair))
+    else {
+        return None;
+    };
+    // The signed `i1` with its bit set is -1.
+    let identity = Whole::from(op == BinaryOp::Mul);
+    let is_identity = |it| function.as_int(it).is_some_and(|int| int.to_big(sign) == identity);
+    let kept = match op.is_commutative() && is_identity(a) {
+        true => b,
+        false => is_identity(b).then_some(a)?,
+    };
+    Some(if index == 0 { Simpler::Value(kept) } else { Simpler::Constant(Int::from(false).into()) })
 }
 
 /// The integer of type `wanted` that a constant global holds at `pointer`.
