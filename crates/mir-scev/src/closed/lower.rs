@@ -130,32 +130,32 @@ impl<'l, 'a> Lowering<'l, 'a> {
     fn fraction(&mut self, term: Term<'a>, width: u32, under: Under<'a>) -> Option<StepId> {
         let denominator = term.denominator();
         let twos = denominator.trailing_zeros()?;
-        let [whole, fractional] = term.numerator().multiples_of(&denominator);
+        let [mut whole, mut fractional] = term.numerator().multiples_of(&denominator);
         if denominator.is_one() {
             return self.polynomial(term.numerator(), width, under);
         }
+        // Lifted to start at zero, the numerator may fit the result, and so lose no bits at the top.
         let range = fractional.range();
-        let fits = |&sign: &Sign| {
-            twos < width as usize
-                && [&range.min, &range.max].iter().all(|end| Int::fits(end, width, sign))
-        };
-        let (wide, shift) = match [Unsigned, Signed].into_iter().find(fits) {
-            Some(Signed) => (width, BinaryOp::AShr),
-            None if twos > 0 => {
-                ((width + twos as u32).next_power_of_two().max(WIDTHS[0]), BinaryOp::LShr)
-            }
-            _ => (width, BinaryOp::LShr),
+        let lift = -(range.min.min(Whole::ZERO).div_euclid(&denominator) * &denominator);
+        let wide = if twos == 0 {
+            width
+        } else if twos < width as usize && Int::fits(&(range.max + &lift), width, Unsigned) {
+            whole.constant -= &lift;
+            fractional.constant += lift;
+            width
+        } else {
+            (width + twos as u32).next_power_of_two().max(WIDTHS[0])
         };
         let mut step = self.polynomial(fractional, wide, under)?;
         if twos > 0 {
-            step = self.with_constant(shift, step, twos);
+            step = self.with_constant(BinaryOp::LShr, step, twos);
         }
         step = self.resize(step, width, Unsigned);
         let inverse = Int::wrap(width, &(&denominator >> twos)).inverse()?;
         if !inverse.is_one() {
             step = self.with_constant(BinaryOp::Mul, step, inverse.to_big(Signed));
         }
-        if whole.parts.is_empty() {
+        if whole.parts.is_empty() && whole.constant.is_zero() {
             return Some(step);
         }
         let whole = self.polynomial(whole.divided(&denominator), width, under)?;
