@@ -75,37 +75,40 @@ pub fn merge_copies(function: &mut Function, flows: &mut FlowCache, copies: &[(V
     remove_unreachable(function, flows);
 }
 
-/// Takes the lifetime markers out of `uses`, and returns them with all others of the same slots.
+/// The lifetime markers of each slot that one of them would reach only through a new phi. Their own
+/// operands leave `uses`.
 ///
-/// LLVM ignores a marker that names a phi, and the remaining ones would then be untrue. Without any,
-/// the slot always lives.
+/// LLVM refuses such a marker, or in old IR drops it, and the others would then be untrue. Without
+/// any, the slot always lives.
 fn give_up_markers(flow: &Flow, uses: &mut Vec<(u32, Use)>) -> Vec<Value> {
     let function = flow.function();
-    let markers = uses.extract_if(.., |(_, site)| marked_slot(function, site.user).is_some());
-    let slots = FxHashSet::from_iter(markers.filter_map(|(_, it)| marked_slot(function, it.user)));
-    if slots.is_empty() {
-        return Vec::new();
-    }
-    let values = flow.order().iter().flat_map(|&block| function.insts(block)).map(|it| it.0);
-    values.filter(|&it| marked_slot(function, it).is_some_and(|it| slots.contains(&it))).collect()
+    let insts = flow.order().iter().flat_map(|&block| function.insts(block));
+    let markers = insts.filter(|(_, inst)| inst.marks_lifetime()).map(|(marker, _)| marker);
+    let slot = |marker| way_to_slot(function, marker).last();
+    let rerouted = FxHashSet::from_iter(uses.iter().map(|(_, site)| site.user));
+    let is_cut_off =
+        |&marker: &Value| way_to_slot(function, marker).any(|it| rerouted.contains(&it));
+    let mut slots = FxHashSet::from_iter(markers.clone().filter(is_cut_off).filter_map(slot));
+    slots.retain(|&it| matches!(function.inst(it), Some(Inst::Alloca(..))));
+    let is_given_up = |marker| slot(marker).is_some_and(|it| slots.contains(&it));
+    uses.retain(|(_, site)| {
+        !(function.inst(site.user).is_some_and(Inst::marks_lifetime) && is_given_up(site.user))
+    });
+    markers.filter(|&marker| is_given_up(marker)).collect()
 }
 
-/// The `alloca` whose lifetime `user` starts or ends. With typed pointers, casts lie in between.
-fn marked_slot(function: &Function, user: Value) -> Option<Value> {
+/// A lifetime marker, the casts that typed pointers put under it, and last what it marks.
+fn way_to_slot(function: &Function, marker: Value) -> impl Iterator<Item = Value> {
     const MAX_CASTS: usize = 64;
-    let Inst::Call(call) = function.inst(user).filter(|it| it.marks_lifetime())? else {
-        return None;
-    };
-    let pointer = call.arguments().last().copied();
-    let uncast = |&pointer: &Value| match function.inst(pointer)? {
+    let step = move |&value: &Value| match function.inst(value)? {
+        Inst::Call(call) if value == marker => call.arguments().last().copied(),
         // An `addrspacecast` is carried.
         inst @ (Inst::Cast(..) | Inst::Gep(..) | Inst::Carried(_)) => {
             inst.operands().first().copied()
         }
         _ => None,
     };
-    let slot = std::iter::successors(pointer, uncast).take(MAX_CASTS).last()?;
-    matches!(function.inst(slot), Some(Inst::Alloca(..))).then_some(slot)
+    std::iter::successors(Some(marker), step).take(MAX_CASTS)
 }
 
 fn is_record(function: &Function, site: Use) -> bool {
