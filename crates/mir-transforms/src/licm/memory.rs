@@ -7,8 +7,11 @@
 //! ```
 //!
 //! Each pointer is traced to the *object* that it points into, and different objects do not overlap.
-//! A pointer that cannot be traced may point into any object but a private one. Sound because an
-//! address that only ever goes into loads and stores is never where such a pointer could come from.
+//! A slot or `noalias` parameter is *private* if it is only loaded from and stored to. A pointer that
+//! cannot be traced may point into any other object.
+//!
+//! Sound because no such pointer is derived from a private object. So it cannot reach a slot at all,
+//! and `noalias` makes it undefined behaviour to reach the same written memory both ways.
 
 use mir_ir::{CastOp, Constant, Effects, GlobalId, GlobalKind, Inst, Value, ValueMap};
 use mir_ssa::{Flow, Loop, LoopMap};
