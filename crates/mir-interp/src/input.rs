@@ -1,8 +1,7 @@
 //! Everything that decides a run, apart from the program.
 
-use std::ops::Range;
-
 use std::hash::{BuildHasher, Hash};
+use std::ops::Range;
 
 use rustc_hash::FxBuildHasher;
 
@@ -52,9 +51,8 @@ impl World {
     /// A buffer for the pointer argument with this index, to which nothing else in the world leads.
     #[doc(hidden)]
     pub fn unshared_buffer(index: u8) -> u8 {
-        index
-            .checked_sub(Self::IN_MEMORY.start)
-            .map_or(index, |late| late.saturating_add(Self::RETURNED.end))
+        let skipped = Self::RETURNED.end - Self::IN_MEMORY.start;
+        if index < Self::IN_MEMORY.start { index } else { index.saturating_add(skipped) }
     }
 
     /// A pointer `offset` bytes into one of the caller's buffers.

@@ -203,13 +203,15 @@ mod tests {
 
     #[test]
     fn a_part_that_makes_no_sense_is_refused() {
-        let sound =
-            "e S128 Fi8 m:e i8:8:32 i1:8 a:0:32 a0:0:64 a:16 p7:160:256:256:32 ni:7:8 v24:32";
-        let unsound = "e0 S24 Fi3 m:z ni a:0:3 i8:16 i0:8 i32:64:32 i32:32:32:32 a1:8 a:3 p:64:64:3 ni:0 f64:65536";
-        for part in sound.split(' ').chain(["", "s0:64:64", "A16777215"]) {
+        let sound = "e S128 Fi8 m:e i8:8:32 i1:8 a:0:32 a0:0:64 a:16 p7:160:256:256:32 ni:7:8 \
+            v24:32 s0:64:64 A16777215";
+        let unsound = "e0 e- S S0 S24 S+8 Fi3 m:z ni ni:0 a: a::8 a:0:0 a:0:3 a1:8 a:3 i8:16 i0:8 \
+            i32:64:32 i32:32:32:32 p:64:64:3 f64:65536 A A16777216";
+        assert!("".parse::<DataLayout>().is_ok());
+        for part in sound.split(' ') {
             assert!(part.parse::<DataLayout>().is_ok(), "{part}");
         }
-        for part in unsound.split(' ').chain("S0 S e- A a: a::8 a:0:0 S+8 A16777216".split(' ')) {
+        for part in unsound.split(' ') {
             assert!(part.parse::<DataLayout>().is_err(), "{part}");
         }
     }

@@ -36,6 +36,7 @@ mod dominators;
 mod flow;
 mod groups;
 mod ladder;
+mod lifetimes;
 mod loops;
 mod print;
 mod promote;

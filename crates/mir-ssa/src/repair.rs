@@ -18,7 +18,7 @@ use rustc_hash::FxHashSet;
 
 use crate::groups::Groups;
 use crate::reaching::{PhiPlan, Planned, Reaching};
-use crate::{Flow, FlowCache, remove_unreachable};
+use crate::{Flow, FlowCache, lifetimes, remove_unreachable};
 
 /// One operand of one instruction.
 #[derive(Clone, Copy)]
@@ -75,40 +75,13 @@ pub fn merge_copies(function: &mut Function, flows: &mut FlowCache, copies: &[(V
     remove_unreachable(function, flows);
 }
 
-/// The lifetime markers of each slot that one of them would reach only through a new phi. Their own
-/// operands leave `uses`.
-///
-/// LLVM refuses such a marker, or in old IR drops it, and the others would then be untrue. Without
-/// any, the slot always lives.
+/// The lifetime markers that must go if `uses` are routed through phis. Their own operands leave `uses`.
 fn give_up_markers(flow: &Flow, uses: &mut Vec<(u32, Use)>) -> Vec<Value> {
-    let function = flow.function();
-    let insts = flow.order().iter().flat_map(|&block| function.insts(block));
-    let markers = insts.filter(|(_, inst)| inst.marks_lifetime()).map(|(marker, _)| marker);
-    let slot = |marker| way_to_slot(function, marker).last();
-    let rerouted = FxHashSet::from_iter(uses.iter().map(|(_, site)| site.user));
-    let is_cut_off =
-        |&marker: &Value| way_to_slot(function, marker).any(|it| rerouted.contains(&it));
-    let mut slots = FxHashSet::from_iter(markers.clone().filter(is_cut_off).filter_map(slot));
-    slots.retain(|&it| matches!(function.inst(it), Some(Inst::Alloca(..))));
-    let is_given_up = |marker| slot(marker).is_some_and(|it| slots.contains(&it));
-    uses.retain(|(_, site)| {
-        !(function.inst(site.user).is_some_and(Inst::marks_lifetime) && is_given_up(site.user))
-    });
-    markers.filter(|&marker| is_given_up(marker)).collect()
-}
-
-/// A lifetime marker, the casts that typed pointers put under it, and last what it marks.
-fn way_to_slot(function: &Function, marker: Value) -> impl Iterator<Item = Value> {
-    const MAX_CASTS: usize = 64;
-    let step = move |&value: &Value| match function.inst(value)? {
-        Inst::Call(call) if value == marker => call.arguments().last().copied(),
-        // An `addrspacecast` is carried.
-        inst @ (Inst::Cast(..) | Inst::Gep(..) | Inst::Carried(_)) => {
-            inst.operands().first().copied()
-        }
-        _ => None,
-    };
-    std::iter::successors(Some(marker), step).take(MAX_CASTS)
+    let markers =
+        lifetimes::spoilt_markers(flow, &uses.iter().map(|(_, site)| site.user).collect());
+    let is_gone = FxHashSet::from_iter(&markers);
+    uses.retain(|(_, site)| !is_gone.contains(&site.user));
+    markers
 }
 
 fn is_record(function: &Function, site: Use) -> bool {

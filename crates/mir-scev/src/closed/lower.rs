@@ -2,7 +2,7 @@
 //!
 //! Sums, products and choices need only as many bits as are asked of them. A comparison or a
 //! division needs its operands whole, in the narrowest width that is sure to hold them. `n(n-1)/2`
-//! needs one bit more than its result, unless `n(n-1)` is known to fit: the halving shifts it out again.
+//! needs one bit more than its result, which the halving shifts out again, unless `n(n-1)` is known to fit.
 
 use std::cmp::Reverse;
 
