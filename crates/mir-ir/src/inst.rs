@@ -129,13 +129,13 @@ crate::ops::keywords! {
 /// The name of an intrinsic without its prefix and types: `smax` for `llvm.smax.i32`.
 #[doc(hidden)]
 pub fn intrinsic_stem(callee: &str) -> Option<&str> {
-    let mut stem = callee.strip_prefix("llvm.")?;
-    while let Some((rest, last)) = stem.rsplit_once('.')
-        && last.contains(|c: char| c.is_ascii_digit())
-    {
-        stem = rest;
-    }
-    Some(stem)
+    let name = callee.trim_matches('"').strip_prefix("llvm.")?;
+    // The types start at the first part with a digit. Later parts may have none: `p0s_struct.Ss`.
+    let is_type = |part: &&str| part.contains(|c: char| c.is_ascii_digit());
+    let mut parts = name.split('.');
+    let first = parts.next()?;
+    let words = parts.take_while(|part| !is_type(part));
+    Some(&name[..words.fold(first.len(), |end, word| end + 1 + word.len())])
 }
 
 /// A `call`.

@@ -25,7 +25,7 @@ pub(crate) fn result_type<'a>(call: &tree::Call<'a>) -> &'a tree::Type<'a> {
 }
 
 fn is_lockstep(stem: &str) -> bool {
-    stem.split_once('.').is_some_and(|(target, _)| words::contains(LOCKSTEP_TARGETS, target))
+    stem.split('.').next().is_some_and(|target| words::contains(LOCKSTEP_TARGETS, target))
 }
 
 /// What an intrinsic that is known here may do. Its declaration need not say.

@@ -47,6 +47,13 @@ fn a_call_may_do_what_neither_its_own_attributes_nor_the_callees_rule_out() {
         ("call float @llvm.fabs.f32(float 1.0), !noundef !{}", "", "TRAPS"),
         ("call i64 @llvm.amdgcn.ballot(i1 true) #0", pure, "TRAPS | PINNED"),
         (
+            "call i8 @llvm.amdgcn.permlane64.i8(i8 %n)",
+            "declare i8 @llvm.amdgcn.permlane64.i8(i8) nounwind willreturn memory(none)",
+            "TRAPS | PINNED",
+        ),
+        ("call void @llvm.lifetime.end.p0s_struct.Ss(ptr %p)", "", "WRITES | TRAPS | PINNED"),
+        ("call void @\"llvm.lifetime.end.p0s_a::bs\"(ptr %p)", "", "WRITES | TRAPS | PINNED"),
+        (
             "call void @llvm.nvvm.barrier0() nounwind",
             "",
             "READS | WRITES | DIVERGES | TRAPS | PINNED",
