@@ -22,8 +22,13 @@ pub(crate) fn spoilt_markers(flow: &Flow, rerouted: &FxHashSet<Value>) -> Vec<Va
     let slot = |marker| way_to_slot(function, marker).last().filter(is_slot);
     let is_cut_off =
         |&marker: &Value| way_to_slot(function, marker).any(|it| rerouted.contains(&it));
-    let slots = FxHashSet::from_iter(markers.clone().filter(is_cut_off).filter_map(slot));
-    markers.filter(|&marker| slot(marker).is_some_and(|it| slots.contains(&it))).collect()
+    let slots = FxHashSet::from_iter(markers.clone().filter(is_cut_off).map(slot));
+    if slots.is_empty() {
+        return Vec::new();
+    }
+    // In old IR a marker may name a `select` or a phi, and so belong to any slot.
+    let are_traced = markers.clone().all(|marker| slot(marker).is_some());
+    markers.filter(|&marker| !are_traced || slots.contains(&slot(marker))).collect()
 }
 
 /// A lifetime marker, the casts that typed pointers put under it, and last what it marks.
