@@ -114,8 +114,11 @@ impl<'r> Lower<'r> {
 
     /// Whether the options of a loop include `mustprogress`.
     fn demands_progress<'p: 'r>(&self, node: &Metadata, parser: &mut Parser<'p>) -> bool {
-        let (lower, options) = self.members(node, parser);
-        options.iter().skip(1).any(|option| lower.is_progress_option(option, parser))
+        let (lower, members) = self.members(node, parser);
+        // A node describes a loop only if it starts with itself.
+        let [itself, options @ ..] = members else { return false };
+        lower.text(itself.at) == self.text(node.at)
+            && options.iter().any(|option| lower.is_progress_option(option, parser))
     }
 
     fn is_progress_option<'p: 'r>(&self, option: &Metadata, parser: &mut Parser<'p>) -> bool {

@@ -24,6 +24,7 @@ use mir_ssa::{Flow, Loop, LoopMap, debugger, remove_unreachable};
 
 use crate::expand::only_entry;
 use crate::idle::{Business, add_endless, find_effects, has_effect};
+use crate::simplifycfg::drop_stale_loop_metadata;
 use crate::{Decision, PassContext, Refusal, dce};
 
 /// What happens to one loop.
@@ -43,6 +44,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     if surgeries.is_empty() {
         return false;
     }
+    drop_stale_loop_metadata(function, cx);
     dead.into_iter().for_each(|value| function.remove(value));
     surgeries.iter().for_each(|surgery| surgery.perform(function));
     remove_unreachable(function, &mut cx.flows);

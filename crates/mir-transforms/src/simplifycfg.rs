@@ -78,7 +78,7 @@ pub(crate) fn narrow_branch(function: &mut Function, block: Block, branch: Inst)
 
 /// A branch must not lend `mustprogress` to a cycle that has no such promise, once edits have made
 /// that a loop with this latch. So it keeps the mark only if it closes one promising loop alone.
-fn drop_stale_loop_metadata(function: &mut Function, cx: &mut PassContext) -> bool {
+pub(crate) fn drop_stale_loop_metadata(function: &mut Function, cx: &mut PassContext) -> bool {
     let flow = cx.flow(function);
     let mut promises = LoopMap::default();
     flow.loops().for_each(|l| promises[l] = flow.promises_progress(l));
