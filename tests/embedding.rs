@@ -65,6 +65,13 @@ fn two_spellings_of_a_name_are_one_name() {
 }
 
 #[test]
+fn a_name_that_llvm_would_cut_short_becomes_a_number() {
+    let name = "x".repeat(1025);
+    let text = built(|build, n| _ = build.binary(BinaryOp::Add, Flags::empty(), [n, n], &name));
+    assert!(text.unwrap().contains("%0 = add i8 %n, %n"));
+}
+
+#[test]
 #[should_panic = "exactly a `float`"]
 fn a_float_constant_is_not_rounded() {
     _ = built(|build, _| {

@@ -357,14 +357,14 @@ impl Function {
     }
 
     /// Names a value that is no constant, with a number after `name` if that is taken. As in the
-    /// text, a backslash starts an escape such as `\22`.
+    /// text, a backslash starts an escape such as `\22`. A name over 1,000 bytes leaves it numbered.
     pub fn set_name(&mut self, value: Value, name: &str) {
         if self.as_constant(value).is_none() {
             self.details[value].name = self.fresh_name(self.details[value].name, name);
         }
     }
 
-    /// Names a block, with a number after `name` if that is taken.
+    /// Names a block, as [`Function::set_name`] does a value.
     pub fn set_block_name(&mut self, block: Block, name: &str) {
         self.blocks[block].name = self.fresh_name(self.blocks[block].name, name);
     }

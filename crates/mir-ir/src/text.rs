@@ -89,8 +89,13 @@ impl Pool {
         table
     }
 
-    /// Adds `wanted`, with a number after it if it is taken.
+    /// Adds `wanted`, with a number after it if it is taken. A very long name becomes none.
     pub(crate) fn add_fresh_name(&mut self, wanted: &str) -> Text {
+        /// LLVM reads 1,024 bytes of a name, so it would take two longer ones for the same.
+        const LONGEST: usize = 1000;
+        if wanted.len() > LONGEST {
+            return Text::default();
+        }
         let wanted = &*crate::respell(wanted);
         let (mut taken, mut name) = (self.taken.take().unwrap_or_default(), self.add_name(wanted));
         while taken.find(self.hash(name), |&other| self.get(other) == self.get(name)).is_some() {
