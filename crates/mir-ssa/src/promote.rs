@@ -211,10 +211,13 @@ fn describe_values(
     let Some(&Inst::Record(_, spelling)) = function.inst(record) else { return };
     let Some((start, rest)) = function.text(spelling).split_once(Text::OPERAND) else { return };
     let Some(&Access { offset: 0, ty, .. }) = slot.accesses.last() else { return };
-    if !start.starts_with("#dbg_declare") || !rest.contains("!DIExpression()") {
+    let Some(&Inst::Alloca(allocated, ..)) = function.inst(slot.alloca) else { return };
+    let context = function.context();
+    let fills_slot = context.size_of(ty) == context.size_of(allocated);
+    if !fills_slot || !start.starts_with("#dbg_declare") || !rest.contains("!DIExpression()") {
         return;
     }
-    let ty = function.context().type_name(ty);
+    let ty = context.type_name(ty);
     let spelling = format!("#dbg_value({ty} {}{rest}", Text::OPERAND);
     let spelling = function.add_text(&spelling);
     let describe = |function: &mut Function, value, place| {
