@@ -133,7 +133,8 @@ impl<'r> Body<'r> {
             (Some(_), Some(effects)) => effects,
             _ => known.map_or(conduct.effects(), |effects| conduct.restrict(effects)),
         };
-        lowered.effects |= declared.map_or(Effects::empty(), |it| it.effects & Effects::PINNED);
+        let stated = declared.map_or(Effects::empty(), |it| it.effects) | conduct.effects();
+        lowered.effects |= stated & Effects::PINNED;
         // An intrinsic has attributes that its declaration need not show, and a barrier is `convergent`.
         if let (Some(stem), None) = (stem, builtin)
             && (known.is_none() || lowered.effects.contains(Effects::WRITES) || is_lockstep(stem))

@@ -42,6 +42,11 @@ fn a_call_may_do_what_neither_its_own_attributes_nor_the_callees_rule_out() {
             "",
             "READS | WRITES | DIVERGES | TRAPS | PINNED",
         ),
+        (
+            "call void @llvm.memset.p0.i8(ptr %p, i8 0, i8 %n, i1 false) noduplicate",
+            "",
+            "WRITES | TRAPS | PINNED",
+        ),
         ("call float @llvm.fabs.f32(float 1.0)", "", ""),
         ("call float @\"llvm.fabs.f32\"(float 1.0)", "", ""),
         ("call float @llvm.fabs.f32(float 1.0), !noundef !{}", "", "TRAPS"),
