@@ -44,6 +44,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     if surgeries.is_empty() {
         return false;
     }
+    // A cut may turn an irreducible cycle into a loop, which has promised nothing.
     drop_stale_loop_metadata(function, cx);
     dead.into_iter().for_each(|value| function.remove(value));
     surgeries.iter().for_each(|surgery| surgery.perform(function));
