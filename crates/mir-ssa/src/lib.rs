@@ -36,7 +36,8 @@ mod dominators;
 mod flow;
 mod groups;
 mod ladder;
-mod lifetimes;
+#[doc(hidden)]
+pub mod lifetimes;
 mod loops;
 mod print;
 mod promote;

@@ -1,43 +1,55 @@
-//! Lifetime markers that a new phi would cut off from their slot.
+//! Lifetime markers that an edit would make untrue.
 //!
 //! ```text
 //! %bytes.lcssa = phi ptr [ %bytes, %loop ]          ; %bytes is a cast of a slot
 //! call void @llvm.lifetime.start(ptr %bytes.lcssa)
 //! ```
 //!
-//! LLVM refuses such a marker, or in old IR drops it, and the slot's other markers would then be
-//! untrue. So all of them go. Sound because a slot without markers always lives.
+//! This marker is *stray*: it does not name its slot. LLVM refuses it, or in old IR drops it. So if
+//! an edit cuts a marker off, or folds a stray one's operand to a slot, the markers that count no
+//! longer tell when the slot lives. All of them go. Sound because a slot without markers always lives.
 
-use mir_ir::{Function, Inst, Value};
+use mir_ir::{CastOp, Function, Inst, Value};
 use rustc_hash::FxHashSet;
 
-use crate::Flow;
+/// Whether some marker may belong to any slot, as one on a `select` or a phi does.
+pub fn has_stray_marker(function: &Function) -> bool {
+    let mut marked = markers(function).filter_map(|marker| way_to_slot(function, marker).last());
+    marked.any(|value| !matches!(function.inst(value), None | Some(Inst::Alloca(..))))
+}
+
+/// Lets every slot live throughout `function`.
+pub fn remove_markers(function: &mut Function) {
+    Vec::from_iter(markers(function)).into_iter().for_each(|marker| function.remove(marker));
+}
 
 /// The markers to remove if the instructions in `rerouted` may get a phi for an operand.
-pub(crate) fn spoilt_markers(flow: &Flow, rerouted: &FxHashSet<Value>) -> Vec<Value> {
-    let function = flow.function();
-    let insts = flow.order().iter().flat_map(|&block| function.insts(block));
-    let markers = insts.filter(|(_, inst)| inst.marks_lifetime()).map(|(marker, _)| marker);
-    let is_slot = |&value: &Value| matches!(function.inst(value), Some(Inst::Alloca(..)));
-    let slot = |marker| way_to_slot(function, marker).last().filter(is_slot);
+pub(crate) fn spoilt_markers(function: &Function, rerouted: &FxHashSet<Value>) -> Vec<Value> {
+    let slot = |marker| way_to_slot(function, marker).last();
     let is_cut_off =
         |&marker: &Value| way_to_slot(function, marker).any(|it| rerouted.contains(&it));
-    let slots = FxHashSet::from_iter(markers.clone().filter(is_cut_off).map(slot));
+    let slots = FxHashSet::from_iter(markers(function).filter(is_cut_off).map(slot));
     if slots.is_empty() {
         return Vec::new();
     }
-    // In old IR a marker may name a `select` or a phi, and so belong to any slot.
-    let are_traced = markers.clone().all(|marker| slot(marker).is_some());
-    markers.filter(|&marker| !are_traced || slots.contains(&slot(marker))).collect()
+    let all_go = has_stray_marker(function);
+    markers(function).filter(|&marker| all_go || slots.contains(&slot(marker))).collect()
+}
+
+fn markers(function: &Function) -> impl Iterator<Item = Value> {
+    let insts = function.blocks().flat_map(|block| function.insts(block));
+    insts.filter(|(_, inst)| inst.marks_lifetime()).map(|(marker, _)| marker)
 }
 
 /// A lifetime marker, the casts that typed pointers put under it, and last what it marks.
 fn way_to_slot(function: &Function, marker: Value) -> impl Iterator<Item = Value> {
     const MAX_CASTS: usize = 64;
+    let is_zero = |&index: &Value| function.as_int(index).is_some_and(|index| index.is_zero());
     let step = move |&value: &Value| match function.inst(value)? {
         Inst::Call(call) if value == marker => call.arguments().last().copied(),
+        Inst::Gep(_, operands) if operands[1..].iter().all(is_zero) => Some(operands[0]),
         // An `addrspacecast` is carried.
-        inst @ (Inst::Cast(..) | Inst::Gep(..) | Inst::Carried(_)) => {
+        inst @ (Inst::Cast(CastOp::BitCast, _) | Inst::Carried(_)) => {
             inst.operands().first().copied()
         }
         _ => None,

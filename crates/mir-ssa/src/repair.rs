@@ -77,8 +77,8 @@ pub fn merge_copies(function: &mut Function, flows: &mut FlowCache, copies: &[(V
 
 /// The lifetime markers that must go if `uses` are routed through phis. Their own operands leave `uses`.
 fn give_up_markers(flow: &Flow, uses: &mut Vec<(u32, Use)>) -> Vec<Value> {
-    let markers =
-        lifetimes::spoilt_markers(flow, &uses.iter().map(|(_, site)| site.user).collect());
+    let rerouted = uses.iter().map(|(_, site)| site.user).collect();
+    let markers = lifetimes::spoilt_markers(flow.function(), &rerouted);
     let is_gone = FxHashSet::from_iter(&markers);
     uses.retain(|(_, site)| !is_gone.contains(&site.user));
     markers

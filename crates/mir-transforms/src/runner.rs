@@ -4,7 +4,7 @@
 //! observer. It trusts no pass to keep a form. After any change it checks again, which costs a sweep.
 
 use mir_ir::{Diagnostic, Function};
-use mir_ssa::FlowCache;
+use mir_ssa::{FlowCache, lifetimes};
 
 use crate::pipeline::Step;
 use crate::table::{LCSSA, LOOP_SIMPLIFY};
@@ -102,8 +102,9 @@ impl Pipeline {
         options: &Options,
         observer: &mut dyn Observer,
     ) -> Result<Report, PassError> {
-        let mut runner =
-            Runner { function, cx: PassContext::new(options), observer, form: Form::Any };
+        let (cx, has_stray_marker) =
+            (PassContext::new(options), lifetimes::has_stray_marker(function));
+        let mut runner = Runner { function, cx, observer, form: Form::Any, has_stray_marker };
         runner.cx.flows = flows;
         runner.cx.keep_numbers(runner.function);
         runner.steps(&self.steps)?;
@@ -118,6 +119,8 @@ struct Runner<'a> {
     observer: &'a mut dyn Observer,
     /// The form that the function is known to be in.
     form: Form,
+    /// Any edit may tie such a lifetime marker to a slot, so the first one costs all markers.
+    has_stray_marker: bool,
 }
 
 impl Runner<'_> {
@@ -163,6 +166,9 @@ impl Runner<'_> {
         let changed = pass.run(self.function, &mut self.cx);
         if changed {
             (self.cx.changed, self.form) = (true, Form::Any);
+            if std::mem::take(&mut self.has_stray_marker) {
+                lifetimes::remove_markers(self.function);
+            }
             self.cx.keep_numbers(self.function);
         }
         let result = PassResult { changed, remarks: &self.cx.remarks[earlier..] };
