@@ -213,7 +213,7 @@ fn describe_values(
     let Some(&Access { offset: 0, ty, .. }) = slot.accesses.last() else { return };
     let Some(&Inst::Alloca(allocated, ..)) = function.inst(slot.alloca) else { return };
     let context = function.context();
-    let fills_slot = context.size_of(ty) == context.size_of(allocated);
+    let fills_slot = ty == allocated || context.store_size_of(ty) == context.size_of(allocated);
     if !fills_slot || !start.starts_with("#dbg_declare") || !rest.contains("!DIExpression()") {
         return;
     }
