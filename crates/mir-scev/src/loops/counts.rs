@@ -62,9 +62,9 @@ impl ExitCount {
         self.block
     }
 
-    /// How many back edges are taken before this exit is, unless another is taken first. It may be
-    /// poison on a run that leaves before this test is made twice. Code that computes it must then
-    /// put some number from its range in the place of each leaf that is poison.
+    /// How many back edges are taken before this exit is, unless another is taken first. A leaf may
+    /// be poison if the run never uses it, like a step that is never added or the arm of a `select`
+    /// that is never chosen. Code that computes the count must put a number from its range in its place.
     pub fn exact(&self) -> Result<Expr, NoCount> {
         self.limit.exact
     }
@@ -101,7 +101,8 @@ impl Default for LoopCounts {
 }
 
 impl LoopCounts {
-    /// The number of back edges if the loop is left by an exit, or why that is not known.
+    /// The number of back edges if the loop is left by an exit, or why that is not known. Its leaves
+    /// may be poison, as in [`ExitCount::exact`].
     pub fn exact(&self) -> Result<Expr, NoCount> {
         self.limit.exact
     }
