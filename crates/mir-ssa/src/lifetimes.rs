@@ -5,9 +5,10 @@
 //! call void @llvm.lifetime.start(ptr %bytes.lcssa)
 //! ```
 //!
-//! This marker is *stray*: it does not name its slot. LLVM refuses it, or in old IR drops it. So if
-//! an edit cuts a marker off, or folds a stray one's operand to a slot, the markers that count no
-//! longer tell when the slot lives. All of them go. Sound because a slot without markers always lives.
+//! This marker is *stray*: it does not name its slot. LLVM refuses it, or in old IR drops it, and
+//! the slot's other markers are then untrue. So a slot loses all its markers if an edit would make
+//! one stray. A fold can also tie some stray markers to a slot and leave others, so a function that
+//! already has one loses every marker. Sound because a slot without markers always lives.
 
 use mir_ir::{CastOp, Function, Inst, Value};
 use rustc_hash::FxHashSet;

@@ -119,7 +119,7 @@ struct Runner<'a> {
     observer: &'a mut dyn Observer,
     /// The form that the function is known to be in.
     form: Form,
-    /// Any edit may tie such a lifetime marker to a slot, so the first one costs all markers.
+    /// Any edit may tie such a lifetime marker to a slot, so the first edit removes them all.
     has_stray_marker: bool,
 }
 

@@ -64,7 +64,8 @@ impl ExitCount {
 
     /// How many back edges are taken before this exit is, unless another is taken first. A leaf may
     /// be poison if the run never uses it, like a step that is never added or the arm of a `select`
-    /// that is never chosen. Code that computes the count must put a number from its range in its place.
+    /// that is never chosen. Code that computes the count must replace such a leaf by a number from
+    /// the leaf's range.
     pub fn exact(&self) -> Result<Expr, NoCount> {
         self.limit.exact
     }
@@ -74,7 +75,8 @@ impl ExitCount {
         self.limit.constant_max.as_ref()
     }
 
-    /// The same as an expression, which is the exact count if there is one.
+    /// The same as an expression, which is the exact count if there is one. Its leaves may be
+    /// poison, as in [`ExitCount::exact`].
     pub fn symbolic_max(&self) -> Option<Expr> {
         self.limit.symbolic_max
     }
@@ -112,7 +114,8 @@ impl LoopCounts {
         self.limit.constant_max.as_ref()
     }
 
-    /// The same as an expression, which is the exact count if there is one.
+    /// The same as an expression, which is the exact count if there is one. Its leaves may be
+    /// poison, as in [`ExitCount::exact`].
     pub fn symbolic_max(&self) -> Option<Expr> {
         self.limit.symbolic_max
     }
