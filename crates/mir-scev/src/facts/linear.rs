@@ -79,7 +79,20 @@ impl Linear {
 
     #[inline]
     pub fn times(&self, factor: &Whole) -> Self {
-        Self::default().plus_times(factor, self)
+        if factor.is_zero() {
+            return Self::default();
+        }
+        let mut product = self.clone();
+        if !factor.is_one() {
+            product.constant *= factor;
+            product.terms.iter_mut().for_each(|term| term.1 *= factor);
+        }
+        product
+    }
+
+    #[inline]
+    pub fn negated(&self) -> Self {
+        self.times(&Whole::NEG_ONE)
     }
 
     /// Adds `factor * other`. Forms are large, so the busiest callers build them in place.

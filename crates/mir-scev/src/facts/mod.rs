@@ -1,7 +1,7 @@
 //! What is known of an expression, in three layers that each use only those before them.
 //!
 //! 1. [`bounds`]: intervals, from the operands upwards, sharpened by [`guards`].
-//! 2. [`linear`] and [`prover`]: inequalities between expressions, as true integers.
+//! 2. [`linear`], [`steps`] and [`prover`]: inequalities between expressions, as true integers.
 //! 3. [`no_wrap`] and [`compare`]: the questions that passes ask.
 //!
 //! No layer calls a later one, so no fact can wait for itself, and none depends on who asked first.
@@ -14,6 +14,7 @@ mod linear;
 mod no_wrap;
 mod prover;
 mod range;
+mod steps;
 
 use std::cell::{Cell, OnceCell};
 

@@ -7,69 +7,41 @@
 //! never greater than what was there: any bound that the search finds is true. The search is cut off
 //! by a fixed amount of work, which makes it incomplete but not unsound.
 
-use std::borrow::Cow;
-use std::rc::Rc;
-use std::slice;
+use std::ops::Range;
 
-use mir_ir::Sign::{Signed, Unsigned};
 use mir_ir::{Sign, Value, Whole};
 use smallvec::{SmallVec, smallvec};
 
+use super::steps::{Aim, Forms, Step, StepFinder, Steps};
 use super::{Atom, Guards, Interval, Linear};
-use crate::algebra::signature_bit;
-use crate::{Expr, Kind, Proof, Scev};
+use crate::{Proof, Scev};
 
 /// A proof chains at most this many facts, and tries at most this many.
 const MAX_CHAIN: u32 = 5;
 const MAX_TRIES: u32 = 12;
 
-/// One way to get rid of an atom. Forms are large, so it borrows those of guards.
-struct Step<'a> {
-    /// At least one of these is at least zero.
-    cases: Cow<'a, [Linear]>,
-    /// That is so if this is at least zero.
-    provided: Option<Box<Linear>>,
-    source: Option<Value>,
-}
-
-impl Step<'_> {
-    fn any_of(cases: Vec<Linear>) -> Self {
-        Self { cases: cases.into(), provided: None, source: None }
-    }
-}
-
-impl From<Linear> for Step<'_> {
-    fn from(fact: Linear) -> Self {
-        Self::any_of(vec![fact])
-    }
-}
-
-/// `None` saves allocating for an atom of which nothing is known.
-type Steps<'a> = Option<Rc<Vec<Step<'a>>>>;
-
-/// An atom, and whether it is to be bounded from above.
-type Aim = (Atom, bool);
-
-struct Search<'a, 'f> {
-    scev: &'a Scev<'f>,
+struct Search<'a> {
+    scev: &'a Scev<'a>,
     guards: &'a Guards,
+    forms: &'a Forms,
     tries: u32,
     /// The atoms that were eliminated on the way here. Bringing one back would go round in circles.
     gone: SmallVec<[Atom; MAX_CHAIN as usize]>,
-    /// The steps for each atom and direction, which most searches meet again and again.
-    steps: SmallVec<[(Aim, Steps<'a>); 8]>,
+    /// Which of the `steps` serve each aim. Most searches meet an aim again and again.
+    aims: SmallVec<[(Aim, Range<usize>); 8]>,
+    steps: Steps<'a>,
     used: Option<Value>,
 }
 
 impl Scev<'_> {
-    fn search<'a>(&'a self, guards: &'a Guards) -> Search<'a, 'a> {
-        let (gone, steps) = Default::default();
-        Search { scev: self, guards, tries: MAX_TRIES, gone, steps, used: None }
+    fn search<'a>(&'a self, guards: &'a Guards, forms: &'a Forms) -> Search<'a> {
+        let (gone, aims, steps) = Default::default();
+        Search { scev: self, guards, forms, tries: MAX_TRIES, gone, aims, steps, used: None }
     }
 
     /// Shows that `form` is at least zero wherever `guards` hold.
     pub(crate) fn prove_non_negative(&self, form: &Linear, guards: &Guards) -> Option<Proof> {
-        self.search(guards).prove(&mut form.clone())
+        self.search(guards, &Forms::default()).prove(&mut form.clone())
     }
 
     /// Shows that `form` is a number of this width.
@@ -79,19 +51,20 @@ impl Scev<'_> {
         (width, sign): (u32, Sign),
         guards: &Guards,
     ) -> Option<Proof> {
-        let (all, mut search) = (Interval::full(width, sign), self.search(guards));
-        let below_top = search.prove(&mut Linear::number(all.high).minus(form))?;
+        let (all, forms) = (Interval::full(width, sign), Forms::default());
+        let mut search = self.search(guards, &forms);
+        let below_top = search.prove(&mut form.negated().offset(all.high))?;
         let above_bottom = search.prove(&mut form.clone().offset(-all.low))?;
         Some(if below_top == Proof::Arithmetic { above_bottom } else { below_top })
     }
 
     /// A number that `form` does not exceed wherever `guards` hold.
     pub(crate) fn upper_bound(&self, form: &Linear, guards: &Guards) -> Whole {
-        -self.search(guards).least(&mut form.times(&Whole::NEG_ONE), None, MAX_CHAIN)
+        -self.search(guards, &Forms::default()).least(&mut form.negated(), None, MAX_CHAIN)
     }
 }
 
-impl<'a> Search<'a, '_> {
+impl Search<'_> {
     fn prove(&mut self, form: &mut Linear) -> Option<Proof> {
         (self.tries, self.used) = (MAX_TRIES, None);
         let holds = !self.least(form, Some(&Whole::ZERO), MAX_CHAIN).is_negative();
@@ -113,7 +86,8 @@ impl<'a> Search<'a, '_> {
         form.terms.sort_by_key(|term| self.birth(term.0));
         // The youngest atom goes first, as what is known of it is stated in terms of older ones.
         while let Some((atom, factor)) = form.terms.last().cloned() {
-            for step in self.steps(atom, &factor).as_deref().into_iter().flatten() {
+            for index in self.steps_for(Aim { atom, is_from_above: factor.is_negative() }) {
+                let step = self.steps[index];
                 let mut atoms = step.cases.iter().flat_map(|fact| &fact.terms);
                 if atoms.any(|term| self.gone.contains(&term.0)) {
                     continue;
@@ -144,7 +118,7 @@ impl<'a> Search<'a, '_> {
     /// The bound that `step` leads to, if it is better than `best`.
     fn take(
         &mut self,
-        step: &Step,
+        step: Step,
         form: &Linear,
         atom: Atom,
         enough: Option<&Whole>,
@@ -153,10 +127,9 @@ impl<'a> Search<'a, '_> {
     ) -> Option<Whole> {
         let weight = form.factor_of(atom)?.abs();
         let mut worst: Option<Whole> = None;
-        for fact in step.cases.iter() {
+        for fact in step.cases {
             let scale = fact.factor_of(atom)?.abs();
-            let mut reduced = Linear::default();
-            reduced.add(&scale, form);
+            let mut reduced = form.times(&scale);
             reduced.add(&-&weight, fact);
             // The form is a whole number, so a fraction rounds up.
             let scaled_enough = enough.map(|enough| (enough - Whole::ONE) * &scale + Whole::ONE);
@@ -169,7 +142,7 @@ impl<'a> Search<'a, '_> {
             }
             worst = Some(worst.map_or(bound.clone(), |worst| worst.min(bound)));
         }
-        if let Some(condition) = step.provided.as_deref() {
+        if let Some(condition) = step.provided {
             let gone = std::mem::replace(&mut self.gone, smallvec![atom]);
             let holds =
                 self.least(&mut condition.clone(), Some(&Whole::ZERO), chain - 1) >= Whole::ZERO;
@@ -187,131 +160,14 @@ impl<'a> Search<'a, '_> {
         }
     }
 
-    /// The steps that bound `atom` from below if `factor` is positive, and else from above.
-    fn steps(&mut self, atom: Atom, factor: &Whole) -> Steps<'a> {
-        let key = (atom, factor.is_negative());
-        let index = self.steps.iter().position(|known| known.0 == key).unwrap_or_else(|| {
-            let found = self.find_steps(atom, factor);
-            self.steps.push((key, (!found.is_empty()).then(|| found.into())));
-            self.steps.len() - 1
-        });
-        self.steps[index].1.clone()
-    }
-
-    fn find_steps(&self, atom: Atom, factor: &Whole) -> Vec<Step<'a>> {
-        let scev = self.scev;
-        let (mut steps, mut is_read_otherwise) = (Vec::new(), false);
-        let signature = match atom {
-            Atom::Read(e, _) => scev.term(e).signature,
-            Atom::Iteration(l) => signature_bit(l),
-        };
-        let helps = |fact: &Linear| {
-            fact.factor_of(atom).is_some_and(|own| own.is_negative() == factor.is_negative())
-        };
-        for guard in self.guards.iter().filter(|guard| guard.signature & signature != 0) {
-            for fact in guard.inequalities(scev) {
-                if helps(fact) {
-                    let cases = slice::from_ref(fact).into();
-                    steps.push(Step { cases, provided: None, source: guard.source });
-                } else if let Atom::Read(e, sign) = atom {
-                    is_read_otherwise |= fact.factor_of(Atom::Read(e, sign.other())).is_some();
-                }
-            }
+    /// Where the steps for `aim` are.
+    fn steps_for(&mut self, aim: Aim) -> Range<usize> {
+        if let Some((_, known)) = self.aims.iter().find(|known| known.0 == aim) {
+            return known.clone();
         }
-        match atom {
-            Atom::Iteration(l) => steps.extend(scev.loops[l].progress.iter().map(|passed| {
-                let is_first = Linear::default().minus(&atom.into());
-                Step::any_of(vec![passed.clone(), is_first])
-            })),
-            Atom::Read(e, sign) => {
-                if !scev.operands(e).is_empty() || is_read_otherwise {
-                    self.operation_steps(e, sign, &mut steps);
-                    let [own, other] = [sign, sign.other()].map(|sign| scev.congruent(e, sign));
-                    steps.extend(self.unwrapping_step(e, sign, &own, factor));
-                    if other != own {
-                        steps.extend(self.unwrapping_step(e, sign, &other, factor));
-                    }
-                }
-            }
-        }
-        steps.retain(|step| step.cases.iter().all(helps));
-        steps.dedup_by(|a, b| a.cases == b.cases);
-        steps
-    }
-
-    /// Wrapping round the top makes a number smaller. So `e` is at least its unwrapped form if that
-    /// is not above the top, and at most that form if it is not below the bottom.
-    fn unwrapping_step(
-        &self,
-        e: Expr,
-        sign: Sign,
-        form: &Linear,
-        factor: &Whole,
-    ) -> Option<Step<'a>> {
-        let atom = Atom::Read(e, sign);
-        // Something that cannot be unwrapped is its own form.
-        if form.factor_of(atom).is_some() {
-            return None;
-        }
-        let own = Linear::from(atom);
-        let all = Interval::full(self.scev.width(e), sign);
-        let (fact, provided) = match *factor > Whole::ZERO {
-            true => (own.minus(form), Linear::number(all.high).minus(form)),
-            false => (form.clone().minus(&own), form.clone().offset(-all.low)),
-        };
-        Some(Step { provided: Some(provided.into()), ..fact.into() })
-    }
-
-    /// What the operation at the root of `e` says of its size.
-    fn operation_steps(&self, e: Expr, sign: Sign, steps: &mut Vec<Step>) {
-        let (scev, own) = (self.scev, Linear::from(Atom::Read(e, sign)));
-        let operands = scev.operands(e);
-        let reads_as = |other: Sign| other == sign || scev.range(e).is_non_negative();
-        let mut extreme = |order: Sign, direction: Whole| {
-            if reads_as(order) {
-                let gaps = operands.iter().map(|&operand| {
-                    own.clone().minus(&scev.read(operand, order)).times(&direction)
-                });
-                steps.extend(gaps.clone().take(4).map(Step::from));
-                if operands.len() <= 4 {
-                    let cases = gaps.map(|gap| gap.times(&Whole::NEG_ONE));
-                    steps.push(Step::any_of(Vec::from_iter(cases)));
-                }
-            }
-        };
-        match *scev.kind(e) {
-            Kind::Max(order) => extreme(order, Whole::ONE),
-            Kind::Min(order) => extreme(order, Whole::NEG_ONE),
-            Kind::MinSeq => extreme(Unsigned, Whole::NEG_ONE),
-            Kind::UDiv | Kind::URem if reads_as(Unsigned) => {
-                let [dividend, divisor] = [0, 1].map(|index| scev.read(operands[index], Unsigned));
-                let by = scev.range_under(operands[1], self.guards);
-                if *scev.kind(e) == Kind::URem {
-                    steps.push(dividend.minus(&own).into());
-                    steps.extend(by.is_non_zero().then(|| divisor.minus(&own).offset(-1).into()));
-                } else {
-                    let Interval { low: least, high: most } = &by.as_divisor();
-                    steps.push(dividend.clone().minus(&own.times(least)).into());
-                    steps.push(own.offset(1).times(most).offset(-1).minus(&dividend).into());
-                }
-            }
-            Kind::Recurrence(l) => {
-                let Some(kind) = scev.bounds(e).wraps.under(sign) else {
-                    return;
-                };
-                // A guard on a step that varies speaks of this trip, and not of those before it.
-                let step = match *operands {
-                    [_, fixed] => scev.range_under(fixed, self.guards),
-                    _ => scev.range(scev.step(e, l)),
-                };
-                let travelled = own.minus(&scev.read(operands[0], sign));
-                if *step.min(kind.step_sign()) >= Whole::ZERO {
-                    steps.push(travelled.into());
-                } else if *step.max(Signed) <= Whole::ZERO {
-                    steps.push(travelled.times(&Whole::NEG_ONE).into());
-                }
-            }
-            _ => {}
-        }
+        let (scev, guards, forms, first) = (self.scev, self.guards, self.forms, self.steps.len());
+        StepFinder { scev, guards, forms, aim, steps: &mut self.steps, first }.find();
+        self.aims.push((aim, first..self.steps.len()));
+        first..self.steps.len()
     }
 }
