@@ -178,6 +178,12 @@ impl Scev<'_> {
         }
     }
 
+    /// One of those ways in which its value is read as `sign`.
+    pub(crate) fn wrap_under(&self, e: Expr, l: Loop, given: Wraps, sign: Sign) -> Option<NoWrap> {
+        let best = given.under(sign).filter(|kind| kind.step_sign() == Signed);
+        best.or_else(|| self.recurrence_wraps(e, l, given).under(sign))
+    }
+
     /// The bounds of the recurrence `e`, if it is `given` not to wrap in some more ways.
     pub(crate) fn recurrence_bounds(&self, e: Expr, l: Loop, given: Wraps) -> Bounds {
         let (width, operands, state) = (self.width(e), self.operands(e), &self.loops[l]);

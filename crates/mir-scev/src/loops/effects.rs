@@ -58,6 +58,9 @@ impl Scev<'_> {
                 summary.is_observable |= inner.is_observable;
                 continue;
             }
+            if summary.abnormal.is_some() && summary.is_observable {
+                break;
+            }
             for (value, inst) in function.insts(block) {
                 let effects = function.effects(value);
                 summary.abnormal = summary.abnormal.or((!effects.falls_through()).then_some(value));

@@ -119,7 +119,7 @@ impl Scev<'_> {
             if self.as_recurrence(info.expr, l).is_none() {
                 return self.is_invariant(info.expr, l).then(|| Interval::point(0));
             }
-            let kind = self.recurrence_wraps(info.expr, l, info.steady).under(sign)?;
+            let kind = self.wrap_under(info.expr, l, info.steady, sign)?;
             Some(self.range(self.step(info.expr, l)).reading(kind.step_sign()).clone())
         };
         if let Some(&Inst::Binary(BinaryOp::Mul, [a, b])) = self.function.inst(value)

@@ -114,7 +114,7 @@ impl Scev<'_> {
     ) -> Option<(Expr, Wraps)> {
         let Kind::Recurrence(l) = *self.kind(e) else { return None };
         let why = steady.any()?;
-        let kind = self.recurrence_wraps(e, l, steady).under(sign)?;
+        let kind = self.wrap_under(e, l, steady, sign)?;
         let mut wraps = Wraps::default();
         [kind, NoWrap::Signed].into_iter().for_each(|kind| wraps.add_if(true, kind, why));
         Some((self.extend_recurrence(e, l, width, kind)?, wraps))
