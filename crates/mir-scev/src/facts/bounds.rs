@@ -178,10 +178,11 @@ impl Scev<'_> {
         }
     }
 
-    /// One of those ways in which its value is read as `sign`.
+    /// The preferred way in which the recurrence `e`, read as `sign`, does not wrap. If it is
+    /// `given` the first choice, nothing needs proving.
     pub(crate) fn wrap_under(&self, e: Expr, l: Loop, given: Wraps, sign: Sign) -> Option<NoWrap> {
-        let best = given.under(sign).filter(|kind| kind.step_sign() == Signed);
-        best.or_else(|| self.recurrence_wraps(e, l, given).under(sign))
+        let first_choice = given.under(sign).filter(|&kind| kind == NoWrap::reading(sign)[0]);
+        first_choice.or_else(|| self.recurrence_wraps(e, l, given).under(sign))
     }
 
     /// The bounds of the recurrence `e`, if it is `given` not to wrap in some more ways.

@@ -42,7 +42,7 @@ impl NoWrap {
         if self == Self::Unsigned { Sign::Unsigned } else { Sign::Signed }
     }
 
-    /// The ways in which the value is read as `sign`.
+    /// The ways in which the value is read as `sign`, in order of preference.
     pub(crate) fn reading(sign: Sign) -> &'static [NoWrap] {
         if sign == Sign::Signed { &[Self::Signed] } else { &[Self::Offset, Self::Unsigned] }
     }

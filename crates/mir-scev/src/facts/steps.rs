@@ -36,6 +36,12 @@ pub(super) struct Step<'a> {
     pub source: Option<Value>,
 }
 
+#[derive(PartialEq)]
+enum Extreme {
+    Max,
+    Min,
+}
+
 pub(super) type Steps<'a> = SmallVec<[Step<'a>; 16]>;
 
 /// Holds the forms that are made for the steps of one search. Most searches make none.
@@ -46,8 +52,8 @@ pub(super) struct StepFinder<'a, 's> {
     pub guards: &'a Guards,
     pub forms: &'a Forms,
     pub aim: Aim,
-    /// Those before the `first` are for other aims.
     pub steps: &'s mut Steps<'a>,
+    /// Where the steps for this aim begin; earlier ones are for other aims.
     pub first: usize,
 }
 
@@ -70,6 +76,7 @@ impl<'a> StepFinder<'a, '_> {
             }
         }
         match atom {
+            // A test that was passed limits how far the loop has come, so only from above.
             Atom::Iteration(l) if self.aim.is_from_above => {
                 for passed in &scev.loops[l].progress {
                     let is_first = Linear::from(atom).negated();
@@ -88,22 +95,26 @@ impl<'a> StepFinder<'a, '_> {
         }
     }
 
+    /// Whether `fact` bounds the atom from the side that is aimed at.
     fn helps(&self, fact: &Linear) -> bool {
         fact.factor_of(self.aim.atom).is_some_and(|own| own.is_negative() == self.aim.is_from_above)
     }
 
+    /// Adds a step that is known to help, unless it repeats the last one.
     fn push(&mut self, step: Step<'a>) {
         if self.steps[self.first..].last().is_none_or(|last| last.cases != step.cases) {
             self.steps.push(step);
         }
     }
 
+    /// Adds a true `fact` as a step, if it helps.
     fn offer(&mut self, fact: Linear) {
         if self.helps(&fact) {
             self.offer_any([fact]);
         }
     }
 
+    /// Adds a step that splits into `cases`, one of which is true, if every one helps.
     fn offer_any(&mut self, cases: impl IntoIterator<Item = Linear>) {
         let cases = self.forms.alloc_extend(cases);
         if cases.iter().all(|fact| self.helps(fact)) {
@@ -127,28 +138,33 @@ impl<'a> StepFinder<'a, '_> {
         self.push(Step { cases, provided: Some(self.forms.alloc(provided)), source: None });
     }
 
+    /// A maximum is at least every operand and at most some operand; a minimum is the reverse.
+    fn compare_with(&mut self, operands: &[Expr], order: Sign, extreme: Extreme) {
+        let (scev, Aim { atom, is_from_above }) = (self.scev, self.aim);
+        let gaps = operands.iter().map(|&operand| {
+            let excess = Linear::from(atom).minus(&scev.read(operand, order));
+            if is_from_above { excess.negated() } else { excess }
+        });
+        let every_operand_bounds = is_from_above == (extreme == Extreme::Min);
+        if every_operand_bounds {
+            gaps.take(MAX_OPERANDS).for_each(|gap| self.offer(gap));
+        } else if operands.len() <= MAX_OPERANDS {
+            // No case may be left out: it could be the one that holds.
+            self.offer_any(gaps);
+        }
+    }
+
     /// What the operation at the root of `e` says of its size.
     fn look_into(&mut self, e: Expr, sign: Sign) {
         let (scev, own) = (self.scev, Linear::from(self.aim.atom));
         let operands = scev.operands(e);
         let reads_as = |other: Sign| other == sign || scev.range(e).is_non_negative();
-        let mut extreme = |order: Sign, is_least: bool| {
-            let is_from_above = self.aim.is_from_above;
-            let gaps = operands.iter().take(MAX_OPERANDS).map(|&operand| {
-                let excess = own.clone().minus(&scev.read(operand, order));
-                if is_from_above { excess.negated() } else { excess }
-            });
-            match is_from_above == is_least {
-                _ if !reads_as(order) => {}
-                true => gaps.for_each(|gap| self.offer(gap)),
-                false if operands.len() <= MAX_OPERANDS => self.offer_any(gaps),
-                false => {}
-            }
-        };
         match *scev.kind(e) {
-            Kind::Max(order) => extreme(order, false),
-            Kind::Min(order) => extreme(order, true),
-            Kind::MinSeq => extreme(Unsigned, true),
+            Kind::Max(order) if reads_as(order) => self.compare_with(operands, order, Extreme::Max),
+            Kind::Min(order) if reads_as(order) => self.compare_with(operands, order, Extreme::Min),
+            Kind::MinSeq if reads_as(Unsigned) => {
+                self.compare_with(operands, Unsigned, Extreme::Min);
+            }
             Kind::UDiv | Kind::URem if reads_as(Unsigned) => {
                 let [dividend, divisor] = [0, 1].map(|index| scev.read(operands[index], Unsigned));
                 let by = scev.range_under(operands[1], self.guards);

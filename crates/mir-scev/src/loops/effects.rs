@@ -59,6 +59,7 @@ impl Scev<'_> {
                 continue;
             }
             if summary.abnormal.is_some() && summary.is_observable {
+                // No other block can change either answer.
                 break;
             }
             for (value, inst) in function.insts(block) {
