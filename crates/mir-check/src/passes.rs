@@ -81,6 +81,9 @@ impl<'a> PassChecker<'a> {
     }
 
     /// The checks that were made, in order. Only the last can have failed.
+    ///
+    /// A pass that leaves malformed IR, or hides a change, is stopped before any check is made:
+    /// only the pipeline's error tells of that.
     pub fn into_checks(self) -> Vec<Check> {
         self.checks
     }
