@@ -16,9 +16,9 @@
 
 mod twins;
 
-use mir_ir::{BinaryOp, CastOp, Flags, Inst, Predicate, Sign, Type, Value};
+use mir_ir::{BinaryOp, CastOp, Flags, Inst, Predicate, Sign, Type, Value, ValueMap};
 use mir_scev::{Expr, NoWrap, Point};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Round;
@@ -32,61 +32,88 @@ const MAX_CYCLE: usize = 32;
 /// All the webs for one kind of extension.
 struct Webs {
     sign: Sign,
-    /// What is computed from counters by operations that can have a twin.
-    derived: FxHashSet<Value>,
-    /// The values that get a twin.
-    members: FxHashSet<Value>,
-    /// The casts, comparisons and addresses that use twins, each with how it reads them.
-    readers: FxHashMap<Value, Sign>,
+    roles: ValueMap<Role>,
     /// The values that some member or reader cannot take wide.
-    wanted_narrow: FxHashSet<Value>,
+    wanted_narrow: ValueMap<bool>,
     twins: FxHashMap<Value, Operand>,
 }
 
+/// What a value is to the webs.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Stranger,
+    /// It is computed from counters by operations that can have a twin, but none is asked for.
+    Derived,
+    /// It is derived, and gets a twin.
+    Member,
+    /// A cast, comparison or address that uses twins, and reads them with this sign.
+    Reader(Sign),
+}
+
 impl Webs {
+    fn is_derived(&self, value: Value) -> bool {
+        matches!(self.roles[value], Role::Derived | Role::Member)
+    }
+
+    fn is_member(&self, value: Value) -> bool {
+        self.roles[value] == Role::Member
+    }
+
+    fn is_reader(&self, value: Value) -> bool {
+        matches!(self.roles[value], Role::Reader(_))
+    }
+
     fn holds(&self, value: Value) -> bool {
-        self.members.contains(&value) || self.readers.contains_key(&value)
+        self.is_member(value) || self.is_reader(value)
     }
 }
 
 impl Round<'_, '_> {
     pub(super) fn widen_counters(&mut self) {
         let evolving = &self.facts.evolving;
-        let (mut widened, mut considered) = (FxHashSet::default(), FxHashSet::default());
+        let (mut widened, mut considered) = (self.no_values(), self.no_values());
         for sign in [Sign::Signed, Sign::Unsigned] {
-            if !evolving.iter().any(|&v| self.extends_to(v).is_some() && !widened.contains(&v)) {
+            if !evolving.iter().any(|&v| !widened[v] && self.extends_to(v).is_some()) {
                 return;
             }
             let mut webs = self.find_webs(sign, &widened);
-            let order: FxHashMap<Value, usize> =
-                evolving.iter().copied().filter(|&value| webs.holds(value)).zip(0..).collect();
-            let mut seen = FxHashSet::default();
+            let mut order = ValueMap::filled(0_u32, self.function.value_capacity());
+            evolving.iter().zip(0..).for_each(|(&value, index)| order[value] = index);
+            let mut seen = self.no_values();
             for &phi in evolving {
-                if webs.members.contains(&phi)
-                    && header_entries(self.flow, phi).is_some()
-                    && seen.insert(phi)
-                {
+                if webs.is_member(phi) && !seen[phi] && header_entries(self.flow, phi).is_some() {
                     let mut web = self.connected(phi, &webs, &mut seen);
-                    web.sort_by_key(|value| order[value]);
-                    let extensions = web.iter().filter(|value| webs.readers.contains_key(value));
+                    web.sort_by_key(|&value| order[value]);
+                    let extensions = web.iter().filter(|&&value| webs.is_reader(value));
                     if let Some(width) =
                         extensions.filter_map(|&value| self.extends_to(value)).max()
                         && self
                             .attempt(phi, |round, mark| round.widen(&web, width, &mut webs, mark))
                     {
-                        widened.extend(web);
+                        web.into_iter().for_each(|value| widened[value] = true);
                     }
                 }
             }
-            considered.extend(webs.readers.into_keys());
+            evolving.iter().for_each(|&value| considered[value] |= webs.is_reader(value));
         }
-        for &cast in evolving {
+        if self.cx.options().remarks {
+            self.refuse_left_out(&widened, considered);
+        }
+    }
+
+    fn no_values(&self) -> ValueMap<bool> {
+        ValueMap::filled(false, self.function.value_capacity())
+    }
+
+    /// Says why a counter stays narrow, if no web has `considered` its extension.
+    fn refuse_left_out(&mut self, widened: &ValueMap<bool>, mut considered: ValueMap<bool>) {
+        for &cast in &self.facts.evolving {
             if let &[phi] = self.function.operands(cast)
                 && self.extends_to(cast).is_some()
                 && header_entries(self.flow, phi).is_some_and(|(l, _)| self.flow.is_simple(l))
-                && !(widened.contains(&phi) || considered.contains(&cast))
-                && considered.insert(phi)
+                && !(widened[phi] || considered[cast] || considered[phi])
             {
+                considered[phi] = true;
                 let why = match self.increments(phi) {
                     _ if !self.has_narrow_type(phi) => Refusal::NotNarrow,
                     Some(_) => Refusal::MayWrap,
@@ -119,27 +146,26 @@ impl Round<'_, '_> {
         self.function.ty(value).int_width().is_some_and(|own| own + 1 < width)
     }
 
-    fn find_webs(&self, sign: Sign, widened: &FxHashSet<Value>) -> Webs {
-        let (derived, members, readers, wanted_narrow, twins) = Default::default();
-        let mut webs = Webs { sign, derived, members, readers, wanted_narrow, twins };
+    fn find_webs(&self, sign: Sign, widened: &ValueMap<bool>) -> Webs {
+        let roles = ValueMap::filled(Role::Stranger, self.function.value_capacity());
+        let (wanted_narrow, twins) = (self.no_values(), FxHashMap::default());
+        let mut webs = Webs { sign, roles, wanted_narrow, twins };
         let mut pending = Vec::new();
-        for &value in self.facts.evolving.iter().filter(|value| !widened.contains(value)) {
-            if self.is_derived(value, &webs) {
-                webs.derived.insert(value);
+        for &value in self.facts.evolving.iter().filter(|&&value| !widened[value]) {
+            webs.roles[value] = match self.can_have_twin(value, &webs) {
                 // With a twin, an exit phi is truncated after the loop and not in it.
-                if self.is_exit_phi(value) && webs.members.insert(value) {
-                    pending.push(value);
-                }
-            } else if let Some(reading) = self.reading(value, &webs) {
-                webs.readers.insert(value, reading);
-                pending.push(value);
-            }
+                true if self.is_exit_phi(value) => Role::Member,
+                true => Role::Derived,
+                false => self.reading(value, &webs).map_or(Role::Stranger, Role::Reader),
+            };
+            pending.extend(webs.holds(value).then_some(value));
         }
         while let Some(user) = pending.pop() {
             for (operand, at) in self.operands_at(user) {
-                if !webs.derived.contains(&operand) || !self.is_exact(operand, sign, at) {
-                    webs.wanted_narrow.insert(operand);
-                } else if webs.members.insert(operand) {
+                if !webs.is_derived(operand) || !self.is_exact(operand, sign, at) {
+                    webs.wanted_narrow[operand] = true;
+                } else if !webs.is_member(operand) {
+                    webs.roles[operand] = Role::Member;
                     pending.push(operand);
                 }
             }
@@ -168,9 +194,9 @@ impl Round<'_, '_> {
         matches!(self.function.ty(value), Type::Int(2..64))
     }
 
-    fn is_derived(&self, value: Value, webs: &Webs) -> bool {
+    fn can_have_twin(&self, value: Value, webs: &Webs) -> bool {
         let (function, block) = (self.function, self.home(value));
-        let is_derived = |operand: &Value| webs.derived.contains(operand);
+        let is_derived = |&operand: &Value| webs.is_derived(operand);
         match function.inst(value) {
             _ if !self.has_narrow_type(value) => false,
             // The twin may need a cast after it, and one at the end of each predecessor.
@@ -239,7 +265,7 @@ impl Round<'_, '_> {
     fn reading(&self, user: Value, webs: &Webs) -> Option<Sign> {
         let (function, block) = (self.function, self.home(user));
         let derived =
-            || function.operands(user).iter().filter(|operand| webs.derived.contains(operand));
+            || function.operands(user).iter().filter(|&&operand| webs.is_derived(operand));
         let &first = derived().next()?;
         let agrees = |sign| {
             sign == webs.sign
@@ -318,16 +344,16 @@ impl Round<'_, '_> {
         })
     }
 
-    /// The web of `phi`, which is already `seen`.
-    fn connected(&self, phi: Value, webs: &Webs, seen: &mut FxHashSet<Value>) -> Vec<Value> {
+    /// The web of `phi`, all of which becomes `seen`.
+    fn connected(&self, phi: Value, webs: &Webs, seen: &mut ValueMap<bool>) -> Vec<Value> {
+        seen[phi] = true;
         let (mut web, mut next) = (vec![phi], 0);
         while let Some(&value) = web.get(next) {
             next += 1;
-            let operands =
-                self.function.operands(value).iter().filter(|v| webs.members.contains(v));
-            let users = if webs.members.contains(&value) { self.flow.users(value) } else { &[] };
+            let operands = self.function.operands(value).iter().filter(|&&v| webs.is_member(v));
+            let users = if webs.is_member(value) { self.flow.users(value) } else { &[] };
             let neighbours = operands.chain(users.iter().filter(|&&user| webs.holds(user)));
-            web.extend(neighbours.filter(|&&neighbour| seen.insert(neighbour)));
+            web.extend(neighbours.filter(|&&it| !std::mem::replace(&mut seen[it], true)));
         }
         web
     }

@@ -3,7 +3,7 @@
 use mir_ir::{BinaryOp, Block, CastOp, Flags, Inst, Place, Sign, Type, Value};
 use mir_scev::Point;
 
-use super::Webs;
+use super::{Role, Webs};
 use crate::expand::{Mark, header_entries, proved_flags};
 use crate::indvars::Round;
 use crate::plan::{Op, Operand};
@@ -20,9 +20,9 @@ impl Round<'_, '_> {
     ) -> Result<(), Refusal> {
         let mut saved = 0;
         for &value in web {
-            match webs.readers.get(&value) {
-                None => self.plan_twin(value, width, webs),
-                Some(&reading) => self.plan_reader(value, reading, width, webs),
+            match webs.roles[value] {
+                Role::Reader(reading) => self.plan_reader(value, reading, width, webs),
+                _ => self.plan_twin(value, width, webs),
             }
             if let Some(Inst::Cast(..)) = self.function.inst(value) {
                 saved += self.weight(self.home(value));
@@ -58,7 +58,7 @@ impl Round<'_, '_> {
         place: Place,
         webs: &Webs,
     ) -> Operand {
-        if webs.members.contains(&value) && self.is_exact(value, webs.sign, at) {
+        if webs.is_member(value) && self.is_exact(value, webs.sign, at) {
             return webs.twins[&value];
         }
         let wide = self.ex.resize(value, width, sign, place);
@@ -81,7 +81,7 @@ impl Round<'_, '_> {
             _ => (self.ex.phi(block, Type::Int(width)), Place::AfterPhis(block)),
         };
         webs.twins.insert(value, twin);
-        let is_wanted = webs.wanted_narrow.contains(&value)
+        let is_wanted = webs.wanted_narrow[value]
             || !self.flow.users(value).iter().all(|&user| webs.holds(user));
         self.ex.name_after(twin, value, if is_wanted { ".wide" } else { "" });
         if is_wanted {
@@ -124,7 +124,7 @@ impl Round<'_, '_> {
                 self.ex.emit_here(Op::ICmp(predicate), &operands, function.flags(user), place)
             }
             _ => {
-                for &index in function.operands(user).iter().filter(|v| webs.members.contains(v)) {
+                for &index in function.operands(user).iter().filter(|&&v| webs.is_member(v)) {
                     // The flags of an address also speak of truncating an index that is too wide.
                     let own_width = self.extends_to(user).unwrap_or(width);
                     let wide = self.ex.resize(webs.twins[&index], own_width, reading, place);
