@@ -108,7 +108,9 @@ impl Machine<'_> {
         };
         let size = self.context.size_of(ty).ok_or(Unsupported::Type)?;
         let size = size.saturating_mul(count.unwrap_or(u64::MAX));
-        self.stack_slot(size, access.align.max(self.context.align_of(ty)), op.ty)
+        let slot = self.stack_slot(size, access.align.max(self.context.align_of(ty)), op.ty)?;
+        self.memory.object(slot)?.live = !op.starts_dead;
+        Ok(slot)
     }
 
     fn stack_slot(&mut self, size: u64, align: u64, pointer_type: Type) -> Step<Pointer> {

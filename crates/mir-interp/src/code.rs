@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use mir_ir::{Block, BlockMap, Flags, Function, GepStep, Id, Inst, Int, Promises, Type, Value};
+use mir_ssa::lifetimes;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::memory::MEMORY_LIMIT;
@@ -28,6 +29,8 @@ pub(crate) struct Op {
     pub ty: Type,
     pub flags: Flags,
     pub has_promises: bool,
+    /// Whether it makes a stack slot that waits for a `lifetime.start`.
+    pub starts_dead: bool,
     /// The fuel that it takes besides its step.
     pub weight: u32,
     pub unsupported: Option<Unsupported>,
@@ -71,6 +74,7 @@ impl Code {
         let (mut ops, mut edges) = (Vec::new(), Vec::new());
         let mut first_ops = BlockMap::filled(0, function.block_capacity());
         let mut copies = FxHashMap::<_, Vec<_>>::default();
+        let started_slots = lifetimes::started_slots(function);
         for block in function.blocks() {
             first_ops[block] = ops.len();
             for (value, inst) in function.insts(block) {
@@ -103,6 +107,7 @@ impl Code {
                     ty,
                     flags: function.flags(value),
                     has_promises: *function.promises(value) != Promises::default(),
+                    starts_dead: started_slots.contains(&value),
                     weight: weight(function, value),
                     unsupported,
                     first_edge: edges.len() as u32,

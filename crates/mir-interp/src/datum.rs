@@ -95,8 +95,8 @@ pub enum PoisonCause {
     /// A `range`, `nonnull` or `align` is untrue.
     #[error("a promised range, `nonnull` or `align` does not hold")]
     Promise,
-    /// It was read from a stack slot after its `lifetime.end`.
-    #[error("the memory's lifetime has ended")]
+    /// It was read from a stack slot before its `lifetime.start` or after its `lifetime.end`.
+    #[error("the memory is read outside its lifetime")]
     DeadMemory,
     /// It stands for anything that a choice could lead to.
     #[error("it depends on `undef` or `freeze`")]

@@ -38,7 +38,7 @@ pub(crate) struct Object {
     writable: bool,
     /// Whether another caller could have left it with other contents.
     is_foreign: bool,
-    /// False from a `lifetime.end` to the next `lifetime.start`.
+    /// False before the first `lifetime.start`, if there is one, and from a `lifetime.end` to the next.
     pub live: bool,
 }
 

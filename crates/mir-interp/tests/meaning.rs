@@ -11,6 +11,7 @@ const PRELUDE: &str = "
     declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
     declare void @llvm.memmove.p0.p0.i64(ptr, ptr, i64, i1)
     declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
+    declare void @llvm.lifetime.start.p0(ptr)
     declare void @llvm.lifetime.end.p0(ptr)
     declare void @llvm.assume(i1)
     declare {i8, i1} @llvm.sadd.with.overflow.i8(i8, i8)
@@ -67,6 +68,15 @@ fn results() {
         (
             "poison",
             "%s = alloca i16  call void @llvm.lifetime.end.p0(ptr %s)  %r = load i16, ptr %s",
+        ),
+        (
+            "poison",
+            "%s = alloca i16  %r = load i16, ptr %s  call void @llvm.lifetime.start.p0(ptr %s)",
+        ),
+        (
+            "5",
+            "%s = alloca i16  call void @llvm.lifetime.start.p0(ptr %s)  store i16 5, ptr %s
+               %r = load i16, ptr %s",
         ),
         ("poison", "%r = load i16, ptr @words, !range !{i16 2, i16 5}"),
         ("1", "call void @scribble(ptr byval(i16) @words)  %r = load i16, ptr @words"),
@@ -141,6 +151,10 @@ fn undefined_behaviour() {
         ("branch on", "br i1 undef, label %on, label %on\non:"),
         ("outside its allocation", "%x = load i128, ptr @words, align 2"),
         ("no live allocation", "%x = load i16, ptr null"),
+        (
+            "no live allocation",
+            "%s = alloca i16  store i16 5, ptr %s  call void @llvm.lifetime.start.p0(ptr %s)",
+        ),
         ("no live allocation", "%p = call ptr @leak()  %x = load i16, ptr %p"),
         (
             "no live allocation",

@@ -10,13 +10,22 @@
 //! one stray. A fold can also tie some stray markers to a slot and leave others, so a function that
 //! already has one loses every marker. Sound because a slot without markers always lives.
 
-use mir_ir::{CastOp, Function, Inst, Value};
+use mir_ir::{Builtin, CastOp, Function, Inst, Value};
 use rustc_hash::FxHashSet;
 
 /// Whether some marker may belong to any slot, as one on a `select` or a phi does.
 pub fn has_stray_marker(function: &Function) -> bool {
     let mut marked = markers(function).filter_map(|marker| way_to_slot(function, marker).last());
     marked.any(|value| !matches!(function.inst(value), None | Some(Inst::Alloca(..))))
+}
+
+/// The slots that some `lifetime.start` names. They are dead until one has run.
+pub fn started_slots(function: &Function) -> FxHashSet<Value> {
+    let is_start = |&marker: &Value| {
+        function.inst(marker).and_then(Inst::builtin) == Some(Builtin::LifetimeStart)
+    };
+    let starts = markers(function).filter(is_start);
+    starts.filter_map(|marker| way_to_slot(function, marker).last()).collect()
 }
 
 /// Lets every slot live throughout `function`.
@@ -49,10 +58,9 @@ fn way_to_slot(function: &Function, marker: Value) -> impl Iterator<Item = Value
     let step = move |&value: &Value| match function.inst(value)? {
         Inst::Call(call) if value == marker => call.arguments().last().copied(),
         Inst::Gep(_, operands) if operands[1..].iter().all(is_zero) => Some(operands[0]),
-        // An `addrspacecast` is carried.
-        inst @ (Inst::Cast(CastOp::BitCast, _) | Inst::Carried(_)) => {
-            inst.operands().first().copied()
-        }
+        &Inst::Cast(CastOp::BitCast, source) => Some(source),
+        // An `addrspacecast` is carried. So is an atomic load, which leads to other memory.
+        Inst::Carried(carried) if carried.effects.is_empty() => carried.operands.first().copied(),
         _ => None,
     };
     std::iter::successors(Some(marker), step).take(MAX_CASTS)
