@@ -115,6 +115,10 @@ fn a_pass_that_hides_its_change_is_caught() {
     let pipeline = Pipeline::parse_with("sly", &[SLY]).unwrap();
     let error = pipeline.run(&mut function, &options, &mut watcher).unwrap_err();
     assert_eq!(error.diagnostics[0].message, "pass `sly` changed @f, and says that it has not");
+    assert_eq!(
+        error.to_string(),
+        format!("a check failed at pass `sly`: {}", error.diagnostics[0])
+    );
 }
 
 #[test]

@@ -73,13 +73,17 @@ pub struct Report {
 
 /// A run that `verify` or the observer ended.
 #[derive(Debug, thiserror::Error)]
-#[error("a check failed at pass `{pass}`")]
+#[error("a check failed at pass `{pass}`{}", first_cause(diagnostics))]
 #[non_exhaustive]
 pub struct PassError {
     /// The last pass that ran.
     pub pass: &'static str,
     /// What was found.
     pub diagnostics: Vec<Diagnostic>,
+}
+
+fn first_cause(diagnostics: &[Diagnostic]) -> String {
+    diagnostics.first().map(|first| format!(": {first}")).unwrap_or_default()
 }
 
 impl Pipeline {
