@@ -43,6 +43,23 @@ pub fn retire(function: &mut Function, records: &[Value], place: Place) {
     }
 }
 
+/// Takes the `#dbg_declare` records out of `block`, which is about to go while their variables live on.
+/// Such a record holds wherever it stands, so it goes to where its address is made.
+pub fn save_declarations(function: &mut Function, block: Block) {
+    let lines = function.lines(block).map(|(line, _)| line);
+    let others = lines.filter(|&line| Assignment::of(function, line).is_none());
+    for (record, address) in Vec::from_iter(others.filter_map(|it| Some((it, home(function, it)?))))
+    {
+        match function.inst(address) {
+            None => function.place(record, Place::Start(function.entry())),
+            // Nothing can stand just after these, nor after an address that has been removed.
+            Some(inst) if inst.is_terminator() || matches!(inst, Inst::Phi(_)) => {}
+            Some(_) if function.block_of(address).is_none() => {}
+            Some(_) => function.place(record, Place::After(address)),
+        }
+    }
+}
+
 /// Makes `record` say that its variable has no known value.
 pub fn forget(function: &mut Function, record: Value) {
     let Some(Assignment { opening, rest }) = Assignment::of(function, record) else { return };

@@ -88,6 +88,7 @@ pub(super) fn bypass_blocks(function: &mut Function, cx: &mut PassContext) -> bo
             let last_phi = function.phis(target).last().map(|(phi, _)| phi);
             let place = last_phi.map_or(Place::Start(target), Place::After);
             debugger::retire(function, &debugger::records_in(function, &[block]), place);
+            debugger::save_declarations(function, block);
         }
         if let ([Some((old, _)), Some((new, _))], true) =
             ([block, from].map(|b| function.terminator(b)), is_latch)

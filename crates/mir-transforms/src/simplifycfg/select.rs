@@ -99,4 +99,5 @@ pub(super) fn run_early(function: &mut Function, block: Block, head: Block) {
     for value in body.map(|(value, _)| value).collect::<Vec<_>>() {
         debugger::move_away(function, value, Place::End(head));
     }
+    debugger::save_declarations(function, block);
 }
