@@ -20,6 +20,7 @@ fn compare(before: &str, after: &str) -> Verdict {
             "{extra}\n@cell = global i8 0\ndeclare void @put(i8)\ndeclare void @show(ptr)
              declare i32 @pure(i8) memory(none) nounwind willreturn
              declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)\ndeclare ptr @llvm.stacksave.p0()
+             declare void @llvm.lifetime.start.p0(ptr)
              declare i32 @length(ptr) memory(argmem: read) nounwind willreturn
              define i32 @f(i8 %n, ptr noundef nonnull %p) {{\nentry:\n{body}\n}}
              !0 = distinct !{{!0, !1}}\n!1 = !{{!\"llvm.loop.mustprogress\"}}"
@@ -75,6 +76,11 @@ fn refuted() {
         ("ret i32 0", "call void @put(i8 1)  ret i32 0", Breach::Calls),
         ("call void @put(i8 1)  ret i32 0", "call void @put(i8 2)  ret i32 0", Breach::Calls),
         ("store volatile i8 0, ptr @cell  ret i32 0", "ret i32 0", Breach::Calls),
+        (
+            "%s = alloca i8  load volatile i8, ptr %s  call void @llvm.lifetime.start.p0(ptr %s)  ret i32 0",
+            "ret i32 0",
+            Breach::Calls,
+        ),
         (
             "store i8 1, ptr @cell  call void @put(i8 1)  ret i32 0",
             "call void @put(i8 1)  store i8 1, ptr @cell  ret i32 0",

@@ -161,6 +161,14 @@ impl Machine<'_> {
 
     pub(crate) fn load(&mut self, ty: Type, pointer: Value, access: Access) -> Step<Datum> {
         let (pointer, size) = self.place(pointer, ty, access)?;
+        let datum = self.read(ty, pointer, size)?;
+        if access.volatile {
+            self.record(EventKind::Load, vec![pointer.into()], Seen::default(), false)?;
+        }
+        Ok(datum)
+    }
+
+    fn read(&mut self, ty: Type, pointer: Pointer, size: usize) -> Step<Datum> {
         let site = Some(self.site());
         let object = self.memory.object(pointer)?;
         let bytes = object.read(pointer, size)?;
@@ -174,11 +182,7 @@ impl Machine<'_> {
             let open = Datum::Poison(Origin { site, cause: PoisonCause::Choice });
             if self.choices == Choices::Open { open } else { datum }
         };
-        let datum = bytes::decode(self.context, ty, bytes, &self.origins, &mut settle)?;
-        if access.volatile {
-            self.record(EventKind::Load, vec![pointer.into()], Seen::default(), false)?;
-        }
-        Ok(datum)
+        Ok(bytes::decode(self.context, ty, bytes, &self.origins, &mut settle)?)
     }
 
     pub(crate) fn store(&mut self, [value, pointer]: [Value; 2], access: Access) -> Step<()> {
@@ -194,7 +198,12 @@ impl Machine<'_> {
     }
 
     fn copy(&mut self, to: Pointer, from: Pointer, size: usize) -> Step<()> {
-        let bytes = self.memory.object(from)?.read(from, size)?.to_vec();
+        let origin = Origin { site: Some(self.site()), cause: PoisonCause::DeadMemory };
+        let source = self.memory.object(from)?;
+        let mut bytes = source.read(from, size)?.to_vec();
+        if !source.live {
+            bytes.fill(Byte::Poison(self.origins.number(origin)));
+        }
         self.memory.object(to)?.write(to, size)?.copy_from_slice(&bytes);
         self.burn(size)
     }

@@ -41,7 +41,7 @@ impl Byte {
 pub(crate) struct Origins(Vec<Origin>);
 
 impl Origins {
-    fn number(&mut self, origin: Origin) -> u32 {
+    pub fn number(&mut self, origin: Origin) -> u32 {
         if origin.site.is_none() {
             return 0;
         }

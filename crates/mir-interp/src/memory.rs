@@ -38,7 +38,7 @@ pub(crate) struct Object {
     writable: bool,
     /// Whether another caller could have left it with other contents.
     is_foreign: bool,
-    /// False before the first `lifetime.start`, if there is one, and from a `lifetime.end` to the next.
+    /// False while a stack slot waits for a `lifetime.start`, at first or after a `lifetime.end`.
     pub live: bool,
 }
 
@@ -293,7 +293,7 @@ impl Object {
     pub fn write(&mut self, pointer: Pointer, size: usize) -> Step<&mut [Byte]> {
         let range = self.offsets(pointer, size)?;
         match (self.live, self.writable) {
-            (false, _) => Err(Fault::Dangling.into()),
+            (false, _) => Err(Fault::DeadSlot.into()),
             (_, false) => Err(Fault::ReadOnly.into()),
             _ => Ok(&mut Arc::make_mut(&mut self.bytes)[range]),
         }

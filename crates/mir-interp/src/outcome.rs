@@ -76,6 +76,8 @@ pub enum Fault {
     OutOfBounds,
     #[error("memory access through a pointer to no live allocation")]
     Dangling,
+    #[error("write to a stack slot outside its lifetime")]
+    DeadSlot,
     #[error("memory access that is not aligned as stated")]
     Misaligned,
     #[error("write to a constant")]

@@ -78,6 +78,8 @@ fn results() {
             "%s = alloca i16  call void @llvm.lifetime.start.p0(ptr %s)  store i16 5, ptr %s
                %r = load i16, ptr %s",
         ),
+        ("poison", "%s = alloca i16  %t = alloca i16  call void @llvm.lifetime.end.p0(ptr %s)
+               call void @llvm.memcpy.p0.p0.i64(ptr %t, ptr %s, i64 2, i1 false)  %r = load i16, ptr %t"),
         ("poison", "%r = load i16, ptr @words, !range !{i16 2, i16 5}"),
         ("1", "call void @scribble(ptr byval(i16) @words)  %r = load i16, ptr @words"),
         (
@@ -152,7 +154,7 @@ fn undefined_behaviour() {
         ("outside its allocation", "%x = load i128, ptr @words, align 2"),
         ("no live allocation", "%x = load i16, ptr null"),
         (
-            "no live allocation",
+            "outside its lifetime",
             "%s = alloca i16  store i16 5, ptr %s  call void @llvm.lifetime.start.p0(ptr %s)",
         ),
         ("no live allocation", "%p = call ptr @leak()  %x = load i16, ptr %p"),
