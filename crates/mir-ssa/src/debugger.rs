@@ -43,20 +43,40 @@ pub fn retire(function: &mut Function, records: &[Value], place: Place) {
     }
 }
 
-/// Takes the `#dbg_declare` records out of `block`, which is about to go while their variables live on.
-/// Such a record holds wherever it stands, so it goes to where its address is made.
-pub fn save_declarations(function: &mut Function, block: Block) {
-    let lines = function.lines(block).map(|(line, _)| line);
-    let others = lines.filter(|&line| Assignment::of(function, line).is_none());
-    for (record, address) in Vec::from_iter(others.filter_map(|it| Some((it, home(function, it)?))))
-    {
-        match function.inst(address) {
-            None => function.place(record, Place::Start(function.entry())),
-            // Nothing can stand just after these, nor after an address that has been removed.
-            Some(inst) if inst.is_terminator() || matches!(inst, Inst::Phi(_)) => {}
-            Some(_) if function.block_of(address).is_none() => {}
-            Some(_) => function.place(record, Place::After(address)),
+/// The records that directly follow the phis and pads of some `blocks`, each with the next instruction.
+pub fn opening_records(
+    function: &Function,
+    blocks: impl Iterator<Item = Block>,
+) -> Vec<(Value, Value)> {
+    let (mut seen, mut found, mut records) = (FxHashSet::default(), Vec::new(), Vec::new());
+    for block in blocks.filter(|&block| seen.insert(block)) {
+        for (line, inst) in function.lines(block) {
+            match inst {
+                Inst::Record(..) => records.push(line),
+                _ if matches!(inst, Inst::Phi(_)) || inst.is_exception_pad() => records.clear(),
+                _ => {
+                    found.extend(records.drain(..).map(|record| (record, line)));
+                    break;
+                }
+            }
         }
+    }
+    found
+}
+
+/// Moves each `#dbg_declare` of a stack slot out of `block`, which is about to go, and to its slot.
+/// It holds there too. That of any other address holds only from where it stands, and goes with `block`.
+pub fn save_declarations(function: &mut Function, block: Block) {
+    let slot_of = |record| {
+        home(function, record).filter(|&slot| {
+            Assignment::of(function, record).is_none()
+                && matches!(function.inst(slot), Some(Inst::Alloca(..)))
+                && function.block_of(slot).is_some()
+        })
+    };
+    let moves = function.lines(block).filter_map(|(line, _)| Some((line, slot_of(line)?)));
+    for (record, slot) in Vec::from_iter(moves) {
+        function.place(record, Place::After(slot));
     }
 }
 

@@ -11,6 +11,7 @@
 
 use mir_ir::{BinaryOp, Block, CastOp, Constant, Flags, Function, Inst, Intrinsic, Place};
 use mir_ir::{Predicate, Replacements, Text, Type, Value};
+use mir_ssa::debugger;
 use smallvec::SmallVec;
 
 use crate::{Decision, PassContext, Subject, dce};
@@ -167,7 +168,13 @@ impl Plan {
         if self.is_empty() {
             return false;
         }
+        let openings =
+            debugger::opening_records(function, self.insts.iter().map(|it| it.spot.block));
         let made = self.insert(function);
+        // They speak of phis, and must follow any new instruction that stands in for one.
+        for (record, next) in openings {
+            function.place(record, Place::Before(next));
+        }
         let mut replacements = Replacements::default();
         for edit in &self.edits {
             match *edit {

@@ -1,6 +1,7 @@
 //! Planning single instructions: folding them, sharing them, and choosing where they stand.
 
 use std::cell::RefMut;
+use std::iter::successors;
 
 use mir_ir::{BinaryOp, Block, CastOp, Constant, Flags, Int, Place, Predicate, Sign, Type};
 use mir_ir::{BlockMap, Inst, Value, ValueMap};
@@ -158,7 +159,7 @@ impl Expander<'_> {
         Some(self.constant(int))
     }
 
-    /// The gap that `place` names.
+    /// The gap that `place` names. Debug records divide no gap, or they would change the code.
     pub(super) fn spot(&self, place: Place) -> Spot {
         let function = self.function;
         let home = |value| function.block_of(value).expect("a place is in a block");
@@ -167,7 +168,14 @@ impl Expander<'_> {
             Place::After(phi) if function.phi(phi).is_some() => {
                 return self.spot(Place::AfterPhis(home(phi)));
             }
-            Place::After(value) => (home(value), function.inst_after(value)),
+            Place::After(value) => {
+                let mut later =
+                    successors(function.inst_after(value), |&it| function.inst_after(it));
+                (
+                    home(value),
+                    later.find(|&it| !matches!(function.inst(it), Some(Inst::Record(..)))),
+                )
+            }
             Place::Start(block) => (block, function.insts(block).next().map(|(first, _)| first)),
             Place::AfterPhis(block) => (block, self.layout(block).first_gaps[block]),
             Place::End(block) => (block, function.terminator(block).map(|(last, _)| last)),
@@ -225,12 +233,9 @@ impl Expander<'_> {
     fn layout(&self, block: Block) -> RefMut<'_, Layout> {
         let mut layout = self.layout.borrow_mut();
         if !std::mem::replace(&mut layout.is_filled[block], true) {
-            for (rank, (value, inst)) in (0..).zip(self.function.lines(block)) {
+            for (rank, (value, inst)) in (0..).zip(self.function.insts(block)) {
                 layout.ranks[value] = rank;
-                // A debug record may stand before the pad.
-                if matches!(inst, Inst::Phi(_)) || inst.is_exception_pad() {
-                    layout.first_gaps[block] = None;
-                } else {
+                if !matches!(inst, Inst::Phi(_)) && !inst.is_exception_pad() {
                     layout.first_gaps[block].get_or_insert(value);
                 }
             }
