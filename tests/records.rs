@@ -8,10 +8,9 @@ use mir_transforms::{Options, Pipeline};
 fn with_records(function: &Function) -> Function {
     let mut copy = function.clone();
     for block in function.blocks() {
-        let insts = Vec::from_iter(function.insts(block));
         let mut named = None;
-        for (value, inst) in insts {
-            if !matches!(inst, Inst::Phi(_)) && !inst.is_exception_pad() {
+        for (value, inst) in function.insts(block) {
+            if !inst.leads_block() {
                 let operand = named.unwrap_or_else(|| copy.int(false.into()));
                 let ty = function.context().type_name(copy.ty(operand));
                 let spelling =
@@ -29,9 +28,9 @@ fn optimised_code(mut function: Function, pipeline: &Pipeline) -> String {
     pipeline.run(&mut function, &Options::default(), &mut ()).unwrap();
     let lines = function.blocks().flat_map(|block| function.lines(block));
     let records = lines.filter(|(_, inst)| matches!(inst, Inst::Record(..)));
-    Vec::from_iter(records.map(|(record, _)| record))
-        .into_iter()
-        .for_each(|it| function.remove(it));
+    for record in Vec::from_iter(records.map(|(record, _)| record)) {
+        function.remove(record);
+    }
     function.to_string()
 }
 

@@ -185,8 +185,7 @@ impl Function {
             Place::After(anchor) => (home(anchor), Some(anchor)),
             Place::Start(block) => (block, None),
             Place::AfterPhis(block) => {
-                let leads = |inst: &Inst| matches!(inst, Inst::Phi(_)) || inst.is_exception_pad();
-                let leading = self.insts(block).take_while(|(_, inst)| leads(inst));
+                let leading = self.insts(block).take_while(|(_, inst)| inst.leads_block());
                 (block, leading.last().map(|(value, _)| value))
             }
             Place::End(block) => match self.terminator(block) {

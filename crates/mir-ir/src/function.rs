@@ -213,9 +213,10 @@ impl Function {
         })
     }
 
-    /// The instruction or debug record that follows `value` in its block.
+    /// The instruction that follows `value` in its block, debug records aside.
     pub fn inst_after(&self, value: Value) -> Option<Value> {
-        self.values[value].links.next
+        let mut later = successors(self.values[value].links.next, |&it| self.values[it].links.next);
+        later.find(|&it| !matches!(self.inst(it), Some(Inst::Record(..))))
     }
 
     /// The instruction that ends `block`, unless the block is unfinished.

@@ -301,6 +301,12 @@ impl Inst {
             if matches!(carried.opcode, LandingPad | CatchSwitch | CatchPad | CleanupPad))
     }
 
+    /// Whether it is a phi or an exception pad, before which no other instruction may stand.
+    #[doc(hidden)]
+    pub fn leads_block(&self) -> bool {
+        matches!(self, Inst::Phi(_)) || self.is_exception_pad()
+    }
+
     /// The operation, if this calls a `with.overflow` intrinsic.
     pub fn checked_op(&self) -> Option<(BinaryOp, Sign)> {
         if let Inst::Intrinsic(intrinsic, ..) = self { intrinsic.checked_op() } else { None }

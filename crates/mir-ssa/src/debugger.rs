@@ -53,7 +53,7 @@ pub fn opening_records(
         for (line, inst) in function.lines(block) {
             match inst {
                 Inst::Record(..) => records.push(line),
-                _ if matches!(inst, Inst::Phi(_)) || inst.is_exception_pad() => records.clear(),
+                _ if inst.leads_block() => records.clear(),
                 _ => {
                     found.extend(records.drain(..).map(|record| (record, line)));
                     break;

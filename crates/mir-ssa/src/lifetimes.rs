@@ -1,4 +1,4 @@
-//! Lifetime markers that an edit would make untrue.
+//! Lifetime markers: which slots they name, and which of them an edit would make untrue.
 //!
 //! ```text
 //! %bytes.lcssa = phi ptr [ %bytes, %loop ]          ; %bytes is a cast of a slot

@@ -171,7 +171,7 @@ impl Plan {
         let openings =
             debugger::opening_records(function, self.insts.iter().map(|it| it.spot.block));
         let made = self.insert(function);
-        // They speak of phis, and must follow any new instruction that stands in for one.
+        // These records speak of phis, and must follow any new instruction that stands in for one.
         for (record, next) in openings {
             function.place(record, Place::Before(next));
         }

@@ -1,10 +1,9 @@
 //! Planning single instructions: folding them, sharing them, and choosing where they stand.
 
 use std::cell::RefMut;
-use std::iter::successors;
 
 use mir_ir::{BinaryOp, Block, CastOp, Constant, Flags, Int, Place, Predicate, Sign, Type};
-use mir_ir::{BlockMap, Inst, Value, ValueMap};
+use mir_ir::{BlockMap, Value, ValueMap};
 use smallvec::SmallVec;
 
 use super::Expander;
@@ -168,14 +167,7 @@ impl Expander<'_> {
             Place::After(phi) if function.phi(phi).is_some() => {
                 return self.spot(Place::AfterPhis(home(phi)));
             }
-            Place::After(value) => {
-                let mut later =
-                    successors(function.inst_after(value), |&it| function.inst_after(it));
-                (
-                    home(value),
-                    later.find(|&it| !matches!(function.inst(it), Some(Inst::Record(..)))),
-                )
-            }
+            Place::After(value) => (home(value), function.inst_after(value)),
             Place::Start(block) => (block, function.insts(block).next().map(|(first, _)| first)),
             Place::AfterPhis(block) => (block, self.layout(block).first_gaps[block]),
             Place::End(block) => (block, function.terminator(block).map(|(last, _)| last)),
@@ -235,7 +227,7 @@ impl Expander<'_> {
         if !std::mem::replace(&mut layout.is_filled[block], true) {
             for (rank, (value, inst)) in (0..).zip(self.function.insts(block)) {
                 layout.ranks[value] = rank;
-                if !matches!(inst, Inst::Phi(_)) && !inst.is_exception_pad() {
+                if !inst.leads_block() {
                     layout.first_gaps[block].get_or_insert(value);
                 }
             }
