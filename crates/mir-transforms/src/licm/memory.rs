@@ -13,7 +13,7 @@
 //! Sound because no such pointer is derived from a private object. So it cannot reach a slot at all,
 //! and `noalias` makes it undefined behaviour to reach the same written memory both ways.
 
-use mir_ir::{CastOp, Constant, Effects, GlobalId, GlobalKind, Inst, Value, ValueMap};
+use mir_ir::{Builtin, CastOp, Constant, Effects, GlobalId, GlobalKind, Inst, Value, ValueMap};
 use mir_ssa::{Flow, Loop, LoopMap};
 use smallvec::SmallVec;
 
@@ -140,15 +140,18 @@ impl<'f> Memory<'f> {
         for &block in flow.order() {
             let Some(l) = flow.loop_of(block) else { continue };
             for (value, inst) in function.insts(block) {
-                match *inst {
-                    Inst::Store([_, pointer], access) if !access.volatile => {
-                        let object = self.object(pointer);
-                        self.writes[l].add(object);
-                    }
-                    _ if function.effects(value).contains(Effects::WRITES) => {
-                        self.writes[l] = Writes::Anything;
-                    }
-                    _ => {}
+                let target = match inst {
+                    Inst::Store([_, pointer], access) if !access.volatile => Some(pointer),
+                    // A marker wipes its slot.
+                    Inst::Call(call) if inst.marks_lifetime() => call.arguments().last(),
+                    // An assumption only pretends to write, so that it stays where it is.
+                    _ if inst.builtin() == Some(Builtin::Assume) => continue,
+                    _ if function.effects(value).contains(Effects::WRITES) => None,
+                    _ => continue,
+                };
+                match target.map(|&pointer| self.object(pointer)) {
+                    Some(object) => self.writes[l].add(object),
+                    None => self.writes[l] = Writes::Anything,
                 }
             }
         }
