@@ -56,6 +56,12 @@ fn accepted_one_way_and_refuted_the_other() {
         ("%f = freeze i4 poison  %x = zext i4 %f to i32  ret i32 %x", "ret i32 11", Breach::Result),
         ("%q = udiv i8 1, %n  ret i32 0", "ret i32 0", Breach::Undefined),
         ("store i8 poison, ptr %p  ret i32 0", "ret i32 0", Breach::Memory),
+        // A slot is dead until its marker, also for a callee.
+        (
+            "%s = alloca i8  call void @show(ptr %s)  call void @llvm.lifetime.start.p0(ptr %s)  ret i32 0",
+            "%s = alloca i8  call void @show(ptr %s)  ret i32 0",
+            Breach::Memory,
+        ),
         (
             "%q = udiv i8 1, %n  call void @put(i8 1)  ret i32 0",
             "call void @put(i8 1)  %q = udiv i8 1, %n  ret i32 0",
@@ -172,6 +178,10 @@ fn accepted() {
             "store i8 1, ptr @cell  call void @put(i8 1) memory(inaccessiblemem: readwrite)  ret i32 0",
         ),
         ("%x = call i32 @pure(i8 %n)  ret i32 0", "ret i32 0"),
+        (
+            "%s = alloca i8  %x = call i32 @length(ptr %s)  ret i32 %x",
+            "%s = alloca i8  store i8 7, ptr %s  %x = call i32 @length(ptr %s)  ret i32 %x",
+        ),
         (
             "%x = call i32 @pure(i8 1)  %y = call i32 @pure(i8 1)  %d = sub i32 %x, %y  ret i32 %d",
             "ret i32 0",

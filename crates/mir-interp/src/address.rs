@@ -12,6 +12,13 @@ use crate::machine::Machine;
 use crate::memory::Contact;
 use crate::outcome::{Halt, Step};
 use crate::{Area, Byte, Choices, Datum, EventKind, Fault, Origin, Pointer, PoisonCause};
+
+/// What a lifetime marker says of its slot.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Life {
+    Starts,
+    Ends,
+}
 use crate::{Unsupported, bytes};
 
 fn as_pointer(datum: &Datum) -> Step<Pointer> {
@@ -109,7 +116,9 @@ impl Machine<'_> {
         let size = self.context.size_of(ty).ok_or(Unsupported::Type)?;
         let size = size.saturating_mul(count.unwrap_or(u64::MAX));
         let slot = self.stack_slot(size, access.align.max(self.context.align_of(ty)), op.ty)?;
-        self.memory.object(slot)?.live = !op.starts_dead;
+        if op.starts_dead {
+            self.wipe(slot, Life::Ends)?;
+        }
         Ok(slot)
     }
 
@@ -170,11 +179,7 @@ impl Machine<'_> {
 
     fn read(&mut self, ty: Type, pointer: Pointer, size: usize) -> Step<Datum> {
         let site = Some(self.site());
-        let object = self.memory.object(pointer)?;
-        let bytes = object.read(pointer, size)?;
-        if !object.live {
-            return Ok(self.poison(PoisonCause::DeadMemory));
-        }
+        let bytes = self.memory.object(pointer)?.read(pointer, size)?;
         self.freedom.saw_stack_address |=
             !ty.is_ptr() && matches!(bytes.first(), Some(Byte::Pointer(_, Area::Stack, _)));
         let mut settle = |datum| {
@@ -198,12 +203,7 @@ impl Machine<'_> {
     }
 
     fn copy(&mut self, to: Pointer, from: Pointer, size: usize) -> Step<()> {
-        let origin = Origin { site: Some(self.site()), cause: PoisonCause::DeadMemory };
-        let source = self.memory.object(from)?;
-        let mut bytes = source.read(from, size)?.to_vec();
-        if !source.live {
-            bytes.fill(Byte::Poison(self.origins.number(origin)));
-        }
+        let bytes = self.memory.object(from)?.read(from, size)?.to_vec();
         self.memory.object(to)?.write(to, size)?.copy_from_slice(&bytes);
         self.burn(size)
     }
@@ -238,13 +238,23 @@ impl Machine<'_> {
     }
 
     /// Starts or ends the lifetime of a stack slot.
-    pub(crate) fn set_live(&mut self, call: &Call, live: bool) -> Step<()> {
+    pub(crate) fn mark(&mut self, call: &Call, life: Life) -> Step<()> {
         let slot = call.arguments().last().and_then(|&slot| self.pointer(slot).ok());
         let Some(slot) = slot.filter(|slot| slot.region.area == Area::Stack) else { return Ok(()) };
+        self.wipe(slot, life)
+    }
+
+    /// A dead slot holds poison, so every way of reading it gives that.
+    fn wipe(&mut self, slot: Pointer, life: Life) -> Step<()> {
+        let origin = Origin { site: Some(self.site()), cause: PoisonCause::DeadMemory };
+        let byte = match life {
+            Life::Starts => Byte::Undef,
+            Life::Ends => Byte::Poison(self.origins.number(origin)),
+        };
         let object = self.memory.object(slot)?;
         let size = object.bytes.len();
-        object.live = live;
-        object.bytes = std::iter::repeat_n(Byte::Undef, size).collect();
+        object.live = life == Life::Starts;
+        object.bytes = std::iter::repeat_n(byte, size).collect();
         self.burn(size)
     }
 }

@@ -4,6 +4,7 @@
 //! pointer came from. So a value means the same after a trip through memory.
 
 use mir_ir::{Context, Int, Shape, Sign, Type};
+use rustc_hash::FxHashMap;
 
 use crate::{Area, Datum, Origin, Pointer, Region, Unsupported};
 
@@ -38,22 +39,26 @@ impl Byte {
 
 /// The origins of the poison in memory. Number zero is a plain `poison`, as in an initialiser.
 #[derive(Debug, Default)]
-pub(crate) struct Origins(Vec<Origin>);
+pub(crate) struct Origins {
+    list: Vec<Origin>,
+    numbers: FxHashMap<Origin, u32>,
+}
 
 impl Origins {
     pub fn number(&mut self, origin: Origin) -> u32 {
         if origin.site.is_none() {
             return 0;
         }
-        let index = self.0.iter().position(|&known| known == origin).unwrap_or_else(|| {
-            self.0.push(origin);
-            self.0.len() - 1
-        });
-        index as u32 + 1
+        *self.numbers.entry(origin).or_insert_with(|| {
+            self.list.push(origin);
+            self.list.len() as u32
+        })
     }
 
     fn poison(&self, number: u32) -> Datum {
-        number.checked_sub(1).map_or(Datum::POISON, |index| Datum::Poison(self.0[index as usize]))
+        number
+            .checked_sub(1)
+            .map_or(Datum::POISON, |index| Datum::Poison(self.list[index as usize]))
     }
 }
 

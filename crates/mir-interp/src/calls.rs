@@ -7,6 +7,7 @@
 
 use mir_ir::{Builtin, Call, Effects, GlobalKind, Inst, Int, Sight, Type};
 
+use crate::address::Life;
 use crate::code::Op;
 use crate::machine::Machine;
 use crate::outcome::{Halt, Step, is_in_sight};
@@ -100,8 +101,8 @@ impl Machine<'_> {
                 self.record(EventKind::Trap, Vec::new(), Seen::default(), true)?;
                 Err(Halt::Stopped)
             }
-            Builtin::LifetimeStart => self.set_live(call, true),
-            Builtin::LifetimeEnd => self.set_live(call, false),
+            Builtin::LifetimeStart => self.mark(call, Life::Starts),
+            Builtin::LifetimeEnd => self.mark(call, Life::Ends),
             Builtin::MemCopy | Builtin::MemMove | Builtin::MemSet => self.bulk_write(builtin, call),
             _ => Err(Unsupported::Instruction.into()),
         }
@@ -125,6 +126,14 @@ impl Machine<'_> {
             if arguments.contains(&Datum::Unknown) {
                 return Ok(self.poison(PoisonCause::Choice));
             }
+            let reads_unsettled = effects.contains(Effects::READS)
+                && arguments
+                    .iter()
+                    .filter_map(|it| self.first_byte(it))
+                    .any(|it| it.bits().is_none());
+            if reads_unsettled && let Some(open) = self.left_open() {
+                return Ok(open);
+            }
             let seen = Vec::from_iter(arguments.iter().map(|it| self.seen_by_pure(it, effects)));
             return self.made_up(op, self.memory.world.noise((callee, seen)));
         }
@@ -146,10 +155,15 @@ impl Machine<'_> {
             return (pointer.region.area == Area::Buffer)
                 .then(|| Int::new(64, pointer.address.into()));
         }
-        match self.memory.object(pointer).ok()?.read(pointer, 1).ok()? {
-            [Byte::Pointer(_, Area::Stack, _)] => None,
-            bytes => Some(Int::new(8, bytes[0].bits()?.into())),
+        match self.first_byte(argument)? {
+            Byte::Pointer(_, Area::Stack, _) => None,
+            byte => Some(Int::new(8, byte.bits()?.into())),
         }
+    }
+
+    fn first_byte(&mut self, argument: &Datum) -> Option<Byte> {
+        let &Datum::Pointer(pointer) = argument else { return None };
+        Some(self.memory.object(pointer).ok()?.read(pointer, 1).ok()?[0])
     }
 
     /// A result for a declared function.

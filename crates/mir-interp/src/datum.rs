@@ -96,7 +96,7 @@ pub enum PoisonCause {
     #[error("a promised range, `nonnull` or `align` does not hold")]
     Promise,
     /// It was read from a stack slot before its `lifetime.start` or after its `lifetime.end`.
-    #[error("the memory is read outside its lifetime")]
+    #[error("the stack slot is dead until a `lifetime.start`")]
     DeadMemory,
     /// It stands for anything that a choice could lead to.
     #[error("it depends on `undef` or `freeze`")]
