@@ -37,18 +37,21 @@ fn optimised_code(mut function: Function, pipeline: &Pipeline) -> String {
 #[test]
 fn records_change_no_code() {
     let pipelines =
-        ["default", "indvars,loop-deletion", "loop-reduce"].map(|it| it.parse().unwrap());
+        ["default", "indvars,loop-deletion", "loop-reduce"].map(|it| (it, it.parse().unwrap()));
     let root = concat!(env!("CARGO_MANIFEST_DIR"), "/tests");
     let files = walkdir::WalkDir::new(root).sort_by_file_name().into_iter();
     // Some of the files are no IR, and some are wrong on purpose.
-    let texts = files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok());
+    let modules = files.map(|file| file.unwrap().into_path()).filter_map(|path| {
+        let module = mir_parser::parse(&std::fs::read_to_string(&path).ok()?).ok()?;
+        Some((path, module))
+    });
     let mut compared = 0;
-    for module in texts.filter_map(|text| mir_parser::parse(&text).ok()) {
+    for (path, module) in modules {
         for function in module.functions().filter(|it| mir_ssa::verify(it).is_empty()) {
-            for pipeline in &pipelines {
+            for (passes, pipeline) in &pipelines {
                 let [plain, recorded] = [function.clone(), with_records(function)]
                     .map(|it| optimised_code(it, pipeline));
-                assert_eq!(plain, recorded);
+                assert_eq!(plain, recorded, "{} after {passes}", path.display());
             }
             compared += 1;
         }

@@ -64,6 +64,24 @@ pub fn opening_records(
     found
 }
 
+/// Takes the [`opening_records`] from before an edit. One whose phi has become an instruction moves
+/// behind that, and so do the later ones for its variable. The rest must hold during the new code too.
+pub fn follow_operands(function: &mut Function, openings: Vec<(Value, Value)>) {
+    let mut moved = FxHashSet::default();
+    for (record, next) in openings {
+        let comes_later = |&operand: &Value| {
+            function.block_of(operand) == function.block_of(record)
+                && function.inst(operand).is_some_and(|inst| !inst.leads_block())
+        };
+        let variable = Assignment::of(function, record).map(|it| it.variable().to_owned());
+        let key = (next, variable);
+        if function.operands(record).iter().any(comes_later) || moved.contains(&key) {
+            function.place(record, Place::Before(next));
+            moved.insert(key);
+        }
+    }
+}
+
 /// Moves each `#dbg_declare` of a stack slot out of `block`, which is about to go, and to its slot.
 /// It holds there too. That of any other address holds only from where it stands, and goes with `block`.
 pub fn save_declarations(function: &mut Function, block: Block) {
@@ -140,6 +158,11 @@ impl<'f> Assignment<'f> {
             .iter()
             .any(|kind| opening.trim_end().ends_with(kind))
             .then_some(Self { opening, rest })
+    }
+
+    fn variable(&self) -> &'f str {
+        let arguments = &self.rest[1..];
+        arguments[..first_separator(arguments).unwrap_or(0)].trim()
     }
 }
 

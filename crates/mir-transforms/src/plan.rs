@@ -171,10 +171,6 @@ impl Plan {
         let openings =
             debugger::opening_records(function, self.insts.iter().map(|it| it.spot.block));
         let made = self.insert(function);
-        // These records speak of phis, and must follow any new instruction that stands in for one.
-        for (record, next) in openings {
-            function.place(record, Place::Before(next));
-        }
         let mut replacements = Replacements::default();
         for edit in &self.edits {
             match *edit {
@@ -194,6 +190,7 @@ impl Plan {
             }
         }
         function.replace_uses(&mut replacements);
+        debugger::follow_operands(function, openings);
 
         // New instructions keep the operands that they were given, so they form no cycle.
         for (new, &value) in self.insts.iter().zip(&made.insts) {
