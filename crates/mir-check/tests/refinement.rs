@@ -147,6 +147,11 @@ fn refuted() {
             Breach::Calls,
         ),
         // An arbitrary value elsewhere is no excuse.
+        (
+            "%s = alloca i8  %x = call noundef i32 @length(ptr %s)  ret i32 0",
+            "ret i32 1",
+            Breach::Result,
+        ),
         ("%x = add i32 undef, 1  ret i32 0", "ret i32 1", Breach::Result),
         ("%f = freeze i4 poison  %x = zext i4 %f to i32  ret i32 %x", "ret i32 16", Breach::Result),
     ] {

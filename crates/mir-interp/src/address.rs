@@ -12,6 +12,7 @@ use crate::machine::Machine;
 use crate::memory::Contact;
 use crate::outcome::{Halt, Step};
 use crate::{Area, Byte, Choices, Datum, EventKind, Fault, Origin, Pointer, PoisonCause};
+use crate::{Unsupported, bytes};
 
 /// What a lifetime marker says of its slot.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,7 +20,6 @@ pub(crate) enum Life {
     Starts,
     Ends,
 }
-use crate::{Unsupported, bytes};
 
 fn as_pointer(datum: &Datum) -> Step<Pointer> {
     match datum {
@@ -241,11 +241,12 @@ impl Machine<'_> {
     pub(crate) fn mark(&mut self, call: &Call, life: Life) -> Step<()> {
         let slot = call.arguments().last().and_then(|&slot| self.pointer(slot).ok());
         let Some(slot) = slot.filter(|slot| slot.region.area == Area::Stack) else { return Ok(()) };
-        self.wipe(slot, life)
+        let size = self.wipe(slot, life)?;
+        self.burn(size)
     }
 
-    /// A dead slot holds poison, so every way of reading it gives that.
-    fn wipe(&mut self, slot: Pointer, life: Life) -> Step<()> {
+    /// Fills `slot` and returns its size. A dead one holds poison, so no reader needs to ask.
+    fn wipe(&mut self, slot: Pointer, life: Life) -> Step<usize> {
         let origin = Origin { site: Some(self.site()), cause: PoisonCause::DeadMemory };
         let byte = match life {
             Life::Starts => Byte::Undef,
@@ -255,6 +256,6 @@ impl Machine<'_> {
         let size = object.bytes.len();
         object.live = life == Life::Starts;
         object.bytes = std::iter::repeat_n(byte, size).collect();
-        self.burn(size)
+        Ok(size)
     }
 }

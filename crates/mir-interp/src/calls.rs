@@ -11,7 +11,7 @@ use crate::address::Life;
 use crate::code::Op;
 use crate::machine::Machine;
 use crate::outcome::{Halt, Step, is_in_sight};
-use crate::{Area, Byte, Datum, Event, EventKind, Fault, Fill, PoisonCause};
+use crate::{Area, Byte, Choices, Datum, Event, EventKind, Fault, Fill, PoisonCause};
 use crate::{Region, Unsupported, World, Written};
 
 /// Intrinsics that mean nothing to a run.
@@ -127,12 +127,15 @@ impl Machine<'_> {
                 return Ok(self.poison(PoisonCause::Choice));
             }
             let reads_unsettled = effects.contains(Effects::READS)
+                && matches!(op.ty, Type::Int(_) | Type::Ptr(_))
                 && arguments
                     .iter()
                     .filter_map(|it| self.first_byte(it))
                     .any(|it| it.bits().is_none());
-            if reads_unsettled && let Some(open) = self.left_open() {
-                return Ok(open);
+            self.freedom.used_undef |= reads_unsettled;
+            // The callee need not use that byte, so its result is unknown and not poison.
+            if reads_unsettled && self.choices == Choices::Open {
+                return Ok(Datum::Unknown);
             }
             let seen = Vec::from_iter(arguments.iter().map(|it| self.seen_by_pure(it, effects)));
             return self.made_up(op, self.memory.world.noise((callee, seen)));

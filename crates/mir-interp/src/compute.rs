@@ -153,12 +153,6 @@ impl Machine<'_> {
         Datum::Poison(Origin { site: Some(self.site()), cause })
     }
 
-    /// Notes that a result is one of several, and gives what stands for all if choices are left open.
-    pub(crate) fn left_open(&mut self) -> Option<Datum> {
-        self.freedom.used_undef = true;
-        (self.choices == Choices::Open).then(|| self.poison(PoisonCause::Choice))
-    }
-
     /// Poison from an untrue flag, or from an operand out of range if there is no flag.
     pub(crate) fn broken(&self, flag: Flags) -> Datum {
         self.poison(if flag.is_empty() { PoisonCause::OutOfRange } else { PoisonCause::Flag(flag) })

@@ -8,7 +8,7 @@ use mir_ir::{Carried, Flags, FloatKind, Inst, Int, Opcode, Sign, Type, Whole};
 use crate::code::Op;
 use crate::machine::Machine;
 use crate::outcome::Step;
-use crate::{Datum, PoisonCause, Unsupported};
+use crate::{Choices, Datum, PoisonCause, Unsupported};
 
 /// The flags that allow a result other than the exact one.
 const INEXACT: Flags = Flags::FAST.difference(Flags::NNAN).difference(Flags::NINF);
@@ -146,6 +146,12 @@ impl Machine<'_> {
         }
         let bits = to_bits(if number.is_nan() { f64::NAN } else { number }, kind);
         self.broken_by(op.flags, &[from_bits(&bits)]).unwrap_or(bits.into())
+    }
+
+    /// Notes that a result is one of several, and gives what stands for all if choices are left open.
+    fn left_open(&mut self) -> Option<Datum> {
+        self.freedom.used_undef = true;
+        (self.choices == Choices::Open).then(|| self.poison(PoisonCause::Choice))
     }
 
     /// Poison, if one of `numbers` is what `nnan` or `ninf` rules out.
