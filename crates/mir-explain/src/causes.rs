@@ -3,7 +3,7 @@
 //! As in [`words`](crate::words), lints keep every cause out of the last arm of its `match`.
 #![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
-use mir_ir::{BinaryOp, Block, Flags, Inst, Sign, Value, Whole};
+use mir_ir::{BinaryOp, Block, Flags, Inst, Predicate, Sign, Value, Whole};
 use mir_scev::{Expr, NoCount, Opaque, Point, ends_if_idle};
 use mir_ssa::Loop;
 
@@ -122,7 +122,18 @@ impl Narrator<'_> {
         })
     }
 
-    /// What a test before the loop could do to keep `counter` from wrapping on its way to `bound`.
+    /// Whether `counter` falls while it is below `bound`, or rises while it is above.
+    fn moves_away(&self, [counter, bound]: [Expr; 2], sign: Sign, l: Loop) -> bool {
+        let step = self.scev.as_affine(counter, l).and_then(|[_, it]| self.scev.as_constant(it));
+        let (Some(step), Some(latch)) = (step, self.flow.latch(l)) else { return false };
+        let below = Predicate::at_most(sign);
+        let side = if step.is_negative() { below } else { below.swapped() };
+        let going_round = Point::Edge(latch, self.flow.header(l));
+        self.scev.prove(side, [counter, bound], going_round).is_some()
+    }
+
+    /// What a test before the loop could do to keep `counter` from wrapping on its way to `bound`,
+    /// or why it could do nothing.
     fn missing_guard(
         &self,
         [counter, bound]: [Expr; 2],
@@ -132,6 +143,11 @@ impl Narrator<'_> {
     ) -> Option<Note> {
         let remedy = match self.scev.as_constant(bound) {
             _ if !self.scev.is_invariant(bound, l) => return None,
+            _ if self.moves_away([counter, bound], sign, l) => {
+                return Some(Note::because(
+                    "it moves away from the bound, and only a wrap passes that",
+                ));
+            }
             Some(_) if self.has_constant_step(counter, l) => return None,
             Some(_) => "keep the step small".into(),
             None => {

@@ -10,7 +10,7 @@ use mir_ssa::Loop;
 
 use crate::algebra::Exprs;
 use crate::facts::{Atom, Interval, Linear};
-use crate::{Expr, NoCount, NoWrap, Rule, Scev};
+use crate::{Evidence, Expr, NoCount, NoWrap, Rule, Scev, WhyNoWrap};
 
 /// The prover sees the progress of this many exits.
 const MAX_PROGRESS: usize = 6;
@@ -45,6 +45,21 @@ impl Limit {
         let is_better = self.constant_max.as_ref().is_none_or(|old| *most < old.to_big(Unsigned));
         if is_better && Int::fits(most, width, Unsigned) {
             self.constant_max = Some(Int::wrap(width, most));
+        }
+    }
+
+    /// A count that rests on an `earlier` count of the same test has that one's reason.
+    fn keep_reason_of(&mut self, earlier: &Limit) {
+        let evidence = |limit: &Limit| match limit.rule? {
+            Rule::ReachesValue { evidence, .. } | Rule::PassesBound { evidence, .. } => {
+                limit.exact.is_ok().then_some(evidence)
+            }
+            _ => None,
+        };
+        if let Some(Evidence::NoWrap(WhyNoWrap::Ranges | WhyNoWrap::TripCount)) = evidence(self)
+            && evidence(earlier).is_some()
+        {
+            self.rule = earlier.rule;
         }
     }
 }
@@ -163,12 +178,15 @@ impl Scev<'_> {
     pub(super) fn count_exits(&mut self, l: Loop) {
         let edges = self.flow.exit_edges(l).chunk_by(|a, b| a.0 == b.0);
         let (is_only, last) = (edges.clone().nth(1).is_none(), self.last_common_block(l));
-        let exits: Vec<ExitCount> = edges
+        let mut exits: Vec<ExitCount> = edges
             .map(|edges| ExitCount {
                 block: edges[0].0,
                 limit: self.exit_limit(l, edges[0].0, last, is_only),
             })
             .collect();
+        for (exit, earlier) in exits.iter_mut().zip(&self.counts(l).exits) {
+            exit.limit.keep_reason_of(&earlier.limit);
+        }
         let mut limit = self.earliest(exits.iter().map(|exit| &exit.limit));
         self.cap_by_room(l, &mut limit);
         if let Some(most) = limit.constant_max.as_ref().filter(|most| most.is_zero()) {
