@@ -90,7 +90,7 @@ impl Sum for LoopCost {
 impl fmt::Display for LoopCost {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let LoopCost { per_trip, set_up, registers } = self;
-        write!(out, "{per_trip:.1} instructions a trip, {set_up} once, {registers} registers")
+        write!(out, "{per_trip:.1} instructions a trip, {set_up} once, {registers} register(s)")
     }
 }
 
