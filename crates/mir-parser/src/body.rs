@@ -2,7 +2,7 @@
 //! line, so that all names are known. The second fills the instructions in.
 
 use bumpalo::collections::Vec as BumpVec;
-use mir_grammar::tree::{self, Run, Shape, Statement, Suffix, Typed, ValueKind};
+use mir_grammar::tree::{self, Run, Shape, Statement, Typed, ValueKind};
 use mir_grammar::{Definition, Parser, Phrase, Span};
 use mir_ir::{
     Block, BlockMap, CastOp, Constant, Diagnostic, Function, Inst, Local, Operands, Promises, Text,
@@ -292,8 +292,7 @@ impl<'r> Body<'r> {
         let is_load = matches!(inst, Inst::Load(..));
         self.function.redefine(value, inst, ty);
         self.annotations.clear();
-        for suffix in written.suffixes {
-            let Suffix::Attachment(attachment) = suffix else { continue };
+        for attachment in self.lower.attachments(written.suffixes) {
             let (name, node) = (self.lower.text(attachment.name), self.lower.attached(attachment)?);
             if name == "!dbg" {
                 self.function.set_location(value, node);

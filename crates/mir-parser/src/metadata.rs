@@ -1,8 +1,9 @@
 //! Metadata: checks its words and references, and decodes the few attachments that make promises.
 
-use mir_grammar::tree::{Attachment, Item, Metadata, MetadataKind, Run, Typed, ValueKind};
+use mir_grammar::tree::{Attachment, Item, Metadata, MetadataKind, Run, Suffix, Typed, ValueKind};
 use mir_grammar::{Parser, Phrase, Span};
 use mir_ir::{Int, Promises, Type};
+use smallvec::SmallVec;
 
 use crate::lower::{Lower, Result};
 use crate::words::{self, Place};
@@ -137,6 +138,26 @@ impl<'r> Lower<'r> {
         }
         let (lower, members) = self.members(option, parser);
         matches!(members, [name] if lower.text(name.at) == PROGRESS)
+    }
+
+    /// The attachments among `suffixes`, in order. Of several with one name, only the last counts.
+    pub(crate) fn attachments<'a>(
+        &self,
+        suffixes: &'a [Suffix<'a>],
+    ) -> SmallVec<[&'a Attachment<'a>; 4]> {
+        let mut found =
+            SmallVec::<[_; 4]>::from_iter(suffixes.iter().rev().filter_map(
+                |suffix| match suffix {
+                    Suffix::Attachment(attachment) => Some(*attachment),
+                    _ => None,
+                },
+            ));
+        if found.len() > 1 {
+            found.sort_by_key(|it| self.text(it.name));
+            found.dedup_by_key(|it| self.text(it.name));
+            found.sort_by_key(|it| it.name.start);
+        }
+        found
     }
 
     /// Adds what an attachment says of an instruction whose result has type `ty`.

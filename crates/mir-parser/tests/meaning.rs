@@ -96,6 +96,16 @@ fn promises_come_from_metadata_and_from_the_callee() {
 }
 
 #[test]
+fn a_later_attachment_replaces_one_of_its_name() {
+    let (_, load) = first("load ptr, ptr %p, !align !{i64 16}, !noundef !{}, !align !{i64 2}", "");
+    assert_eq!((load.align, load.noundef), (2, true));
+
+    let nodes = "!0 = distinct !{!0, !{!\"llvm.loop.mustprogress\"}}  !1 = distinct !{!1}";
+    let must = |both| first(&format!("br label %next, {both}  next:"), nodes).1.must_progress;
+    assert!(must("!llvm.loop !1, !llvm.loop !0") && !must("!llvm.loop !0, !llvm.loop !1"));
+}
+
+#[test]
 fn a_loop_must_progress_only_if_its_own_node_says_so() {
     let must = |option: &str| {
         let rest = format!("!0 = distinct !{{!0, !1}}  !1 = !{{!\"llvm.loop.{option}\"}}");
