@@ -306,21 +306,14 @@ impl Function {
     /// The `, !llvm.loop !N` among the metadata of a branch; empty if there is none.
     #[doc(hidden)]
     pub fn loop_annotation(&self, branch: Value) -> &str {
-        let all = self.annotations(branch);
-        let rest = &all[all.find(", !llvm.loop ").unwrap_or(all.len())..];
-        // The members of an inline node have commas too, but no space after a name.
-        let is_name = |name: &str| !name.contains([',', '"', '(', '{']);
-        let starts_attachment =
-            |&at: &usize| rest[at + 2..].split_once(' ').is_some_and(|(name, _)| is_name(name));
-        let mut commas = rest.match_indices(", !").map(|(at, _)| at).skip(1);
-        commas.find(starts_attachment).map_or(rest, |end| &rest[..end])
+        Text::entries(self.annotations(branch)).find(|it| is_about_a_loop(it)).unwrap_or_default()
     }
 
     /// Gives the branch `to` the loop metadata of `from`, in place of any that it had.
     #[doc(hidden)]
     pub fn copy_loop_annotation(&mut self, from: Value, to: Value) {
-        let all = self.annotations(to);
-        let text = all.replace(self.loop_annotation(to), "") + self.loop_annotation(from);
+        let others = Text::entries(self.annotations(to)).filter(|it| !is_about_a_loop(it));
+        let text = String::from_iter(others) + self.loop_annotation(from);
         self.annotate(to, &text, self.details[from].promises.as_deref().cloned());
     }
 
@@ -467,4 +460,8 @@ impl Function {
             self.block_links(next).previous = previous;
         }
     }
+}
+
+fn is_about_a_loop(attachment: &str) -> bool {
+    attachment.starts_with(", !llvm.loop ")
 }

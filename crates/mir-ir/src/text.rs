@@ -24,6 +24,23 @@ impl Text {
     pub fn is_empty(self) -> bool {
         self.start == self.end
     }
+
+    /// Cuts `spelling` before each comma that is outside brackets and quotes.
+    #[doc(hidden)]
+    pub fn entries(spelling: &str) -> impl Iterator<Item = &str> {
+        let (mut depth, mut is_quoted, mut start) = (0, false, 0);
+        let commas = spelling.bytes().enumerate().filter_map(move |(at, byte)| {
+            match byte {
+                b'"' => is_quoted = !is_quoted,
+                b'(' | b'[' | b'{' | b'<' if !is_quoted => depth += 1,
+                b')' | b']' | b'}' | b'>' if !is_quoted => depth -= 1,
+                _ => {}
+            }
+            (byte == b',' && depth == 0 && !is_quoted).then_some(at)
+        });
+        let ends = commas.chain([spelling.len()]);
+        ends.map(move |end| &spelling[std::mem::replace(&mut start, end)..end])
+    }
 }
 
 #[derive(Clone, Debug, Default)]

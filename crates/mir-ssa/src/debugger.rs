@@ -153,7 +153,7 @@ impl<'f> Assignment<'f> {
         const KINDS: [&str; 4] = ["#dbg_value", "#dbg_assign", ".dbg.value", ".dbg.assign"];
         let &Inst::Record(_, spelling) = function.inst(record)? else { return None };
         let (opening, arguments) = function.text(spelling).split_once('(')?;
-        let rest = &arguments[first_separator(arguments)?..];
+        let rest = &arguments[Text::entries(arguments).next()?.len()..];
         KINDS
             .iter()
             .any(|kind| opening.trim_end().ends_with(kind))
@@ -161,21 +161,6 @@ impl<'f> Assignment<'f> {
     }
 
     fn variable(&self) -> &'f str {
-        let arguments = &self.rest[1..];
-        arguments[..first_separator(arguments).unwrap_or(0)].trim()
+        Text::entries(self.rest).nth(1).unwrap_or_default().trim_start_matches(',').trim()
     }
-}
-
-/// Where the first comma outside brackets and quotes is.
-fn first_separator(arguments: &str) -> Option<usize> {
-    let (mut depth, mut is_quoted) = (0, false);
-    arguments.bytes().position(|byte| {
-        match byte {
-            b'"' => is_quoted = !is_quoted,
-            b'(' | b'[' | b'{' | b'<' if !is_quoted => depth += 1,
-            b')' | b']' | b'}' | b'>' if !is_quoted => depth -= 1,
-            _ => {}
-        }
-        byte == b',' && depth == 0 && !is_quoted
-    })
 }
