@@ -154,10 +154,8 @@ impl<'f> Assignment<'f> {
         let &Inst::Record(_, spelling) = function.inst(record)? else { return None };
         let (opening, arguments) = function.text(spelling).split_once('(')?;
         let rest = &arguments[Text::entries(arguments).next()?.len()..];
-        KINDS
-            .iter()
-            .any(|kind| opening.trim_end().ends_with(kind))
-            .then_some(Self { opening, rest })
+        let gives_value = KINDS.iter().any(|kind| opening.trim_end().ends_with(kind));
+        (gives_value && !rest.is_empty()).then_some(Self { opening, rest })
     }
 
     fn variable(&self) -> &'f str {
