@@ -48,6 +48,13 @@ impl Limit {
         }
     }
 
+    /// An `earlier` bound on the same test still holds, and a new count may not imply it.
+    fn keep_bound_of(&mut self, earlier: &Limit) {
+        if let (Some(own), Some(most)) = (&self.constant_max, &earlier.constant_max) {
+            self.cap(&most.to_big(Unsigned), own.width());
+        }
+    }
+
     /// A count that rests on an `earlier` count of the same test has that one's reason.
     fn keep_reason_of(&mut self, earlier: &Limit) {
         let evidence = |limit: &Limit| match limit.rule? {
@@ -185,6 +192,7 @@ impl Scev<'_> {
             })
             .collect();
         for (exit, earlier) in exits.iter_mut().zip(&self.counts(l).exits) {
+            exit.limit.keep_bound_of(&earlier.limit);
             exit.limit.keep_reason_of(&earlier.limit);
         }
         let mut limit = self.earliest(exits.iter().map(|exit| &exit.limit));
