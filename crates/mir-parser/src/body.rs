@@ -292,7 +292,7 @@ impl<'r> Body<'r> {
         let is_load = matches!(inst, Inst::Load(..));
         self.function.redefine(value, inst, ty);
         self.annotations.clear();
-        for attachment in self.lower.attachments(written.suffixes) {
+        for attachment in self.lower.attachments(written.suffixes)? {
             let (name, node) = (self.lower.text(attachment.name), self.lower.attached(attachment)?);
             if name == "!dbg" {
                 self.function.set_location(value, node);

@@ -1,11 +1,14 @@
 //! Metadata: checks its words and references, and decodes the few attachments that make promises.
 
+use std::borrow::Cow;
+
 use mir_grammar::tree::{Attachment, Item, Metadata, MetadataKind, Run, Suffix, Typed, ValueKind};
 use mir_grammar::{Parser, Phrase, Span};
-use mir_ir::{Int, Promises, Type};
+use mir_ir::{Int, Promises, Type, respell};
 use smallvec::SmallVec;
 
 use crate::lower::{Lower, Result};
+use crate::names::is_bare;
 use crate::words::{self, Place};
 
 /// A node is parsed again for each instruction that needs it, so a longer one goes unread.
@@ -140,24 +143,40 @@ impl<'r> Lower<'r> {
         matches!(members, [name] if lower.text(name.at) == PROGRESS)
     }
 
-    /// The attachments among `suffixes`, in order. Of several with one name, only the last counts.
+    /// The attachments among `suffixes`, in order. Of several with one name, only the last counts,
+    /// and the others are checked here.
     pub(crate) fn attachments<'a>(
-        &self,
+        &mut self,
         suffixes: &'a [Suffix<'a>],
-    ) -> SmallVec<[&'a Attachment<'a>; 4]> {
-        let mut found =
-            SmallVec::<[_; 4]>::from_iter(suffixes.iter().rev().filter_map(
-                |suffix| match suffix {
-                    Suffix::Attachment(attachment) => Some(*attachment),
-                    _ => None,
-                },
-            ));
+    ) -> Result<SmallVec<[&'a Attachment<'a>; 4]>> {
+        let mut found = SmallVec::<[&Attachment; _]>::new();
+        for suffix in suffixes.iter().rev() {
+            if let Suffix::Attachment(attachment) = *suffix {
+                self.check_spelling(attachment.name)?;
+                found.push(attachment);
+            }
+        }
         if found.len() > 1 {
             found.sort_by_key(|it| self.text(it.name));
+            for [later, earlier] in found.array_windows() {
+                if self.text(later.name) == self.text(earlier.name) {
+                    self.attached(earlier)?;
+                }
+            }
             found.dedup_by_key(|it| self.text(it.name));
             found.sort_by_key(|it| it.name.start);
         }
-        found
+        Ok(found)
+    }
+
+    /// An attachment is known by its text, so no escape may hide a name like `!range`.
+    fn check_spelling(&self, name: Run) -> Result<()> {
+        match respell(&self.text(name)[1..]) {
+            Cow::Owned(plain) if is_bare(&plain) => {
+                self.fail(name, format!("write this name without escapes, as `!{plain}`"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Adds what an attachment says of an instruction whose result has type `ty`.

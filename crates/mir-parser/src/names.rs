@@ -12,10 +12,13 @@ pub(crate) fn canonical(written: &str) -> Cow<'_, str> {
 
 fn requote(written: &str) -> String {
     let name = respell(&written[1..written.len() - 1]);
+    if is_bare(&name) { name.into() } else { format!("\"{name}\"") }
+}
+
+/// Whether `name` can be written without quotes or escapes.
+pub(crate) fn is_bare(name: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-$._".contains(&byte);
-    let is_bare =
-        name.starts_with(|first: char| !first.is_ascii_digit()) && name.bytes().all(is_plain);
-    if is_bare { name.into() } else { format!("\"{name}\"") }
+    name.starts_with(|first: char| !first.is_ascii_digit()) && name.bytes().all(is_plain)
 }
 
 /// Things that are known by numbers, which mostly count up from zero but may skip.

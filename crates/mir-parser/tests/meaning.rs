@@ -106,6 +106,17 @@ fn a_later_attachment_replaces_one_of_its_name() {
 }
 
 #[test]
+fn no_attachment_goes_unnoticed() {
+    let error = |attachments| {
+        let module = parse(&format!("define void @f() {{ ret void, {attachments} }}"));
+        module.err().map(|errors| errors[0].message.clone())
+    };
+    assert_eq!(error("!note !9, !note !{}").unwrap(), "there is no metadata `!9`");
+    assert_eq!(error(r"!n\6Fte !{}").unwrap(), "write this name without escapes, as `!note`");
+    assert_eq!(error(r"!\31st !{}, !two\20words !{i8* null}, !two\20words !{}"), None);
+}
+
+#[test]
 fn a_loop_must_progress_only_if_its_own_node_says_so() {
     let must = |option: &str| {
         let rest = format!("!0 = distinct !{{!0, !1}}  !1 = !{{!\"llvm.loop.{option}\"}}");
