@@ -77,8 +77,10 @@ impl Narrator<'_> {
             ),
             NoCount::MayWrap { counter, bound, sign } => {
                 let end = self.named(bound, block, sign);
-                let flag = self.missing_flag(counter, sign, l, block);
-                let help = flag.or_else(|| self.missing_guard([counter, bound], sign, l, block));
+                let help = self
+                    .moving_away([counter, bound], sign, l)
+                    .or_else(|| self.missing_flag(counter, sign, l, block))
+                    .or_else(|| self.missing_guard([counter, bound], sign, l, block));
                 (format!("{} may wrap before it passes {end}", name(counter)), Vec::from_iter(help))
             }
             NoCount::MayMiss { counter, bound } => {
@@ -122,18 +124,22 @@ impl Narrator<'_> {
         })
     }
 
-    /// Whether `counter` falls while it is below `bound`, or rises while it is above.
-    fn moves_away(&self, [counter, bound]: [Expr; 2], sign: Sign, l: Loop) -> bool {
-        let step = self.scev.as_affine(counter, l).and_then(|[_, it]| self.scev.as_constant(it));
-        let (Some(step), Some(latch)) = (step, self.flow.latch(l)) else { return false };
+    /// Says so if `counter` falls while it is below a fixed `bound`, or rises while it is above.
+    /// No flag or test helps then, as wrapping is how the loop ends.
+    fn moving_away(&self, [counter, bound]: [Expr; 2], sign: Sign, l: Loop) -> Option<Note> {
+        let [_, step] = self.scev.as_affine(counter, l)?;
+        let step = self.scev.as_constant(step).filter(|_| self.scev.is_invariant(bound, l))?;
         let below = Predicate::at_most(sign);
         let side = if step.is_negative() { below } else { below.swapped() };
-        let going_round = Point::Edge(latch, self.flow.header(l));
-        self.scev.prove(side, [counter, bound], going_round).is_some()
+        let going_round = Point::Edge(self.flow.latch(l)?, self.flow.header(l));
+        self.scev.prove(side, [counter, bound], going_round)?;
+        let step = step.to_big(Sign::Signed);
+        Some(Note::because(format!(
+            "its step of {step} leads away from the bound, which only a wrap passes"
+        )))
     }
 
-    /// What a test before the loop could do to keep `counter` from wrapping on its way to `bound`,
-    /// or why it could do nothing.
+    /// What a test before the loop could do to keep `counter` from wrapping on its way to `bound`.
     fn missing_guard(
         &self,
         [counter, bound]: [Expr; 2],
@@ -143,11 +149,6 @@ impl Narrator<'_> {
     ) -> Option<Note> {
         let remedy = match self.scev.as_constant(bound) {
             _ if !self.scev.is_invariant(bound, l) => return None,
-            _ if self.moves_away([counter, bound], sign, l) => {
-                return Some(Note::because(
-                    "it moves away from the bound, and only a wrap passes that",
-                ));
-            }
             Some(_) if self.has_constant_step(counter, l) => return None,
             Some(_) => "keep the step small".into(),
             None => {
