@@ -152,6 +152,17 @@ fn refuted() {
             "ret i32 1",
             Breach::Result,
         ),
+        (
+            "%s = alloca i8  %x = call noundef range(i32 0, 9) i32 @length(ptr %s)  ret i32 0",
+            "ret i32 1",
+            Breach::Result,
+        ),
+        (
+            "%b = freeze i32 poison  %low = trunc i32 %b to i8
+             %x = call noundef i32 @pure(i8 %low)  ret i32 0",
+            "ret i32 1",
+            Breach::Result,
+        ),
         ("%x = add i32 undef, 1  ret i32 0", "ret i32 1", Breach::Result),
         ("%f = freeze i4 poison  %x = zext i4 %f to i32  ret i32 %x", "ret i32 16", Breach::Result),
     ] {

@@ -119,26 +119,7 @@ impl Machine<'_> {
         self.memory.saw_outside = true;
         self.pretended.insert(callee, op.ty);
         if effects.is_removable() {
-            if let Some(part) = arguments.iter().find_map(Datum::undefined_part) {
-                self.freedom.used_undef |= *part == Datum::Undef;
-                return Ok(part.origin().map_or(self.poison(PoisonCause::Choice), Datum::Poison));
-            }
-            if arguments.contains(&Datum::Unknown) {
-                return Ok(self.poison(PoisonCause::Choice));
-            }
-            let reads_unsettled = effects.contains(Effects::READS)
-                && matches!(op.ty, Type::Int(_) | Type::Ptr(_))
-                && arguments
-                    .iter()
-                    .filter_map(|it| self.first_byte(it))
-                    .any(|it| it.bits().is_none());
-            self.freedom.used_undef |= reads_unsettled;
-            // The callee need not use that byte, so its result is unknown and not poison.
-            if reads_unsettled && self.choices == Choices::Open {
-                return Ok(Datum::Unknown);
-            }
-            let seen = Vec::from_iter(arguments.iter().map(|it| self.seen_by_pure(it, effects)));
-            return self.made_up(op, self.memory.world.noise((callee, seen)));
+            return self.call_pure(op, effects, callee, &arguments);
         }
         let sight = if effects.contains(Effects::READS) { sight } else { Sight::empty() };
         let seen = self.seen_by_callee(sight, &arguments);
@@ -148,6 +129,34 @@ impl Machine<'_> {
             return Err(Halt::Stopped);
         }
         self.made_up(op, self.memory.world.noise(self.events.len()))
+    }
+
+    fn call_pure(
+        &mut self,
+        op: &Op,
+        effects: Effects,
+        callee: Region,
+        arguments: &[Datum],
+    ) -> Step<Datum> {
+        if let Some(part) = arguments.iter().find_map(Datum::undefined_part) {
+            self.freedom.used_undef |= *part == Datum::Undef;
+            return Ok(part.origin().map_or(self.poison(PoisonCause::Choice), Datum::Poison));
+        }
+        // Results of other types are made up without a look at the arguments.
+        if matches!(op.ty, Type::Int(_) | Type::Ptr(_)) {
+            let mut bytes = arguments.iter().filter_map(|it| self.first_byte(it));
+            let reads_unsettled =
+                effects.contains(Effects::READS) && bytes.any(|byte| byte.bits().is_none());
+            self.freedom.used_undef |= reads_unsettled;
+            // The callee need not use what is left open, so its result is unknown and not poison.
+            if self.choices == Choices::Open
+                && (reads_unsettled || arguments.contains(&Datum::Unknown))
+            {
+                return Ok(Datum::Unknown);
+            }
+        }
+        let seen = Vec::from_iter(arguments.iter().map(|it| self.seen_by_pure(it, effects)));
+        self.made_up(op, self.memory.world.noise((callee, seen)))
     }
 
     /// What a callee without effects makes of `argument`. It reads only the first byte at a pointer,

@@ -172,15 +172,18 @@ impl<'a> Machine<'a> {
                 self.check_fuel()?;
                 self.burnt += u64::from(op.weight);
             }
+            let mut is_surely_kept = false;
             let mut result = match &op.inst {
                 Inst::Jump(_) | Inst::Branch(..) | Inst::Switch(_) => {
                     self.follow(op, observer)?;
                     continue;
                 }
-                Inst::Call(call) => match self.call(op, call)? {
-                    Some(result) => result,
-                    None => continue,
-                },
+                Inst::Call(call) => {
+                    let Some(result) = self.call(op, call)? else { continue };
+                    // Whichever result a declared function picks, it keeps its promises.
+                    is_surely_kept = result == Datum::Unknown;
+                    result
+                }
                 Inst::Return(result) => {
                     let promises = &self.frame.function.header().promises;
                     let result = result.map(|result| self.keep(self.get(result).clone(), promises));
@@ -191,7 +194,7 @@ impl<'a> Machine<'a> {
                 }
                 _ => self.compute(op)?,
             };
-            if op.has_promises {
+            if op.has_promises && !is_surely_kept {
                 result = self.keep(result, self.frame.function.promises(op.value))?;
             }
             self.frame.registers[op.value.index()] = result;
