@@ -4,6 +4,7 @@ use mir_grammar::tree::{Argument, Attribute, Run, TypeKind};
 use mir_ir::{Diagnostic, Effects, Flags, Predicate, Promises, Sight, Type};
 
 use crate::lower::{Lower, Result, suggest};
+use crate::names::group_number;
 use crate::repair::{lost_colon, lost_sigil};
 use crate::typing::Class;
 use crate::words::{self, Place, Takes};
@@ -244,7 +245,8 @@ impl Lower<'_> {
                 }
                 // As in LLVM, a group that is never defined is empty.
                 group if group.starts_with('#') => {
-                    conduct.include(self.tables.groups.get(group).copied().unwrap_or_default())
+                    let defined = self.tables.groups.get(group_number(group));
+                    conduct.include(defined.copied().unwrap_or_default())
                 }
                 _ => {}
             }

@@ -2,6 +2,7 @@
 
 use mir_grammar::tree::{Item, MetadataKind};
 use mir_grammar::{Bump, Parser, Phrase, Span};
+use mir_ir::unescape;
 use rustc_hash::FxHashMap;
 
 /// The metadata nodes of a module's text, by name.
@@ -26,7 +27,9 @@ impl<'t> DebugInfo<'t> {
         let [line, column, scope] = self.fields(location, ["line:", "column:", "scope:"]);
         let [file] = self.fields(scope?, ["file:"]);
         let [name] = self.fields(file?, ["filename:"]);
-        let (name, line) = (name?.trim_matches('"'), line.filter(|&line| line != "0")?);
+        let (name, line) = (unescape(name?.trim_matches('"')), line.filter(|&line| line != "0")?);
+        // The name is shown on one line of a terminal, which a control character could upset.
+        let name = String::from_utf8_lossy(&name).replace(char::is_control, "\u{FFFD}");
         Some(match column {
             Some(column) => format!("{name}:{line}:{column}"),
             None => format!("{name}:{line}"),

@@ -162,7 +162,10 @@ impl Lower<'_> {
     /// Checks the names that the suffixes of a global or a header mention.
     fn check_suffixes(&mut self, suffixes: &[Suffix]) -> Result<()> {
         suffixes.iter().try_for_each(|suffix| match suffix {
-            Suffix::Attachment(attachment) => self.check_metadata(attachment.node),
+            Suffix::Attachment(attachment) => {
+                self.check_spelling(attachment.name)?;
+                self.check_metadata(attachment.node)
+            }
             Suffix::Data(typed) => self.typed_constant(typed).map(drop),
             &Suffix::Attribute(&Attribute { argument: Argument::Atoms(&[name]), .. })
                 if self.text(name).starts_with('$')

@@ -170,7 +170,7 @@ impl<'r> Lower<'r> {
     }
 
     /// An attachment is known by its text, so no escape may hide a name like `!range`.
-    fn check_spelling(&self, name: Run) -> Result<()> {
+    pub(crate) fn check_spelling(&self, name: Run) -> Result<()> {
         match respell(&self.text(name)[1..]) {
             Cow::Owned(plain) if is_bare(&plain) => {
                 self.fail(name, format!("write this name without escapes, as `!{plain}`"))

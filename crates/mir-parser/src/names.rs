@@ -10,9 +10,19 @@ pub(crate) fn canonical(written: &str) -> Cow<'_, str> {
     if written.starts_with('"') { requote(written).into() } else { written.into() }
 }
 
+/// What stands between the quotes of a string, in its one spelling.
+pub(crate) fn unquoted(written: &str) -> Cow<'_, str> {
+    respell(&written[1..written.len() - 1])
+}
+
 fn requote(written: &str) -> String {
-    let name = respell(&written[1..written.len() - 1]);
+    let name = unquoted(written);
     if is_bare(&name) { name.into() } else { format!("\"{name}\"") }
+}
+
+/// The digits that tell attribute groups apart: `#01` is `#1`.
+pub(crate) fn group_number(written: &str) -> &str {
+    written.trim_start_matches(['#', '0'])
 }
 
 /// Whether `name` can be written without quotes or escapes.

@@ -9,13 +9,13 @@ use std::sync::Arc;
 
 use mir_grammar::tree::{self, Item, TypeKind};
 use mir_grammar::{Bump, Parser, Phrase, Piece, Places, Span, Token, Tokens};
-use mir_ir::{Context, Diagnostic, GlobalKind, Id, Shape, Type};
+use mir_ir::{Context, Diagnostic, GlobalKind, Id, Shape, Type, respell};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::attributes::Conduct;
 use crate::globals::attributes_in;
 use crate::lower::{Lower, Result, defined_twice, error, fail, place};
-use crate::names::{Numbered, canonical};
+use crate::names::{Numbered, canonical, group_number, unquoted};
 use crate::words::Place;
 use crate::{MAX_ERRORS, Threads, syntax, target, threads, types};
 
@@ -68,7 +68,7 @@ impl<'t> Tables<'t> {
     /// Reads the target and the types. After an error here, other errors would only be echoes.
     pub(crate) fn read_foundations(&mut self, pieces: &[Piece]) -> Result<()> {
         let bump = Bump::new();
-        let (mut layout, mut triple) = (None, "");
+        let (mut layout, mut triple) = (None, Cow::Borrowed(""));
         let mut definitions = Vec::new();
         let is_wanted =
             |piece: &&Piece| piece.unclosed || matches!(piece.first, Token::Target | Token::Local);
@@ -87,7 +87,7 @@ impl<'t> Tables<'t> {
             match *tree {
                 Item::Target { key, value } => match places.of(key).of(self.text) {
                     "datalayout" => layout = Some(places.of(value)),
-                    "triple" => triple = places.of(value).of(self.text).trim_matches('"'),
+                    "triple" => triple = unquoted(places.of(value).of(self.text)),
                     _ => {
                         let lower = Lower { places, ..Lower::new(self, &bump) };
                         return Err(lower.not_among(
@@ -103,11 +103,11 @@ impl<'t> Tables<'t> {
                 _ => {}
             }
         }
-        let written = layout.map_or("", |layout| layout.of(self.text).trim_matches('"'));
-        let parsed = target::layout(written, triple).parse();
+        let written = layout.map(|layout| unquoted(layout.of(self.text))).unwrap_or_default();
+        let parsed = target::layout(&written, &triple).parse();
         let parsed =
             parsed.or_else(|fault| fail(layout.unwrap_or(pieces[0].span), format!("{fault}")))?;
-        self.context = Arc::new(Context::new(parsed, triple));
+        self.context = Arc::new(Context::new(parsed, &triple));
         self.define_types(&definitions, &bump)
     }
 
@@ -172,9 +172,7 @@ impl<'t> Tables<'t> {
         let mut groups = pieces.iter().filter(|piece| piece.first == Token::Attributes);
         groups.all(|piece| note(self.define_group(piece.span, &mut parser, &bump)));
         self.find_block_addresses(pieces);
-        let is_flag =
-            |(_, node): &(_, Span)| node.of(self.text).contains("!\"SemanticInterposition\"");
-        self.allows_interposition = self.nodes.0.iter().any(is_flag);
+        self.allows_interposition = self.has_module_flag(pieces, "SemanticInterposition");
 
         let headers = Vec::from_iter(pieces.iter().filter(|piece| is_global(piece)).map(header));
         let decode = |&span: &Span, parser: &mut Parser| {
@@ -200,11 +198,28 @@ impl<'t> Tables<'t> {
         errors
     }
 
+    /// Whether one of the nodes that `!llvm.module.flags` lists holds the string `key`.
+    fn has_module_flag(&self, pieces: &[Piece], key: &str) -> bool {
+        let words = |span, wanted| {
+            let tokens = Tokens::new(self.text, span).filter(move |&(token, _)| token == wanted);
+            tokens.map(|(_, word)| word.of(self.text))
+        };
+        let lists = pieces.iter().filter(|piece| {
+            piece.first == Token::MetadataName
+                && words(piece.span, Token::MetadataName).next().map(respell).as_deref()
+                    == Some("!llvm.module.flags")
+        });
+        let listed = lists.flat_map(|list| words(list.span, Token::MetadataId));
+        let numbers = FxHashSet::from_iter(listed.filter_map(|node| node[1..].parse().ok()));
+        let flags = numbers.into_iter().filter_map(|number| self.nodes.get(number));
+        flags.flat_map(|flag| words(flag, Token::String)).any(|string| unquoted(string) == key)
+    }
+
     fn define_group(&mut self, span: Span, parser: &mut Parser, bump: &Bump) -> Result<()> {
         let mut lower = Lower::new(self, bump);
         if let Item::AttributeGroup { name, attributes } = *lower.parse(parser, span)? {
             let (name, conduct) = (lower.span(name), lower.conduct(Place::AfterCall, attributes)?);
-            self.groups.insert(name.of(self.text), conduct);
+            self.groups.insert(group_number(name.of(self.text)), conduct);
         }
         Ok(())
     }

@@ -1,9 +1,11 @@
 //! Types as written, to types of the IR.
 
 use mir_grammar::tree::{self, Run, TypeKind};
+use mir_grammar::{Token, Tokens};
 use mir_ir::{FloatKind, Shape, Type};
 
 use crate::lower::{Edit, Lower, Result, suggest};
+use crate::names::unquoted;
 use crate::{MAX_INT_WIDTH, MAX_NESTING, syntax};
 
 impl Lower<'_> {
@@ -107,14 +109,20 @@ impl Lower<'_> {
         Ok(ty)
     }
 
-    /// The number in `addrspace(1)`, `("A")` or a part of either; zero for a plain `*`.
+    /// The number in `addrspace(1)`, `("A")` or `addrspace(1)*`; zero for a plain `*`.
     pub(crate) fn address_space(&self, at: Run) -> Result<u32> {
-        let inside = self
-            .text(at)
-            .trim_start_matches("addrspace")
-            .trim_matches(|c: char| !c.is_alphanumeric() && c != '-');
-        let space = if inside.is_empty() { Some(0) } else { inside.parse().ok() };
-        let space = space.or_else(|| self.context.layout().named_space(inside));
+        let text = self.tables.text;
+        let space = Tokens::new(text, self.span(at)).find_map(|(token, span)| {
+            match (token, span.of(text)) {
+                (Token::String, name) => self.context.layout().named_space(&unquoted(name)),
+                (Token::Integer, number) => number.parse().ok(),
+                (Token::Star, "*") => Some(0),
+                (Token::Star, star) => {
+                    star.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok()
+                }
+                _ => None,
+            }
+        });
         space
             .filter(|&space| space < 1 << 24)
             .map_or_else(|| self.fail(at, "there is no such address space"), Ok)

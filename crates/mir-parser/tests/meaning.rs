@@ -1,7 +1,7 @@
 //! What the optimiser is told by attributes, metadata, initialisers and the target.
 
 use mir_ir::{Constant, Effects, GlobalKind, Inst, Int, Module, Promises, Type};
-use mir_parser::parse;
+use mir_parser::{DebugInfo, parse};
 
 /// The effects and promises of the first instruction of a function with this `line`.
 fn first(line: &str, rest: &str) -> (Effects, Promises) {
@@ -28,6 +28,11 @@ fn a_call_may_do_what_neither_its_own_attributes_nor_the_callees_rule_out() {
         ("call void @g(i8 %n)", pure, ""),
         ("call void @g(i8 noundef %n)", pure, "TRAPS"),
         ("call void @g(i8 %n) convergent", pure, "PINNED"),
+        (
+            "call void @g(i8 %n) #01",
+            &format!("{pure} attributes #001 = {{ convergent }}"),
+            "PINNED",
+        ),
         ("call void @g(i8 %n) [ \"deopt\"() ]", pure, "READS | WRITES | PINNED"),
         ("call void @g(ptr %p)", pure, "READS | WRITES | UNWINDS | DIVERGES | TRAPS"),
         (
@@ -114,6 +119,9 @@ fn no_attachment_goes_unnoticed() {
     assert_eq!(error("!note !9, !note !{}").unwrap(), "there is no metadata `!9`");
     assert_eq!(error(r"!n\6Fte !{}").unwrap(), "write this name without escapes, as `!note`");
     assert_eq!(error(r"!\31st !{}, !two\20words !{i8* null}, !two\20words !{}"), None);
+
+    let on_global = parse(r"@g = external global i8, !absolute\5Fsymbol !{i64 0, i64 4}");
+    assert!(on_global.unwrap_err()[0].message.ends_with("as `!absolute_symbol`"));
 }
 
 #[test]
@@ -164,6 +172,19 @@ fn interposition_can_replace_what_is_not_local() {
 }
 
 #[test]
+fn a_module_flag_counts_if_it_is_listed_however_it_is_spelled() {
+    for (list, key, known) in [
+        ("llvm.module.flags", r#"!"Sem\61nticInterposition""#, false),
+        ("llvm.module.flags", r#"! "SemanticInterposition""#, false),
+        (r"llvm\2Emodule.flags", r#"!"SemanticInterposition""#, false),
+        ("notes", r#"!"SemanticInterposition""#, true),
+    ] {
+        let text = format!("@g = constant i8 7  !{list} = !{{!0}}  !0 = !{{i32 1, {key}, i32 1}}");
+        assert_eq!(variable(&parse(&text).unwrap()).1.is_some(), known, "{text}");
+    }
+}
+
+#[test]
 fn the_name_of_an_architecture_may_end_in_its_byte_order() {
     for (triple, is_big) in [
         ("armv7eb-none-eabi", true),
@@ -171,6 +192,7 @@ fn the_name_of_an_architecture_may_end_in_its_byte_order() {
         ("riscv64be", true),
         ("aarch64_be-linux-gnu", true),
         ("mips-linux-gnu", true),
+        (r"\6Dips-linux-gnu", true),
         ("mipsisa64r6el-linux-gnuabi64", false),
         ("powerpc64le-linux-gnu", false),
     ] {
@@ -197,6 +219,7 @@ fn offsets_follow_the_layout_that_the_target_implies() {
         ("triple = \"wasm32\" target datalayout = \"e-p:32:32-n32\"", 24),
         ("triple = \"wasm32\" target datalayout = \"e-p:32:32-i64:64\"", 48),
         ("datalayout = \"E-p:32:32-i64:64\"", 32),
+        (r#"datalayout = "e\2Di64:64""#, 32),
     ] {
         let address = "getelementptr ({ i8, i128 }, ptr @g, i32 1, i32 1)";
         let module = parse(&format!("target {target} @g = global ptr {address}")).unwrap();
@@ -222,6 +245,14 @@ fn the_oldest_form_of_a_debug_call_keeps_its_offset() {
 }
 
 #[test]
+fn a_source_position_shows_the_name_of_its_file_without_escapes() {
+    let text = r#"!0 = !DILocation(line: 3, column: 8, scope: !1)
+                  !1 = distinct !DISubprogram(file: !2)
+                  !2 = !DIFile(filename: "src\\ma\C3\9Fe\0A.c", directory: "")"#;
+    assert_eq!(DebugInfo::new(text).position("!0").unwrap(), "src\\maße\u{FFFD}.c:3:8");
+}
+
+#[test]
 fn an_absolute_symbol_may_be_null() {
     let module = parse("@g = external global i8, !absolute_symbol !{i64 0, i64 16}").unwrap();
     assert!(module.context().globals().all(|(_, global)| global.may_be_null));
@@ -230,7 +261,7 @@ fn an_absolute_symbol_may_be_null() {
 #[test]
 fn an_address_space_may_be_called_by_name() {
     let layout = "target datalayout = \"p3(near):16:16-A5\"";
-    for (name, space, width) in [("near", 3, 16), ("A", 5, 64)] {
+    for (name, space, width) in [("near", 3, 16), ("A", 5, 64), (r"\41", 5, 64)] {
         let module =
             parse(&format!("{layout} @g = external global ptr addrspace(\"{name}\")")).unwrap();
         assert_eq!(variable(&module).0, Type::Ptr(space));
