@@ -21,6 +21,7 @@ fn compare(before: &str, after: &str) -> Verdict {
              declare i32 @pure(i8) memory(none) nounwind willreturn
              declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)\ndeclare ptr @llvm.stacksave.p0()
              declare void @llvm.lifetime.start.p0(ptr)
+             declare ptr @find(i32) memory(none) nounwind willreturn
              declare i32 @length(ptr) memory(argmem: read) nounwind willreturn
              define i32 @f(i8 %n, ptr noundef nonnull %p) {{\nentry:\n{body}\n}}
              !0 = distinct !{{!0, !1}}\n!1 = !{{!\"llvm.loop.mustprogress\"}}"
@@ -194,6 +195,10 @@ fn accepted() {
             "store i8 1, ptr @cell  call void @put(i8 1) memory(inaccessiblemem: readwrite)  ret i32 0",
         ),
         ("%x = call i32 @pure(i8 %n)  ret i32 0", "ret i32 0"),
+        (
+            "%b = freeze i32 poison  %q = call noundef align 4096 ptr @find(i32 %b)  ret i32 0",
+            "%q = call noundef align 4096 ptr @find(i32 12345)  ret i32 0",
+        ),
         (
             "%s = alloca i8  %x = call i32 @length(ptr %s)  ret i32 %x",
             "%s = alloca i8  store i8 7, ptr %s  %x = call i32 @length(ptr %s)  ret i32 %x",

@@ -152,7 +152,9 @@ impl Machine<'_> {
             if self.choices == Choices::Open
                 && (reads_unsettled || arguments.contains(&Datum::Unknown))
             {
-                return Ok(Datum::Unknown);
+                // Only some of the buffers that it picks from may be aligned as promised.
+                let may_misalign = self.frame.function.promises(op.value).align > 1;
+                return Ok(self.unknown(!may_misalign));
             }
         }
         let seen = Vec::from_iter(arguments.iter().map(|it| self.seen_by_pure(it, effects)));

@@ -144,7 +144,7 @@ impl Machine<'_> {
         })
     }
 
-    fn unknown(&self, is_defined: bool) -> Datum {
+    pub(crate) fn unknown(&self, is_defined: bool) -> Datum {
         if is_defined { Datum::Unknown } else { self.poison(PoisonCause::Choice) }
     }
 

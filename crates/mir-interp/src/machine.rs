@@ -180,7 +180,7 @@ impl<'a> Machine<'a> {
                 }
                 Inst::Call(call) => {
                     let Some(result) = self.call(op, call)? else { continue };
-                    // Whichever result a declared function picks, it keeps its promises.
+                    // A declared function leaves its result unknown only if each choice keeps its promises.
                     is_surely_kept = result == Datum::Unknown;
                     result
                 }
