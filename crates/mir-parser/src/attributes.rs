@@ -4,7 +4,7 @@ use mir_grammar::tree::{Argument, Attribute, Run, TypeKind};
 use mir_ir::{Diagnostic, Effects, Flags, Predicate, Promises, Sight, Type};
 
 use crate::lower::{Lower, Result, suggest};
-use crate::names::group_number;
+use crate::names::{group_number, unquoted};
 use crate::repair::{lost_colon, lost_sigil};
 use crate::typing::Class;
 use crate::words::{self, Place, Takes};
@@ -14,8 +14,8 @@ use crate::words::{self, Place, Takes};
 pub(crate) struct Conduct {
     ruled_out: Effects,
     pinned: bool,
-    unseen: Sight,
-    /// What `memory(...)` allows. Of two that disagree either may be meant, so both are allowed.
+    /// What `memory(...)` allows, or the older words of one list together. Of two that disagree
+    /// either may be meant, so both are allowed.
     memory: Option<(Effects, Sight)>,
     pub never_returns: bool,
     pub must_progress: bool,
@@ -39,7 +39,12 @@ impl Conduct {
 
     /// What a call may read.
     pub(crate) fn sight(self) -> Sight {
-        self.memory.map_or(Sight::all(), |(_, seen)| seen) - self.unseen
+        self.memory.map_or(Sight::all(), |(_, seen)| seen)
+    }
+
+    fn allow_only(&mut self, accesses: Effects, sight: Sight) {
+        let (allowed, seen) = self.memory.unwrap_or((accesses, sight));
+        self.memory = Some((allowed & accesses, seen & sight));
     }
 
     fn include(&mut self, other: Conduct) {
@@ -47,7 +52,6 @@ impl Conduct {
         self.memory = both.reduce(|a, b| (a.0 | b.0, a.1 | b.1));
         self.ruled_out |= other.ruled_out;
         self.pinned |= other.pinned;
-        self.unseen |= other.unseen;
         self.never_returns |= other.never_returns;
         self.must_progress |= other.must_progress;
         self.null_is_valid |= other.null_is_valid;
@@ -172,6 +176,8 @@ impl Lower<'_> {
         ty: Type,
         promises: &mut Promises,
     ) -> Result<()> {
+        // The callee's promises hold as well, but within one list only the last of a name counts.
+        let Promises { align, dereferenceable, .. } = *promises;
         for attribute in attributes {
             let word = self.text(attribute.name);
             if word == "noundef" && matches!(attribute.argument, Argument::None) {
@@ -182,10 +188,10 @@ impl Lower<'_> {
             match (word, attribute.argument) {
                 ("nonnull", _) => promises.nonnull = true,
                 ("noalias", _) => promises.noalias = true,
-                ("align", _) => promises.align = promises.align.max(self.alignment(attribute)?),
+                ("align", _) => promises.align = align.max(self.alignment(attribute)?),
                 ("dereferenceable", _) => {
                     promises.dereferenceable =
-                        promises.dereferenceable.max(self.numeric_argument(attribute)?);
+                        dereferenceable.max(self.numeric_argument(attribute)?);
                     promises.noundef = true;
                 }
                 ("dereferenceable_or_null", _) => promises.has_unmodelled = true,
@@ -220,16 +226,19 @@ impl Lower<'_> {
         place: Place,
         attributes: impl IntoIterator<Item = &'a Attribute<'a>>,
     ) -> Result<Conduct> {
-        let mut conduct = Conduct::default();
+        let (mut conduct, mut older) = (Conduct::default(), Conduct::default());
+        let (reads, writes) = (Effects::READS, Effects::WRITES);
         for attribute in attributes {
             self.check_attribute(place, attribute)?;
             match self.text(attribute.name) {
-                "readnone" => conduct.ruled_out |= Effects::READS | Effects::WRITES,
-                "readonly" => conduct.ruled_out |= Effects::WRITES,
-                "writeonly" => conduct.ruled_out |= Effects::READS,
+                "readnone" => older.allow_only(Effects::empty(), Sight::all()),
+                "readonly" => older.allow_only(reads, Sight::all()),
+                "writeonly" => older.allow_only(writes, Sight::all()),
+                "argmemonly" | "inaccessiblemem_or_argmemonly" => {
+                    older.allow_only(reads | writes, !Sight::GLOBALS)
+                }
+                "inaccessiblememonly" => older.allow_only(reads | writes, Sight::empty()),
                 "memory" => conduct.include(self.memory(attribute)?),
-                "argmemonly" | "inaccessiblemem_or_argmemonly" => conduct.unseen |= Sight::GLOBALS,
-                "inaccessiblememonly" => conduct.unseen = Sight::all(),
                 "nounwind" => conduct.ruled_out |= Effects::UNWINDS,
                 "speculatable" => conduct.ruled_out |= Effects::TRAPS,
                 "willreturn" => {
@@ -248,9 +257,15 @@ impl Lower<'_> {
                     let defined = self.tables.groups.get(group_number(group));
                     conduct.include(defined.copied().unwrap_or_default())
                 }
+                // Up to LLVM 10 this was a string.
+                key if key.starts_with('"') && unquoted(key) == "null-pointer-is-valid" => {
+                    conduct.null_is_valid |= matches!(attribute.argument,
+                        Argument::Atoms(&[value]) if unquoted(self.text(value)) == "true")
+                }
                 _ => {}
             }
         }
+        conduct.include(older);
         Ok(conduct)
     }
 

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::body::Body;
 use crate::instructions::Lowered;
-use crate::lower::{Edit, Result, place};
+use crate::lower::{Edit, Lower, Result, place};
 use crate::words::{self, Place};
 
 /// Intrinsics on floats that only compute.
@@ -51,6 +51,21 @@ pub(crate) fn intrinsic_effects(callee: &str) -> Option<Effects> {
     })
 }
 
+impl Lower<'_> {
+    /// Refuses a name like `@llvm.ctpop.i32` on another `operand` type, as a pass may need the real one.
+    pub(crate) fn check_overload(&self, name: Run, operand: Option<Type>) -> Result<()> {
+        let callee = self.name(name);
+        if intrinsic_stem(&callee).and_then(Intrinsic::from_keyword).is_some()
+            && let Some((_, digits)) = callee.rsplit_once(".i")
+            && let Ok(width) = digits.parse()
+            && operand != Some(Type::Int(width))
+        {
+            return self.fail(name, format!("by its name, `@{callee}` takes an `i{width}`"));
+        }
+        Ok(())
+    }
+}
+
 impl<'r> Body<'r> {
     pub(crate) fn call(
         &mut self,
@@ -77,6 +92,9 @@ impl<'r> Body<'r> {
             types.push(ty);
         }
         let (fixed, variadic) = self.check_stated_type(call, &types)?;
+        if stem.is_some() {
+            self.lower.check_overload(call.callee.at, types.first().copied())?;
+        }
         let may_be_misused = conduct.never_returns || self.lower.names_convention(written.flags);
         let intrinsic = stem
             .and_then(Intrinsic::from_keyword)

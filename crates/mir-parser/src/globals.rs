@@ -103,8 +103,7 @@ impl Lower<'_> {
         let mut variable = Variable::new(ty);
         variable.initializer = initializer.filter(|_| is_certain);
         variable.constant = keyword == "constant";
-        let align =
-            attributes_in(written.after).find(|attribute| self.text(attribute.name) == "align");
+        let align = attributes_in(written.after).filter(|it| self.text(it.name) == "align").last();
         variable.align = align.map(|align| self.alignment(align)).transpose()?;
         Ok(GlobalKind::Variable(variable))
     }
@@ -140,6 +139,7 @@ impl Lower<'_> {
             spelled(self, run(parameter.attributes));
             signature.parameters.push((ty, promises));
         }
+        self.check_overload(written.name, signature.parameters.first().map(|first| first.0))?;
 
         let conduct = self.conduct(Place::AfterFunction, attributes_in(written.after))?;
         self.check_suffixes(written.after)?;

@@ -1,6 +1,7 @@
 //! The data layout that a module means, which LLVM completes from the triple.
 
-const X86_32: &str = "i386 i486 i586 i686 i786";
+const X86_32: &str = "i386 i486 i586 i686 i786 i886 i986";
+const APPLE: &str = "apple darwin macos ios tvos watchos";
 
 /// For each family of architectures, by prefix: the parts of its layout that sizes depend on.
 /// The first match counts.
@@ -9,8 +10,8 @@ const LAYOUTS: &[(&str, &str)] = &[
     (X86_32, "e-p:32:32-i128:128-f64:32:64-f80:32-n8:16:32"),
     ("arm64_32 aarch64_32", "e-p:32:32-i64:64-i128:128-n32:64"),
     ("aarch64 arm64 riscv64 loongarch64 wasm64 bpf", "e-i64:64-i128:128-n32:64"),
-    ("powerpc64 ppc64 mips64 mipsisa64 sparcv9 sparc64", "E-i64:64-i128:128-n32:64"),
-    ("arm thumb", "e-p:32:32-i64:64-v128:64-n32"),
+    ("powerpc64 ppc64 ppu mips64 mipsisa64 mipsn32 sparcv9 sparc64", "E-i64:64-i128:128-n32:64"),
+    ("arm thumb xscale", "e-p:32:32-i64:64-v128:64-n32"),
     ("riscv32 loongarch32", "e-p:32:32-i64:64-n32"),
     ("wasm32", "e-p:32:32-i64:64-i128:128-n32:64"),
     ("powerpc ppc mips", "E-p:32:32-i64:64-n32"),
@@ -24,7 +25,7 @@ const LAYOUTS: &[(&str, &str)] = &[
     ("sparc", "E-p:32:32-i64:64-i128:128-f128:64-n32"),
     ("lanai", "E-p:32:32-i64:64-n32"),
     ("hexagon r600 xtensa spirv32", "e-p:32:32-i64:64-n32"),
-    ("spirv ve-", "e-i64:64-n32:64"),
+    ("spirv ve", "e-i64:64-n32:64"),
     ("xcore", "e-p:32:32-f64:32-n32"),
     ("m68k", "E-p:32:16-i32:16-n8:16:32"),
     ("msp430", "e-p:16:16-i32:16-i64:16-f32:16-f64:16-n8:16"),
@@ -35,14 +36,15 @@ const LAYOUTS: &[(&str, &str)] = &[
 /// Later rows override earlier ones.
 const VARIANTS: &[(&str, &str, &str)] = &[
     ("x86_64 amd64 aarch64 arm64", "", "-p270:32:32-p271:32:32"),
-    ("x86_64 amd64", "x32", "-p:32:32"),
+    ("x86_64 amd64 aarch64 mips", "x32 ilp32 abin32", "-p:32:32"),
     (X86_32, "windows win32", "-i64:64-f64:64"),
-    (X86_32, "msvc win32 apple", "-f80:128"),
+    (X86_32, "msvc win32", "-f80:128"),
+    (X86_32, APPLE, "-f80:128"),
     (X86_32, "iamcu", "-i128:32-f128:32"),
     ("armeb thumbeb", "", "-E"),
-    ("arm- armv thumb", "apple", "-i64:32-f64:32-v64:32-v128:32"),
-    ("thumbv6m thumbv7m thumbv7em thumbv8m", "apple", "-i64:64-f64:64-v64:64-v128:64"),
-    ("armv7k thumbv7k", "apple", "-i64:64-f64:64-v64:64-v128:128"),
+    ("arm- armv thumb", APPLE, "-i64:32-f64:32-v64:32-v128:32"),
+    ("thumbv6m thumbv7m thumbv7em thumbv8m", APPLE, "-i64:64-f64:64-v64:64-v128:64"),
+    ("armv7k thumbv7k", APPLE, "-i64:64-f64:64-v64:64-v128:128"),
     ("powerpc ppc", "aix", "-f64:32:64"),
     ("wasm", "emscripten", "-f128:64"),
 ];
@@ -81,7 +83,7 @@ fn gains_wide_alignment(written: &str, triple: &str) -> bool {
     if is_among("x86_64 amd64", triple) || is_among(X86_32, triple) {
         return has_usual_order(written) && !triple.contains("iamcu");
     }
-    is_among("powerpc64 ppc64 mips64 mipsisa64 sparc wasm", triple)
+    is_among("powerpc64 ppc64 ppu mips64 mipsisa64 mipsn32 sparc wasm", triple)
         && written.contains("-i64:64")
         && !written.contains("-m:m")
 }

@@ -25,6 +25,14 @@ fn a_call_may_do_what_neither_its_own_attributes_nor_the_callees_rule_out() {
             "",
             "READS | WRITES | UNWINDS | TRAPS",
         ),
+        ("call void %p() readonly argmemonly", "", "READS | UNWINDS | DIVERGES | TRAPS"),
+        ("call void %p() readonly writeonly", "", "UNWINDS | DIVERGES | TRAPS"),
+        ("call void %p() memory(none) writeonly", "", "WRITES | UNWINDS | DIVERGES | TRAPS"),
+        (
+            "call void %p() readonly #0",
+            "attributes #0 = { argmemonly }",
+            "READS | WRITES | UNWINDS | DIVERGES | TRAPS",
+        ),
         ("call void @g(i8 %n)", pure, ""),
         ("call void @g(i8 noundef %n)", pure, "TRAPS"),
         ("call void @g(i8 %n) convergent", pure, "PINNED"),
@@ -98,6 +106,36 @@ fn promises_come_from_metadata_and_from_the_callee() {
 
     let (_, call) = first("call align 4 ptr @g()", "declare nonnull dereferenceable(8) ptr @g()");
     assert_eq!((call.nonnull, call.noundef, call.align, call.dereferenceable), (true, true, 4, 8));
+}
+
+#[test]
+fn a_later_attribute_replaces_one_of_its_name() {
+    let line = "call align 32 dereferenceable(32) align 2 dereferenceable(2) ptr @g()";
+    let (_, call) = first(line, "declare align 4 ptr @g()");
+    assert_eq!((call.align, call.dereferenceable), (4, 2));
+
+    let module = parse("@g = global i8 0, align 32, align 2").unwrap();
+    let (_, global) = module.context().globals().next().unwrap();
+    assert!(matches!(&global.kind, GlobalKind::Variable(it) if it.align == Some(2)));
+}
+
+#[test]
+fn null_may_be_made_valid_by_a_string() {
+    for value in [true, false] {
+        let text = format!(r#"define void @f() "null-pointer-is-valid"="{value}" {{ ret void }}"#);
+        assert_eq!(parse(&text).unwrap().function("f").unwrap().header().null_is_valid, value);
+    }
+}
+
+#[test]
+fn an_intrinsic_takes_the_type_in_its_name() {
+    for text in [
+        "declare i16 @llvm.ctpop.i8(i16)",
+        "define i16 @f() { %r = call i16 @llvm.ctpop.i8(i16 5) ret i16 %r }",
+    ] {
+        let errors = parse(text).unwrap_err();
+        assert_eq!(errors[0].message, "by its name, `@llvm.ctpop.i8` takes an `i8`");
+    }
 }
 
 #[test]
@@ -192,12 +230,26 @@ fn the_name_of_an_architecture_may_end_in_its_byte_order() {
         ("riscv64be", true),
         ("aarch64_be-linux-gnu", true),
         ("mips-linux-gnu", true),
+        ("xscaleeb-unknown-linux", true),
+        ("ppu-unknown-linux", true),
         (r"\6Dips-linux-gnu", true),
         ("mipsisa64r6el-linux-gnuabi64", false),
         ("powerpc64le-linux-gnu", false),
     ] {
         let module = parse(&format!("target triple = \"{triple}\"")).unwrap();
         assert_eq!(module.context().layout().is_big_endian(), is_big, "{triple}");
+    }
+}
+
+#[test]
+fn a_wide_architecture_may_have_narrow_pointers() {
+    for (triple, width) in [
+        ("aarch64-unknown-linux-gnu_ilp32", 32),
+        ("mips64-unknown-linux-gnuabin32", 32),
+        ("mips64-unknown-linux-gnuabi64", 64),
+    ] {
+        let module = parse(&format!("target triple = \"{triple}\"")).unwrap();
+        assert_eq!(module.context().layout().pointer_width(0), width, "{triple}");
     }
 }
 
@@ -211,6 +263,7 @@ fn offsets_follow_the_layout_that_the_target_implies() {
         ("triple = \"i386-pc-elfiamcu\"", 24),
         ("triple = \"armv7-apple-darwin\"", 24),
         ("triple = \"arm-apple-ios\"", 24),
+        ("triple = \"armv7-unknown-tvos\"", 24),
         ("triple = \"thumbv7m-apple-darwin\"", 32),
         (&format!("{x86} target datalayout = \"e-m:e-i64:64-n8:16:32:64\""), 48),
         ("triple = \"i386-pc-elfiamcu\" target datalayout = \"e-m:e-p:32:32-i64:32\"", 24),
