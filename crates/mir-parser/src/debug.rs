@@ -28,8 +28,7 @@ impl<'t> DebugInfo<'t> {
         let [file] = self.fields(scope?, ["file:"]);
         let [name] = self.fields(file?, ["filename:"]);
         let (name, line) = (unescape(name?.trim_matches('"')), line.filter(|&line| line != "0")?);
-        // The name is shown on one line of a terminal, which a control character could upset.
-        let name = String::from_utf8_lossy(&name).replace(char::is_control, "\u{FFFD}");
+        let name = String::from_utf8_lossy(&name).replace(upsets_a_line, "\u{FFFD}");
         Some(match column {
             Some(column) => format!("{name}:{line}:{column}"),
             None => format!("{name}:{line}"),
@@ -54,4 +53,9 @@ impl<'t> DebugInfo<'t> {
             })
         })
     }
+}
+
+/// Whether `character` steers a terminal, or changes the direction of the text after it.
+fn upsets_a_line(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }

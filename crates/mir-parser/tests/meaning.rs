@@ -301,8 +301,8 @@ fn the_oldest_form_of_a_debug_call_keeps_its_offset() {
 fn a_source_position_shows_the_name_of_its_file_without_escapes() {
     let text = r#"!0 = !DILocation(line: 3, column: 8, scope: !1)
                   !1 = distinct !DISubprogram(file: !2)
-                  !2 = !DIFile(filename: "src\\ma\C3\9Fe\0A.c", directory: "")"#;
-    assert_eq!(DebugInfo::new(text).position("!0").unwrap(), "src\\maße\u{FFFD}.c:3:8");
+                  !2 = !DIFile(filename: "src\\ma\C3\9Fe\0A\E2\80\AE.c", directory: "")"#;
+    assert_eq!(DebugInfo::new(text).position("!0").unwrap(), "src\\maße\u{FFFD}\u{FFFD}.c:3:8");
 }
 
 #[test]
