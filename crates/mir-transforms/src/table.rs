@@ -8,8 +8,9 @@ use crate::{dce, early_cse, instsimplify, licm, loop_reduce, loop_rotate, simpli
 
 /// What the name `default` stands for.
 // `licm` runs before rotation, while the test is sure to run, and after it, when the body is.
+// The first one also frees `closed-form` of a bound that is loaded from memory.
 pub const DEFAULT_PIPELINE: &str = "mem2reg,instsimplify,simplifycfg,early-cse,instsimplify,dce,\
-    simplifycfg,closed-form,licm,loop-rotate,instsimplify,licm,loop(indvars,loop-deletion),\
+    simplifycfg,licm,closed-form,loop-rotate,instsimplify,licm,loop(indvars,loop-deletion),\
     loop-reduce,early-cse,instsimplify,dce,simplifycfg";
 
 /// Every built-in pass.
