@@ -4,7 +4,7 @@ use mir_grammar::tree::{self, Instruction, Run, TypeKind, ValueKind};
 use mir_ir::intrinsic_stem;
 use mir_ir::{Builtin, Call, Constant, Effects, Flags, GlobalKind, Inst, Intrinsic, Operands};
 use mir_ir::{Promises, Shape, Sight, Signature, Text, Type, Value};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::body::Body;
 use crate::instructions::Lowered;
@@ -52,17 +52,49 @@ pub(crate) fn intrinsic_effects(callee: &str) -> Option<Effects> {
 }
 
 impl Lower<'_> {
-    /// Refuses a name like `@llvm.ctpop.i32` on another `operand` type, as a pass may need the real one.
-    pub(crate) fn check_overload(&self, name: Run, operand: Option<Type>) -> Result<()> {
+    /// Refuses a name like `@llvm.ctpop.i32` on other types, as a pass may need the real one.
+    pub(crate) fn check_overload(
+        &self,
+        name: Run,
+        parameters: impl IntoIterator<Item = Type>,
+        result: Type,
+    ) -> Result<()> {
         let callee = self.name(name);
-        if intrinsic_stem(&callee).and_then(Intrinsic::from_keyword).is_some()
+        if let Some(intrinsic) = intrinsic_stem(&callee).and_then(Intrinsic::from_keyword)
             && let Some((_, digits)) = callee.rsplit_once(".i")
             && let Ok(width) = digits.parse()
-            && operand != Some(Type::Int(width))
         {
-            return self.fail(name, format!("by its name, `@{callee}` takes an `i{width}`"));
+            let (types, returns) = self.intrinsic_type(intrinsic, Type::Int(width), result);
+            if returns != result || !types.iter().copied().eq(parameters) {
+                let name_of = |&ty: &Type| self.context.type_name(ty);
+                let (list, returns) =
+                    (Vec::from_iter(types.iter().map(name_of)), name_of(&returns));
+                let ty = format!("{returns} ({})", list.join(", "));
+                return self.fail(name, format!("by its name, `@{callee}` has the type `{ty}`"));
+            }
         }
         Ok(())
+    }
+
+    /// The parameter and result types of `intrinsic` on `ty`. The result is the `written` one if that fits.
+    fn intrinsic_type(&self, intrinsic: Intrinsic, ty: Type, written: Type) -> (Types, Type) {
+        let mut parameters: Types = smallvec![ty];
+        let later = if intrinsic.has_poison_switch() { Type::BOOL } else { ty };
+        parameters.resize(intrinsic.arity(), later);
+        let result = match (intrinsic, written) {
+            (Intrinsic::SCmp | Intrinsic::UCmp, Type::Int(2..)) => written,
+            (Intrinsic::SCmp | Intrinsic::UCmp, _) => Type::Int(2),
+            _ if intrinsic.checked_op().is_some() => {
+                let pair = Shape::Struct { fields: [ty, Type::BOOL].into(), packed: false };
+                if self.shape_of(written) == Some(&pair) {
+                    written
+                } else {
+                    self.context.compound_type(pair)
+                }
+            }
+            _ => ty,
+        };
+        (parameters, result)
     }
 }
 
@@ -93,7 +125,7 @@ impl<'r> Body<'r> {
         }
         let (fixed, variadic) = self.check_stated_type(call, &types)?;
         if stem.is_some() {
-            self.lower.check_overload(call.callee.at, types.first().copied())?;
+            self.lower.check_overload(call.callee.at, types.iter().copied(), ty)?;
         }
         let may_be_misused = conduct.never_returns || self.lower.names_convention(written.flags);
         let intrinsic = stem
@@ -339,35 +371,18 @@ impl<'r> Body<'r> {
                 },
             );
         };
+        let (parameters, expected) = self.lower.intrinsic_type(intrinsic, ty, result);
         for (index, argument) in arguments.iter().enumerate().skip(1) {
-            let is_switch = intrinsic.has_poison_switch();
-            self.lower.expect_type(
-                argument.operand.ty.at,
-                if is_switch { Type::BOOL } else { ty },
-                types[index],
-            )?;
-            if is_switch && self.function.as_int(operands[index]).is_none() {
+            self.lower.expect_type(argument.operand.ty.at, parameters[index], types[index])?;
+            if intrinsic.has_poison_switch() && self.function.as_int(operands[index]).is_none() {
                 return self
                     .lower
                     .fail(argument.operand.value.at, "this must be `true` or `false`");
             }
         }
-        let expected = match (intrinsic, result) {
-            (Intrinsic::BSwap, _) if width % 16 != 0 => {
-                return self.lower.fail(call.arguments.at, "`bswap` needs an even number of bytes");
-            }
-            (Intrinsic::SCmp | Intrinsic::UCmp, Type::Int(2..)) => result,
-            (Intrinsic::SCmp | Intrinsic::UCmp, _) => Type::Int(2),
-            _ if intrinsic.checked_op().is_some() => {
-                let pair = Shape::Struct { fields: [ty, Type::BOOL].into(), packed: false };
-                if self.lower.shape_of(result) == Some(&pair) {
-                    result
-                } else {
-                    self.lower.context.compound_type(pair)
-                }
-            }
-            _ => ty,
-        };
+        if intrinsic == Intrinsic::BSwap && width % 16 != 0 {
+            return self.lower.fail(call.arguments.at, "`bswap` needs an even number of bytes");
+        }
         self.lower.expect_type(call.ty.at, expected, result)
     }
 }

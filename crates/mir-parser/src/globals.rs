@@ -139,7 +139,8 @@ impl Lower<'_> {
             spelled(self, run(parameter.attributes));
             signature.parameters.push((ty, promises));
         }
-        self.check_overload(written.name, signature.parameters.first().map(|first| first.0))?;
+        let parameters = signature.parameters.iter().map(|&(ty, _)| ty);
+        self.check_overload(written.name, parameters, signature.result.0)?;
 
         let conduct = self.conduct(Place::AfterFunction, attributes_in(written.after))?;
         self.check_suffixes(written.after)?;

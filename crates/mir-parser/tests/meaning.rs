@@ -131,10 +131,12 @@ fn null_may_be_made_valid_by_a_string() {
 fn an_intrinsic_takes_the_type_in_its_name() {
     for text in [
         "declare i16 @llvm.ctpop.i8(i16)",
+        "declare i16 @llvm.ctpop.i8(i8)",
+        "declare i8 @llvm.ctpop.i8(i8, i8)",
         "define i16 @f() { %r = call i16 @llvm.ctpop.i8(i16 5) ret i16 %r }",
     ] {
         let errors = parse(text).unwrap_err();
-        assert_eq!(errors[0].message, "by its name, `@llvm.ctpop.i8` takes an `i8`");
+        assert_eq!(errors[0].message, "by its name, `@llvm.ctpop.i8` has the type `i8 (i8)`");
     }
 }
 
