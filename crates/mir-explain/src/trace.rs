@@ -277,8 +277,10 @@ impl Observer for Tracer<'_> {
                 Some("differs from its formula".into())
             }
             (_, Some(int), _) => previous.and_then(|(_, before, _)| {
-                let only_rises = self.clock.narrator.scev.value_no_wrap(value, NoWrap::Unsigned);
-                let is_unsigned = only_rises.is_some() || int.width() == 1;
+                // A run that heads for undefined behaviour may fall in spite of `nuw`.
+                let nuw = self.clock.narrator.scev.value_no_wrap(value, NoWrap::Unsigned);
+                let rises = before.to_big(Sign::Unsigned) < int.to_big(Sign::Unsigned);
+                let is_unsigned = nuw.is_some() && rises || int.width() == 1;
                 wrap(&before, int, if is_unsigned { Sign::Unsigned } else { Sign::Signed })
             }),
             _ => None,

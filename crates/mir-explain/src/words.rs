@@ -4,7 +4,9 @@
 //! reason that exists today to end up there.
 #![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
-use mir_ir::{Block, Inst, Predicate, Sign, Value};
+use std::collections::BTreeSet;
+
+use mir_ir::{Block, Flags, Inst, Predicate, Sign, Value};
 use mir_scev::{Evidence, Expr, Kind, NoWrap, Point, Proof, Rule, WhyNoWrap};
 use rustc_hash::FxHashSet;
 
@@ -80,15 +82,32 @@ impl Narrator<'_> {
                 format!("{} is shifted on each trip, and runs out of bits", self.names.value(phi))
             }
             Rule::BruteForce => "the test depends on constants alone, so the loop was run".into(),
-            Rule::FirstFlip => {
-                "what the test reads has a closed form, which gives the first trip that fails it"
-                    .into()
+            Rule::FirstFlip { is_sure } => {
+                let text = "what the test reads has a closed form, which gives the first trip that fails it";
+                let endless = "runs in which it never fails do not count, as `mustprogress` or \
+                    `willreturn` forbids them";
+                let endless = (!is_sure).then(|| Note::new("note", endless));
+                return Note::because(text).with(endless).with(self.excluded_wraps(block));
             }
             Rule::Earliest => "it joins several tests, and the first to fail ends the loop".into(),
             Rule::Together => "two tests must fail, and they first do so on the same trip".into(),
             _ => kind_of(&rule),
         };
         Note::because(text)
+    }
+
+    /// The flagged increments behind the test of `block`, which the solver takes never to wrap.
+    fn excluded_wraps(&self, block: Block) -> Vec<Note> {
+        let latch = self.flow.loop_of(block).and_then(|l| self.flow.latch(l));
+        let next_value = |phi| self.function.phi(phi)?.get(latch?);
+        let increments = BTreeSet::from_iter(self.cone(block).into_iter().filter_map(next_value));
+        let is_flagged =
+            |&next: &Value| self.function.flags(next).intersects(Flags::NSW | Flags::NUW);
+        let note = |next| {
+            let text = format!("runs that test a wrapped `{}` do not count", self.brief(next));
+            Note::new("note", text + ", as they are undefined").at(self.position(next))
+        };
+        increments.into_iter().filter(is_flagged).map(note).collect()
     }
 
     fn evidence(&self, evidence: Evidence, [counter, bound]: [Expr; 2]) -> Note {

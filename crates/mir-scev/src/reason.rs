@@ -114,8 +114,9 @@ pub enum Rule {
     ShiftsOut(Value),
     /// The loop was run on its constants.
     BruteForce,
-    /// The phis that the test reads have closed forms, and this is its first flip.
-    FirstFlip,
+    /// The phis that the test reads have closed forms, and this is its first flip. Unless that
+    /// `is_sure` to come, the count rests on the promise that the loop ends.
+    FirstFlip { is_sure: bool },
     /// It is the earliest of several tests.
     Earliest,
     /// It needs two tests to fail, and they first do so on the same trip.

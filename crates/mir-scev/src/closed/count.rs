@@ -16,7 +16,7 @@ use super::nest::Nest;
 use super::screen::tested_phis;
 use super::{Step, StepId};
 use crate::facts::Comparison;
-use crate::{BitCount, Expr, Scev};
+use crate::{BitCount, Expr, Rule, Scev};
 
 /// The work that one test may take.
 const FUEL: usize = 20_000;
@@ -34,14 +34,14 @@ pub(crate) struct FirstFlip {
 }
 
 impl Scev<'_> {
-    /// How many back edges `l` takes before `block` leads out, and a bound on that. Every trip must
-    /// pass `block`. With `must_leave`, staying for ever is undefined behaviour.
+    /// How many back edges `l` takes before `block` leads out, a bound on that, and why. Every trip
+    /// must pass `block`. With `must_leave`, staying for ever is undefined behaviour.
     pub(crate) fn first_flip(
         &self,
         l: Loop,
         block: Block,
         must_leave: bool,
-    ) -> Option<(Expr, Whole)> {
+    ) -> Option<(Expr, Whole, Rule)> {
         let phis = (!self.is_focused).then(|| tested_phis(self.flow, l, block))??;
         let mut flips = self.first_flips.borrow_mut();
         let flip = flips.entry((l, block)).or_insert_with(|| solve(self.flow, l, block, &phis));
@@ -52,7 +52,7 @@ impl Scev<'_> {
             let expr = expr.or_else(|| self.step_expr(step, &exprs, self.flow.header(l)));
             exprs.push(expr.filter(|&expr| self.size(expr) <= MAX_COUNT_SIZE)?);
         }
-        Some((exprs[flip.count], flip.most.clone()))
+        Some((exprs[flip.count], flip.most.clone(), Rule::FirstFlip { is_sure: flip.is_sure }))
     }
 
     /// One arm of a choice, if the guards of `l` make the other equal it whenever that is chosen. After

@@ -45,10 +45,11 @@ impl Scev<'_> {
         if matches!(known.exact, Ok(_) | Err(NoCount::NeverTaken | NoCount::NotEveryTrip)) {
             return known;
         }
-        let Some((count, most)) = self.first_flip(l, block, is_forced && effects.must_end) else {
+        let Some((count, most, rule)) = self.first_flip(l, block, is_forced && effects.must_end)
+        else {
             return known;
         };
-        let mut limit = self.counted(l, count, Rule::FirstFlip);
+        let mut limit = self.counted(l, count, rule);
         for most in
             [Some(most), known.constant_max.map(|most| most.to_big(Unsigned))].iter().flatten()
         {

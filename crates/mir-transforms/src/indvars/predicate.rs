@@ -31,7 +31,9 @@ fn is_foreseen_choice(counts: &LoopCounts) -> bool {
 /// Whether some choice rests on a count from the solver, which a focused analysis would lose.
 pub(super) fn needs_the_solver(scev: &Scev) -> bool {
     let choices = scev.flow().loops().map(|l| scev.counts(l)).filter(|it| is_foreseen_choice(it));
-    choices.flat_map(LoopCounts::exits).any(|exit| exit.rule() == Some(Rule::FirstFlip))
+    choices
+        .flat_map(LoopCounts::exits)
+        .any(|exit| matches!(exit.rule(), Some(Rule::FirstFlip { .. })))
 }
 
 /// The debug records that are false once some loops may skip their trips.
