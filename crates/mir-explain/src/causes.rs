@@ -257,13 +257,25 @@ impl Narrator<'_> {
             let peel = "peeling the first trip off the loop would leave a regular value";
             return (why == Opaque::Lags).then_some(peel);
         };
-        if matches!(self.function.inst(address), Some(Inst::Alloca(..))) {
+        if self.is_private_slot(address) {
             return Some(PROMOTE);
         }
         let l = self.flow.loop_of(self.function.block_of(value)?)?;
         let is_fixed = self.scev.is_invariant(self.scev.expr(address)?, l);
         is_fixed.then_some(
-            "its address does not change; if its contents do not, load it before the loop",
+            "its address does not change; if its contents do not, load it before the loop, as \
+             `licm` does where it can tell",
         )
+    }
+
+    /// Whether `address` is a stack slot that is neither passed to a function nor stored.
+    fn is_private_slot(&self, address: Value) -> bool {
+        let gives_away = |&user: &Value| match self.function.inst(user) {
+            Some(call @ Inst::Call(_)) => !call.marks_lifetime(),
+            Some(&Inst::Store([stored, _], _)) => stored == address,
+            _ => false,
+        };
+        matches!(self.function.inst(address), Some(Inst::Alloca(..)))
+            && !self.flow.users(address).iter().any(gives_away)
     }
 }

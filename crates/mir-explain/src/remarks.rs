@@ -130,6 +130,16 @@ impl Narrator<'_> {
         Some(Note::because(format!("it holds `{}`", self.brief(value))).at(self.position(value)))
     }
 
+    /// The first load, call or `freeze` in `l` whose result is used.
+    fn first_foreign(&self, l: Loop) -> Option<Note> {
+        let mut insts = self.flow.blocks(l).iter().flat_map(|&block| self.function.insts(block));
+        let (value, _) = insts.find(|&(value, inst)| {
+            matches!(inst, Inst::Load(..) | Inst::Call(_) | Inst::Freeze(_))
+                && !self.flow.users(value).is_empty()
+        })?;
+        Some(Note::new("example", format!("`{}`", self.brief(value))).at(self.position(value)))
+    }
+
     /// The facts on which an outcome rests. It is about `value`, or else about the loop `l`.
     fn background(
         &self,
@@ -174,6 +184,9 @@ impl Narrator<'_> {
             Refused(
                 Refusal::HasEffect | Refusal::NoClosedForm { cause: NoClosedForm::HasEffects },
             ) => vec![self.first_effect(l?)?],
+            Refused(Refusal::NoClosedForm { cause: NoClosedForm::NotArithmetic }) => {
+                vec![self.first_foreign(l?)?]
+            }
             Refused(Refusal::NoCount | Refusal::MayNotEnd) => vec![self.why_no_count(l?)?],
             _ => return None,
         })
