@@ -35,6 +35,13 @@ impl<'a> Describe<'a> {
         Some(format!("{contents} in outside memory (seed {})", self.input.world.seed))
     }
 
+    /// The functions without a body whose results were made up in `run`, as `@name`.
+    pub fn made_up(&self, run: &Run) -> Vec<String> {
+        let with_result = run.pretended.iter().filter(|&(_, &result)| result != Type::Void);
+        let callees = with_result.filter_map(|(&callee, _)| self.subject.program().global(callee));
+        callees.map(|callee| format!("@{}", callee.name)).collect()
+    }
+
     fn list(&self, types: impl Iterator<Item = Type>, data: &[Datum]) -> String {
         types.zip(data).map(|(ty, datum)| self.typed(ty, datum)).collect::<Vec<_>>().join(", ")
     }

@@ -5,6 +5,8 @@
 //! no choice of the old version could explain it: either all have been tried, or the difference
 //! remains when every chosen value is left open.
 
+use std::collections::BTreeSet;
+
 use mir_interp::{Choices, Executable, Input, Options, Outcome, Run};
 
 use crate::checker::{Judgement, Runs};
@@ -140,6 +142,9 @@ impl Trial<'_> {
                 (Breach::Memory, texts)
             }
         };
-        Failure::new(breach, texts, sides[1].culprit(runs[1]))
+        let [old, new] = [0, 1].map(|side| BTreeSet::from_iter(sides[side].made_up(runs[side])));
+        let mut failure = Failure::new(breach, texts, sides[1].culprit(runs[1]));
+        failure.made_up.extend(old.symmetric_difference(&new).cloned());
+        failure
     }
 }

@@ -97,6 +97,8 @@ pub struct Failure {
     pub expected: String,
     /// What the rewrite did, or what the run showed.
     pub observed: String,
+    /// The declared functions whose results were made up for one version of a rewrite alone.
+    pub made_up: Vec<String>,
     /// The instruction or loop that is nearest to blame; in the new version, for a rewrite.
     pub span: Span,
 }
@@ -154,17 +156,21 @@ impl Breach {
 impl Failure {
     /// A failure whose input the checker has yet to fill in.
     pub(crate) fn new(breach: Breach, [expected, observed]: [String; 2], span: Span) -> Box<Self> {
-        let (input, call, world) = Default::default();
-        Box::new(Failure { breach, input, call, world, expected, observed, span })
+        let (input, call, world, made_up) = Default::default();
+        Box::new(Failure { breach, input, call, world, expected, observed, made_up, span })
     }
 
     /// The failure as a message that starts with `heading`.
     pub fn diagnostic(&self, heading: impl fmt::Display) -> Diagnostic {
         let [expected, observed] = self.breach.labels();
         let world = self.world.as_ref().map(|world| format!(", with {world}")).unwrap_or_default();
-        Diagnostic::new(self.span, format!("{heading}: {}", self.breach))
+        let mut diagnostic = Diagnostic::new(self.span, format!("{heading}: {}", self.breach))
             .with_note(format!("input:  {}{world}", self.call))
             .with_note(format!("{expected:7} {}", self.expected))
-            .with_note(format!("{observed:7} {}", self.observed))
+            .with_note(format!("{observed:7} {}", self.observed));
+        diagnostic.notes.extend(self.made_up.iter().map(|callee| {
+            format!("only one version calls {callee}, whose result was made up for want of a body")
+        }));
+        diagnostic
     }
 }

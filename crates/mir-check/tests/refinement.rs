@@ -159,6 +159,11 @@ fn refuted() {
             Breach::Result,
         ),
         (
+            "%b = freeze i32 poison  %q = call noundef align 8 ptr @find(i32 %b)  ret i32 0",
+            "ret i32 1",
+            Breach::Result,
+        ),
+        (
             "%b = freeze i32 poison  %low = trunc i32 %b to i8
              %x = call noundef i32 @pure(i8 %low)  ret i32 0",
             "ret i32 1",
@@ -293,6 +298,15 @@ fn all_arguments_are_no_proof_if_something_else_may_differ() {
     assert!(!is_proof("%x = load i1, ptr @cell", zero));
     assert!(!is_proof(zero, "%x = load i1, ptr @other"));
     assert!(!is_proof(zero, "%any = freeze i32 poison  %x = icmp eq i32 %any, 77"));
+}
+
+#[test]
+fn a_counterexample_names_a_result_that_was_made_up_for_one_version() {
+    let call = "%x = call i32 @pure(i8 %n)";
+    let made_up =
+        |before: &str| compare(before, &format!("{call}  ret i32 %x")).failure.unwrap().made_up;
+    assert_eq!(made_up("ret i32 1"), ["@pure"]);
+    assert!(made_up(&format!("{call}  ret i32 1")).is_empty());
 }
 
 #[test]

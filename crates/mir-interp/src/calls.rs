@@ -153,8 +153,8 @@ impl Machine<'_> {
                 && (reads_unsettled || arguments.contains(&Datum::Unknown))
             {
                 // Only some of the buffers that it picks from may be aligned as promised.
-                let may_misalign = self.frame.function.promises(op.value).align > 1;
-                return Ok(self.unknown(!may_misalign));
+                let promised = self.frame.function.promises(op.value).align;
+                return Ok(self.unknown(promised <= self.memory.world.buffer_align()));
             }
         }
         let seen = Vec::from_iter(arguments.iter().map(|it| self.seen_by_pure(it, effects)));

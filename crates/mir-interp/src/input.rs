@@ -66,6 +66,11 @@ impl World {
         (address.checked_sub(Self::FIRST_BUFFER)? / self.stride()).try_into().ok()
     }
 
+    /// The alignment that every buffer has.
+    pub(crate) fn buffer_align(&self) -> u64 {
+        self.stride().min(Self::FIRST_BUFFER)
+    }
+
     fn stride(&self) -> u64 {
         2 * u64::from(self.buffer_size).next_power_of_two()
     }

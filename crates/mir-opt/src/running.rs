@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use mir_check::{CallError, Describe, parse_call};
 use mir_interp::{Input, Options, Outcome, Program};
-use mir_ir::{Function, Module, Type};
+use mir_ir::{Function, Module};
 use mir_parser::Level;
 
 use crate::failure::Failure;
@@ -32,7 +32,10 @@ pub(crate) fn parse<'m>(
 /// The command line names a function that `module` does not define.
 pub(crate) fn no_function(name: &str, module: &Module) -> Failure {
     let names = Vec::from_iter(module.functions().map(Function::name));
-    let help = match (mir_parser::closest(name, names.iter().copied()), &names[..]) {
+    // C++ and Rust wrap the name that the user wrote in a longer one.
+    let mangled = || names.iter().copied().filter(|it| it.contains(name)).min_by_key(|it| it.len());
+    let help = match (mir_parser::closest(name, names.iter().copied()).or_else(mangled), &names[..])
+    {
         (Some(meant), _) => format!("did you mean `@{meant}`?"),
         (None, []) => "it has no function with a body".into(),
         (None, [only]) => format!("it defines only `@{only}`"),
@@ -64,11 +67,7 @@ pub(crate) fn run(job: &Job, module: &Module, streams: &mut Streams) -> Result<(
         if let Some(more @ 1..) = run.events.len().checked_sub(MAX_EVENTS) {
             _ = writeln!(text, "  and {more} more events");
         }
-        let pretended = run.pretended.iter();
-        let pretended =
-            pretended.filter_map(|(&callee, &ty)| Some((&program.global(callee)?.name, ty)));
-        let with_result = pretended.clone().filter(|&(_, result)| result != Type::Void);
-        let made_up = Vec::from_iter(with_result.map(|(callee, _)| format!("@{callee}")));
+        let made_up = describe.made_up(&run);
         if !made_up.is_empty() {
             _ = writeln!(text, "  results made up, for want of a body: {}", made_up.join(", "));
         }
@@ -87,13 +86,14 @@ pub(crate) fn run(job: &Job, module: &Module, streams: &mut Streams) -> Result<(
             }
             (Some(mut error), outcome) => {
                 // A correct program goes wrong when `malloc` gives it too little.
-                if let Some((callee, _)) = pretended.min_by_key(|(_, result)| !result.is_ptr())
+                let suspect = run.pretended.iter().min_by_key(|(_, result)| !result.is_ptr());
+                if let Some(callee) = suspect.and_then(|(&callee, _)| program.global(callee))
                     && !matches!(outcome, Outcome::Unsupported(..))
                 {
                     error.notes.push(format!(
-                        "the cause may be that declared functions such as `@{callee}` do not run here: \
+                        "the cause may be that declared functions such as `@{}` do not run here: \
                          they write nothing, and return zero or a buffer of {} bytes",
-                        input.world.buffer_size
+                        callee.name, input.world.buffer_size
                     ));
                 }
                 return Err(job.refuse(job.source, vec![error]));
