@@ -305,7 +305,10 @@ impl<'a> Inquiry<'a> {
             text.extend(dot.as_deref());
         }
         if self.flags.explain.is_some() && has_no_facts(answers) {
-            text += "there is no loop to explain; `-explain=%NAME` explains a value\n";
+            text += match answers {
+                [] => "there is no function with a body to explain\n",
+                _ => "there is no loop to explain; `-explain=%NAME` explains a value\n",
+            };
         }
         text + &checks.map(crate::checking::report).unwrap_or_default()
     }
