@@ -8,9 +8,10 @@ use crate::{dce, early_cse, instsimplify, licm, loop_reduce, loop_rotate, simpli
 
 /// What the name `default` stands for.
 // `licm` runs before rotation, while the test is sure to run, and after it, when the body is.
-// The first one also frees `closed-form` of a bound that is loaded from memory.
+// `closed-form` comes before it, as hoisting hides arithmetic from the solver, and is tried again
+// after it, as a bound may have been a load.
 pub const DEFAULT_PIPELINE: &str = "mem2reg,instsimplify,simplifycfg,early-cse,instsimplify,dce,\
-    simplifycfg,licm,closed-form,loop-rotate,instsimplify,licm,loop(indvars,loop-deletion),\
+    simplifycfg,loop(closed-form,licm),loop-rotate,instsimplify,licm,loop(indvars,loop-deletion),\
     loop-reduce,early-cse,instsimplify,dce,simplifycfg";
 
 /// Every built-in pass.
