@@ -139,7 +139,9 @@ impl Lower<'_> {
             spelled(self, run(parameter.attributes));
             signature.parameters.push((ty, promises));
         }
-        let parameters = signature.parameters.iter().map(|&(ty, _)| ty);
+        // `...` counts as one more parameter, of a type that fits nowhere.
+        let rest = signature.variadic.then_some(Type::Void);
+        let parameters = signature.parameters.iter().map(|&(ty, _)| ty).chain(rest);
         self.check_overload(written.name, parameters, signature.result.0)?;
 
         let conduct = self.conduct(Place::AfterFunction, attributes_in(written.after))?;

@@ -133,6 +133,7 @@ fn an_intrinsic_takes_the_type_in_its_name() {
         "declare i16 @llvm.ctpop.i8(i16)",
         "declare i16 @llvm.ctpop.i8(i8)",
         "declare i8 @llvm.ctpop.i8(i8, i8)",
+        "declare i8 @llvm.ctpop.i8(i8, ...)",
         "define i16 @f() { %r = call i16 @llvm.ctpop.i8(i16 5) ret i16 %r }",
     ] {
         let errors = parse(text).unwrap_err();
