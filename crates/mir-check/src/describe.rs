@@ -35,11 +35,12 @@ impl<'a> Describe<'a> {
         Some(format!("{contents} in outside memory (seed {})", self.input.world.seed))
     }
 
-    /// The functions without a body whose results were made up in `run`, as `@name`.
-    pub fn made_up(&self, run: &Run) -> Vec<String> {
+    /// The functions without a body whose results were made up in `run`, each with its `@name`.
+    #[doc(hidden)]
+    pub fn made_up(&self, run: &Run) -> impl Iterator<Item = (Region, String)> {
         let with_result = run.pretended.iter().filter(|&(_, &result)| result != Type::Void);
-        let callees = with_result.filter_map(|(&callee, _)| self.subject.program().global(callee));
-        callees.map(|callee| format!("@{}", callee.name)).collect()
+        let name = |callee| Some(format!("@{}", self.subject.program().global(callee)?.name));
+        with_result.filter_map(move |(&callee, _)| Some((callee, name(callee)?)))
     }
 
     fn list(&self, types: impl Iterator<Item = Type>, data: &[Datum]) -> String {

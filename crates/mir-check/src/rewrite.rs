@@ -7,7 +7,7 @@
 
 use std::collections::BTreeSet;
 
-use mir_interp::{Choices, Executable, Input, Options, Outcome, Run};
+use mir_interp::{Choices, EventKind, Executable, Input, Options, Outcome, Run};
 
 use crate::checker::{Judgement, Runs};
 use crate::refine::{Difference, Mismatch, binding_events, excuse, refines};
@@ -142,7 +142,13 @@ impl Trial<'_> {
                 (Breach::Memory, texts)
             }
         };
-        let [old, new] = [0, 1].map(|side| BTreeSet::from_iter(sides[side].made_up(runs[side])));
+        // A call with effects is an event, and is compared by itself.
+        let [old, new] = [0, 1].map(|side| {
+            let is_pure =
+                |callee| runs[side].events.iter().all(|it| it.kind != EventKind::Call(callee));
+            let made_up = sides[side].made_up(runs[side]).filter(|&(callee, _)| is_pure(callee));
+            BTreeSet::from_iter(made_up.map(|(_, name)| name))
+        });
         let mut failure = Failure::new(breach, texts, sides[1].culprit(runs[1]));
         failure.made_up.extend(old.symmetric_difference(&new).cloned());
         failure

@@ -97,7 +97,7 @@ pub struct Failure {
     pub expected: String,
     /// What the rewrite did, or what the run showed.
     pub observed: String,
-    /// The declared functions whose results were made up for one version of a rewrite alone.
+    /// The declared functions without effects whose results were made up for one version of a rewrite alone.
     pub made_up: Vec<String>,
     /// The instruction or loop that is nearest to blame; in the new version, for a rewrite.
     pub span: Span,
@@ -169,7 +169,7 @@ impl Failure {
             .with_note(format!("{expected:7} {}", self.expected))
             .with_note(format!("{observed:7} {}", self.observed));
         diagnostic.notes.extend(self.made_up.iter().map(|callee| {
-            format!("only one version calls {callee}, whose result was made up for want of a body")
+            format!("{callee} has no body, and on this input only one version got a made-up result from it")
         }));
         diagnostic
     }

@@ -307,6 +307,11 @@ fn a_counterexample_names_a_result_that_was_made_up_for_one_version() {
         |before: &str| compare(before, &format!("{call}  ret i32 %x")).failure.unwrap().made_up;
     assert_eq!(made_up("ret i32 1"), ["@pure"]);
     assert!(made_up(&format!("{call}  ret i32 1")).is_empty());
+    let dropped = compare_modules(
+        "declare i8 @g()  define void @f() { call i8 @g()  ret void }",
+        "define void @f() { ret void }",
+    );
+    assert!(dropped.failure.unwrap().made_up.is_empty());
 }
 
 #[test]

@@ -33,7 +33,13 @@ pub(crate) fn parse<'m>(
 pub(crate) fn no_function(name: &str, module: &Module) -> Failure {
     let names = Vec::from_iter(module.functions().map(Function::name));
     // C++ and Rust wrap the name that the user wrote in a longer one.
-    let mangled = || names.iter().copied().filter(|it| it.contains(name)).min_by_key(|it| it.len());
+    let mangled = || {
+        names
+            .iter()
+            .copied()
+            .filter(|it| !name.is_empty() && it.contains(name))
+            .min_by_key(|it| it.len())
+    };
     let help = match (mir_parser::closest(name, names.iter().copied()).or_else(mangled), &names[..])
     {
         (Some(meant), _) => format!("did you mean `@{meant}`?"),
@@ -67,7 +73,7 @@ pub(crate) fn run(job: &Job, module: &Module, streams: &mut Streams) -> Result<(
         if let Some(more @ 1..) = run.events.len().checked_sub(MAX_EVENTS) {
             _ = writeln!(text, "  and {more} more events");
         }
-        let made_up = describe.made_up(&run);
+        let made_up = Vec::from_iter(describe.made_up(&run).map(|(_, name)| name));
         if !made_up.is_empty() {
             _ = writeln!(text, "  results made up, for want of a body: {}", made_up.join(", "));
         }
