@@ -5,7 +5,7 @@
 
 use mir_ir::{BinaryOp, Block, Flags, Inst, Predicate, Sign, Value, Whole};
 use mir_scev::{Expr, NoCount, Opaque, Point, ends_if_idle};
-use mir_ssa::Loop;
+use mir_ssa::{Loop, promotable_slots};
 
 use crate::Narrator;
 use crate::notation::sign_name;
@@ -257,7 +257,8 @@ impl Narrator<'_> {
             let peel = "peeling the first trip off the loop would leave a regular value";
             return (why == Opaque::Lags).then_some(peel);
         };
-        if self.is_private_slot(address) {
+        let promotable = self.promotable.get_or_init(|| promotable_slots(self.flow).collect());
+        if promotable.contains(&address) {
             return Some(PROMOTE);
         }
         let l = self.flow.loop_of(self.function.block_of(value)?)?;
@@ -266,16 +267,5 @@ impl Narrator<'_> {
             "its address does not change; if its contents do not, load it before the loop, as \
              `licm` does where it can tell",
         )
-    }
-
-    /// Whether `address` is a stack slot that is neither passed to a function nor stored.
-    fn is_private_slot(&self, address: Value) -> bool {
-        let gives_away = |&user: &Value| match self.function.inst(user) {
-            Some(call @ Inst::Call(_)) => !call.marks_lifetime(),
-            Some(&Inst::Store([stored, _], _)) => stored == address,
-            _ => false,
-        };
-        matches!(self.function.inst(address), Some(Inst::Alloca(..)))
-            && !self.flow.users(address).iter().any(gives_away)
     }
 }

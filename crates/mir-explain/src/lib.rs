@@ -57,7 +57,7 @@ mod words;
 use std::cell::OnceCell;
 
 use mir_interp::Program;
-use mir_ir::{Function, Names};
+use mir_ir::{Function, Names, Value};
 use mir_parser::{DebugInfo, Source};
 use mir_scev::{Expr, Scev};
 use mir_ssa::Flow;
@@ -97,6 +97,7 @@ impl<'a> Explainer<'a> {
             names: function.names(),
             witnesses: OnceCell::new(),
             added_by_bounds: OnceCell::new(),
+            promotable: OnceCell::new(),
         })
     }
 }
@@ -110,4 +111,6 @@ struct Narrator<'a> {
     names: Names<'a>,
     witnesses: OnceCell<witness::Witnesses>,
     added_by_bounds: OnceCell<FxHashSet<Expr>>,
+    /// The stack slots that `mem2reg` would promote.
+    promotable: OnceCell<FxHashSet<Value>>,
 }

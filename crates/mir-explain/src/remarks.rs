@@ -1,7 +1,7 @@
 //! A pass's remarks in words, each with the facts on which it rests.
 
 use mir_ir::{Id, Inst, Value};
-use mir_scev::{NoClosedForm, NoExitValue};
+use mir_scev::{ClosedForm, NoClosedForm, NoExitValue};
 use mir_ssa::Loop;
 use mir_transforms::{Decision, Outcome, Refusal, Subject};
 use serde::Serialize;
@@ -130,16 +130,6 @@ impl Narrator<'_> {
         Some(Note::because(format!("it holds `{}`", self.brief(value))).at(self.position(value)))
     }
 
-    /// The first load, call or `freeze` in `l` whose result is used.
-    fn first_foreign(&self, l: Loop) -> Option<Note> {
-        let mut insts = self.flow.blocks(l).iter().flat_map(|&block| self.function.insts(block));
-        let (value, _) = insts.find(|&(value, inst)| {
-            matches!(inst, Inst::Load(..) | Inst::Call(_) | Inst::Freeze(_))
-                && !self.flow.users(value).is_empty()
-        })?;
-        Some(Note::new("example", format!("`{}`", self.brief(value))).at(self.position(value)))
-    }
-
     /// The facts on which an outcome rests. It is about `value`, or else about the loop `l`.
     fn background(
         &self,
@@ -185,7 +175,9 @@ impl Narrator<'_> {
                 Refusal::HasEffect | Refusal::NoClosedForm { cause: NoClosedForm::HasEffects },
             ) => vec![self.first_effect(l?)?],
             Refused(Refusal::NoClosedForm { cause: NoClosedForm::NotArithmetic }) => {
-                vec![self.first_foreign(l?)?]
+                let obstacle = ClosedForm::obstacle(self.flow, l?)?;
+                let text = format!("it depends on {}", self.names.value(obstacle));
+                vec![Note::because(text).at(self.position(obstacle))]
             }
             Refused(Refusal::NoCount | Refusal::MayNotEnd) => vec![self.why_no_count(l?)?],
             _ => return None,

@@ -123,6 +123,12 @@ impl ClosedForm {
         Self::within(FUEL, flow, l)
     }
 
+    /// A value that makes `l` [`NoClosedForm::NotArithmetic`], if a look at its kind shows that.
+    #[doc(hidden)]
+    pub fn obstacle(flow: &Flow, l: Loop) -> Option<Value> {
+        screen::obstacle(flow, l)
+    }
+
     fn within(fuel: usize, flow: &Flow, l: Loop) -> Result<ClosedForm, NoClosedForm> {
         let algebra = Algebra::new(fuel);
         let mut nest = Nest::new(flow, &algebra, l);

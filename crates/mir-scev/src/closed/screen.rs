@@ -54,13 +54,21 @@ pub(super) fn whole_nest(flow: &Flow, l: Loop) -> Result<(), NoClosedForm> {
     if flow.has_irreducible_cycle(l) {
         return Err(NoClosedForm::Irreducible);
     }
+    if obstacle(flow, l).is_some() {
+        return Err(NoClosedForm::NotArithmetic);
+    }
+    flow.is_closed(l).then_some(()).ok_or(NoClosedForm::NotClosed)
+}
+
+/// A value that is no integer arithmetic, and on which a branch or a result of `l` depends.
+pub(super) fn obstacle(flow: &Flow, l: Loop) -> Option<Value> {
+    let function = flow.function();
     let branches = flow.blocks(l).iter().filter_map(|&block| Some(function.terminator(block)?.0));
     let results = flow
         .exit_edges(l)
         .iter()
         .flat_map(|&(from, to)| function.phis(to).filter_map(move |(_, phi)| phi.get(from)));
-    slice(flow, l, branches.chain(results), MAX_NEST_SIZE).ok_or(NoClosedForm::NotArithmetic)?;
-    flow.is_closed(l).then_some(()).ok_or(NoClosedForm::NotClosed)
+    slice(flow, l, branches.chain(results), MAX_NEST_SIZE).err()
 }
 
 /// The header phis that decide whether `block` leaves `l`, if its count is worth seeking.
@@ -70,7 +78,7 @@ pub(super) fn whole_nest(flow: &Flow, l: Loop) -> Result<(), NoClosedForm> {
 pub(super) fn tested_phis(flow: &Flow, l: Loop, block: Block) -> Option<Values> {
     let (function, latch) = (flow.function(), flow.latch(l)?);
     let phis_behind = |value: Value| {
-        let mut slice = slice(flow, l, [value], MAX_TEST_SIZE)?;
+        let mut slice = slice(flow, l, [value], MAX_TEST_SIZE).ok()?;
         let is_plain = |&value: &Value| {
             function.block_of(value).and_then(|home| flow.loop_of(home)) == Some(l)
                 && !function.has_undef_operand(value)
@@ -105,37 +113,40 @@ pub(super) fn tested_phis(flow: &Flow, l: Loop, block: Block) -> Option<Values> 
 }
 
 /// The instructions of `l` that `roots` depend on, if they are all integer arithmetic and there are
-/// at most `limit`. A phi where paths join depends on the branches that choose among them.
+/// at most `limit`; or else the value that is not, or is one too many.
+/// A phi where paths join depends on the branches that choose among them.
 fn slice(
     flow: &Flow,
     l: Loop,
     roots: impl IntoIterator<Item = Value>,
     limit: usize,
-) -> Option<Values> {
+) -> Result<Values, Value> {
     let (function, mut slice, mut done) = (flow.function(), Values::new(), 0);
     let add = |slice: &mut Values, value: Value| {
         let is_inside = function.block_of(value).is_some_and(|home| flow.contains(l, home));
         if is_inside && !slice.contains(&value) {
             slice.push(value);
         }
-        (slice.len() <= limit && !function.ty(value).is_ptr()).then_some(())
+        (slice.len() <= limit && !function.ty(value).is_ptr()).then_some(()).ok_or(value)
     };
     roots.into_iter().try_for_each(|root| add(&mut slice, root))?;
     while let Some(&value) = slice.get(done) {
-        let (inst, home) = (function.inst(value)?, function.block_of(value)?);
+        let (inst, home) = function.inst(value).zip(function.block_of(value)).ok_or(value)?;
         match inst {
             Inst::Phi(_) if home != flow.header(l) => {
-                let [from, to] = [flow.idom(home)?, home].map(|at| flow.position(at) as usize);
+                let [from, to] =
+                    [flow.idom(home).ok_or(value)?, home].map(|at| flow.position(at) as usize);
                 for &between in &flow.order()[from..to] {
-                    add(&mut slice, function.terminator(between)?.0)?;
+                    add(&mut slice, function.terminator(between).ok_or(value)?.0)?;
                 }
             }
             Inst::Phi(_) | Inst::Binary(..) | Inst::ICmp(..) | Inst::Cast(..) => {}
             Inst::Select(_) | Inst::Intrinsic(..) | Inst::ExtractValue(..) => {}
-            _ => inst.is_branch().then_some(())?,
+            _ if inst.is_branch() => {}
+            _ => return Err(value),
         }
         inst.operands().iter().try_for_each(|&operand| add(&mut slice, operand))?;
         done += 1;
     }
-    Some(slice)
+    Ok(slice)
 }
