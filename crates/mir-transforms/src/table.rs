@@ -8,8 +8,8 @@ use crate::{dce, early_cse, instsimplify, licm, loop_reduce, loop_rotate, simpli
 
 /// What the name `default` stands for.
 // `licm` runs before rotation, while the test is sure to run, and after it, when the body is.
-// `closed-form` comes before it, as hoisting hides arithmetic from the solver, and is tried again
-// after it, as a bound may have been a load.
+// `closed-form` goes first, as hoisting hides arithmetic from the solver. It is tried again once
+// `licm` has moved something, as a bound may have been a load.
 pub const DEFAULT_PIPELINE: &str = "mem2reg,instsimplify,simplifycfg,early-cse,instsimplify,dce,\
     simplifycfg,loop(closed-form,licm),loop-rotate,instsimplify,licm,loop(indvars,loop-deletion),\
     loop-reduce,early-cse,instsimplify,dce,simplifycfg";
