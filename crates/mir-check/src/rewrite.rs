@@ -142,15 +142,15 @@ impl Trial<'_> {
                 (Breach::Memory, texts)
             }
         };
-        // A call with effects is an event, and is compared by itself.
-        let [old, new] = [0, 1].map(|side| {
-            let is_pure =
-                |callee| runs[side].events.iter().all(|it| it.kind != EventKind::Call(callee));
-            let made_up = sides[side].made_up(runs[side]).filter(|&(callee, _)| is_pure(callee));
-            BTreeSet::from_iter(made_up.map(|(_, name)| name))
-        });
+        let [old, new] = [0, 1].map(|side| pure_callees(&sides[side], runs[side]));
         let mut failure = Failure::new(breach, texts, sides[1].culprit(runs[1]));
         failure.made_up.extend(old.symmetric_difference(&new).cloned());
         failure
     }
+}
+
+/// The callees with made-up results that `run` shows in no event. Events are compared by themselves.
+fn pure_callees(describe: &Describe, run: &Run) -> BTreeSet<String> {
+    let is_pure = |callee| run.events.iter().all(|event| event.kind != EventKind::Call(callee));
+    describe.made_up(run).filter(|&(callee, _)| is_pure(callee)).map(|(_, name)| name).collect()
 }

@@ -33,15 +33,9 @@ pub(crate) fn parse<'m>(
 pub(crate) fn no_function(name: &str, module: &Module) -> Failure {
     let names = Vec::from_iter(module.functions().map(Function::name));
     // C++ and Rust wrap the name that the user wrote in a longer one.
-    let mangled = || {
-        names
-            .iter()
-            .copied()
-            .filter(|it| !name.is_empty() && it.contains(name))
-            .min_by_key(|it| it.len())
-    };
-    let help = match (mir_parser::closest(name, names.iter().copied()).or_else(mangled), &names[..])
-    {
+    let mangled = names.iter().copied().filter(|it| !name.is_empty() && it.contains(name));
+    let slip = mir_parser::closest(name, names.iter().copied());
+    let help = match (slip.or(mangled.min_by_key(|it| it.len())), &names[..]) {
         (Some(meant), _) => format!("did you mean `@{meant}`?"),
         (None, []) => "it has no function with a body".into(),
         (None, [only]) => format!("it defines only `@{only}`"),
