@@ -151,6 +151,9 @@ pub(crate) struct Answers {
     traces: Vec<Trace>,
     #[serde(skip_serializing_if = "Option::is_none")]
     dot: Option<String>,
+    /// A value that is named after the one that `-explain` asks about.
+    #[serde(skip)]
+    namesake: Option<String>,
 }
 
 impl<'a> Inquiry<'a> {
@@ -251,6 +254,7 @@ impl<'a> Inquiry<'a> {
                 .map(|input| self.explainer.trace(function, input))
                 .collect(),
             dot: flags.dot_cfg.then(|| mir_explain::dot_cfg(function)),
+            namesake: self.name.as_ref().and_then(|name| namesake(function, name)),
         })
     }
 
@@ -259,6 +263,10 @@ impl<'a> Inquiry<'a> {
         let Some(name) = self.name.as_ref().filter(|_| has_no_facts(answers)) else {
             return Ok(());
         };
+        let message = format!("there is no value or loop `{name}`");
+        if let Some(meant) = answers.iter().find_map(|answers| answers.namesake.as_ref()) {
+            return Err(Failure::usage(message, format!("did you mean `{meant}`?")));
+        }
         let help = match self.job.arguments.passes.is_empty() {
             _ if name.starts_with('@') => {
                 "`-func` picks a function, and `-explain` alone lists its loops"
@@ -266,7 +274,7 @@ impl<'a> Inquiry<'a> {
             true => "`-explain` alone lists the loops; to ask about new code, name the passes",
             false => "names are looked up after the passes; `-print-changed` shows what those did",
         };
-        Err(Failure::usage(format!("there is no value or loop `{name}`"), help))
+        Err(Failure::usage(message, help))
     }
 
     /// The page of `-html`, which is still to be committed.
@@ -304,14 +312,19 @@ impl<'a> Inquiry<'a> {
             text.extend(traces.iter().map(|trace| trace.render(colour)));
             text.extend(dot.as_deref());
         }
-        if self.flags.explain.is_some() && has_no_facts(answers) {
-            text += match answers {
-                [] => "there is no function with a body to explain\n",
-                _ => "there is no loop to explain; `-explain=%NAME` explains a value\n",
-            };
+        if (self.flags.explain.is_some() || self.flags.why) && answers.is_empty() {
+            text += "there is no function with a body to explain\n";
+        } else if self.flags.explain.is_some() && has_no_facts(answers) {
+            text += "there is no loop to explain; `-explain=%NAME` explains a value\n";
         }
         text + &checks.map(crate::checking::report).unwrap_or_default()
     }
+}
+
+/// The first value such as `%i.0`, which is what `mem2reg` makes of the variable `%i`.
+fn namesake(function: &Function, name: &str) -> Option<String> {
+    let (names, start) = (function.names(), format!("{name}."));
+    function.all_insts().map(|(value, _)| names.value(value)).find(|it| it.starts_with(&start))
 }
 
 fn has_no_facts(answers: &[Answers]) -> bool {
