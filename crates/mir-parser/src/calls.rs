@@ -56,7 +56,7 @@ impl Lower<'_> {
     pub(crate) fn check_overload(
         &self,
         name: Run,
-        parameters: impl IntoIterator<Item = Type>,
+        (parameters, variadic): (impl IntoIterator<Item = Type>, bool),
         result: Type,
     ) -> Result<()> {
         let callee = self.name(name);
@@ -65,7 +65,7 @@ impl Lower<'_> {
             && let Ok(width) = digits.parse()
         {
             let (types, returns) = self.intrinsic_type(intrinsic, Type::Int(width), result);
-            if returns != result || !types.iter().copied().eq(parameters) {
+            if variadic || returns != result || !types.iter().copied().eq(parameters) {
                 let name_of = |&ty: &Type| self.context.type_name(ty);
                 let (list, returns) =
                     (Vec::from_iter(types.iter().map(name_of)), name_of(&returns));
@@ -125,7 +125,7 @@ impl<'r> Body<'r> {
         }
         let (fixed, variadic) = self.check_stated_type(call, &types)?;
         if stem.is_some() {
-            self.lower.check_overload(call.callee.at, types.iter().copied(), ty)?;
+            self.lower.check_overload(call.callee.at, (types.iter().copied(), variadic), ty)?;
         }
         let may_be_misused = conduct.never_returns || self.lower.names_convention(written.flags);
         let intrinsic = stem

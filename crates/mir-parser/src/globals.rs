@@ -139,10 +139,8 @@ impl Lower<'_> {
             spelled(self, run(parameter.attributes));
             signature.parameters.push((ty, promises));
         }
-        // `...` counts as one more parameter, of a type that fits nowhere.
-        let rest = signature.variadic.then_some(Type::Void);
-        let parameters = signature.parameters.iter().map(|&(ty, _)| ty).chain(rest);
-        self.check_overload(written.name, parameters, signature.result.0)?;
+        let parameters = signature.parameters.iter().map(|&(ty, _)| ty);
+        self.check_overload(written.name, (parameters, signature.variadic), signature.result.0)?;
 
         let conduct = self.conduct(Place::AfterFunction, attributes_in(written.after))?;
         self.check_suffixes(written.after)?;

@@ -134,6 +134,7 @@ fn an_intrinsic_takes_the_type_in_its_name() {
         "declare i16 @llvm.ctpop.i8(i8)",
         "declare i8 @llvm.ctpop.i8(i8, i8)",
         "declare i8 @llvm.ctpop.i8(i8, ...)",
+        "define i8 @f() { %r = call i8 (i8, ...) @llvm.ctpop.i8(i8 5) ret i8 %r }",
         "define i16 @f() { %r = call i16 @llvm.ctpop.i8(i16 5) ret i16 %r }",
     ] {
         let errors = parse(text).unwrap_err();
