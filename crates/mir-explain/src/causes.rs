@@ -3,9 +3,10 @@
 //! As in [`words`](crate::words), lints keep every cause out of the last arm of its `match`.
 #![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
-use mir_ir::{BinaryOp, Block, Flags, Inst, Predicate, Sign, Value, Whole};
+use mir_ir::{BinaryOp, Block, Flags, Function, Inst, Predicate, Sign, Value, Whole};
 use mir_scev::{Expr, NoCount, Opaque, Point, ends_if_idle};
-use mir_ssa::{Loop, promotable_slots};
+use mir_ssa::{FlowCache, Loop, promote_slots};
+use rustc_hash::FxHashSet;
 
 use crate::Narrator;
 use crate::notation::sign_name;
@@ -253,19 +254,26 @@ impl Narrator<'_> {
     }
 
     fn lift(&self, value: Value, why: Opaque) -> Option<&'static str> {
-        let Some(&Inst::Load(address, _)) = self.function.inst(value) else {
+        let Some(&Inst::Load(address, access)) = self.function.inst(value) else {
             let peel = "peeling the first trip off the loop would leave a regular value";
             return (why == Opaque::Lags).then_some(peel);
         };
-        let promotable = self.promotable.get_or_init(|| promotable_slots(self.flow).collect());
-        if promotable.contains(&address) {
+        if self.promotable.get_or_init(|| promotable_loads(self.function)).contains(&value) {
             return Some(PROMOTE);
         }
         let l = self.flow.loop_of(self.function.block_of(value)?)?;
         let is_fixed = self.scev.is_invariant(self.scev.expr(address)?, l);
-        is_fixed.then_some(
+        (is_fixed && !access.volatile).then_some(
             "its address does not change; if its contents do not, load it before the loop, as \
              `licm` does where it can tell",
         )
     }
+}
+
+/// The loads that `mem2reg` would remove, found by trying it.
+pub(crate) fn promotable_loads(function: &Function) -> FxHashSet<Value> {
+    let mut promoted = function.clone();
+    promote_slots(&mut promoted, &mut FlowCache::default());
+    let loads = function.all_insts().filter(|(_, inst)| matches!(inst, Inst::Load(..)));
+    loads.map(|(load, _)| load).filter(|&load| promoted.block_of(load).is_none()).collect()
 }

@@ -7,7 +7,7 @@ use mir_transforms::{Form, Observer, Outcome, Pass, PassResult, Subject};
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use crate::causes::PROMOTE;
+use crate::causes::{PROMOTE, promotable_loads};
 use crate::diff::{Change, Listing, Row, tie};
 use crate::graph::{Node, nodes};
 use crate::note::{Position, kind_of};
@@ -232,8 +232,8 @@ impl Recorder<'_> {
 
 fn loads_a_slot_in_a_loop(function: &Function) -> bool {
     let flow = Flow::new(function);
-    let is_slot = |address| matches!(function.inst(address), Some(Inst::Alloca(..)));
-    insts_in_loops(&flow).any(|inst| matches!(*inst, Inst::Load(address, _) if is_slot(address)))
+    let mut homes = promotable_loads(function).into_iter().filter_map(|it| function.block_of(it));
+    homes.any(|home| flow.loop_of(home).is_some())
 }
 
 fn insts_in_loops<'f>(flow: &'f Flow) -> impl Iterator<Item = &'f Inst> {

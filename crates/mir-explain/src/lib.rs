@@ -111,6 +111,6 @@ struct Narrator<'a> {
     names: Names<'a>,
     witnesses: OnceCell<witness::Witnesses>,
     added_by_bounds: OnceCell<FxHashSet<Expr>>,
-    /// The stack slots that `mem2reg` would promote.
+    /// The loads that `mem2reg` would remove.
     promotable: OnceCell<FxHashSet<Value>>,
 }

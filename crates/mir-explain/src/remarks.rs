@@ -176,8 +176,11 @@ impl Narrator<'_> {
             ) => vec![self.first_effect(l?)?],
             Refused(Refusal::NoClosedForm { cause: NoClosedForm::NotArithmetic }) => {
                 let obstacle = ClosedForm::obstacle(self.flow, l?)?;
-                let text = format!("it depends on {}", self.names.value(obstacle));
-                vec![Note::because(text).at(self.position(obstacle))]
+                let text = match self.function.inst(obstacle) {
+                    Some(_) => format!("`{}`", self.brief(obstacle)),
+                    None => format!("the pointer {}", self.names.value(obstacle)),
+                };
+                vec![Note::new("example", text).at(self.position(obstacle))]
             }
             Refused(Refusal::NoCount | Refusal::MayNotEnd) => vec![self.why_no_count(l?)?],
             _ => return None,

@@ -50,7 +50,7 @@ mod verify;
 
 pub use flow::{Flow, FlowCache};
 pub use loops::{Loop, LoopMap};
-pub use promote::{promotable_slots, promote_slots};
+pub use promote::promote_slots;
 pub use prune::remove_unreachable;
 pub use repair::close_loops;
 #[doc(hidden)]

@@ -66,12 +66,6 @@ pub fn promote_slots(function: &mut Function, flows: &mut FlowCache) -> bool {
     (0..MAX_ROUNDS).take_while(|_| promote_once(function, flows)).count() > 0
 }
 
-/// The slots that [`promote_slots`] would promote first.
-#[doc(hidden)]
-pub fn promotable_slots(flow: &Flow) -> impl Iterator<Item = Value> {
-    find_slots(flow).into_iter().map(|slot| slot.alloca)
-}
-
 fn promote_once(function: &mut Function, flows: &mut FlowCache) -> bool {
     if !function.insts(function.entry()).any(|(_, inst)| matches!(inst, Inst::Alloca(..))) {
         return false;
