@@ -294,6 +294,16 @@ impl Inst {
         matches!(self, Inst::Jump(_) | Inst::Branch(..) | Inst::Switch(_))
     }
 
+    /// Whether it is a modelled operation that makes a value of its operands alone, addresses aside.
+    #[doc(hidden)]
+    pub fn is_arithmetic(&self) -> bool {
+        use Inst::{Binary, Cast, ExtractValue, ICmp, Intrinsic, Select};
+        matches!(
+            self,
+            Binary(..) | ICmp(..) | Cast(..) | Select(_) | Intrinsic(..) | ExtractValue(..)
+        )
+    }
+
     /// Whether it catches exceptions, and so must come first in its block, after the phis.
     pub fn is_exception_pad(&self) -> bool {
         use Opcode::{CatchPad, CatchSwitch, CleanupPad, LandingPad};

@@ -12,20 +12,35 @@
 //! One that can trap or reads memory leaves only its own loop, and only if the first trip is sure to
 //! run it and the loop cannot write what it reads.
 
+pub(crate) mod inputs;
 mod memory;
 
 use mir_ir::{Block, Effects, Function, Place, Type, Value, ValueMap};
-use mir_ssa::{Loop, debugger};
+use mir_ssa::{Flow, Loop, debugger};
 
 use self::memory::Memory;
 use crate::{Decision, PassContext, Refusal};
+
+/// An instruction, and the preheader that it goes to.
+type Move = (Value, Block);
 
 pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     let flow = cx.flow(function);
     if flow.loops().len() == 0 {
         return false;
     }
-    let memory = Memory::new(&flow);
+    let moves = plan(&flow, &Memory::new(&flow), |_| true, cx);
+    apply(function, &moves)
+}
+
+/// The moves of those instructions that are `wanted` and can leave a loop, operands first.
+fn plan(
+    flow: &Flow,
+    memory: &Memory,
+    wanted: impl Fn(Value) -> bool,
+    cx: &mut PassContext,
+) -> Vec<Move> {
+    let function = flow.function();
     let (mut moves, mut moved_to) = (Vec::new(), ValueMap::<Option<Block>>::default());
     // The loops around the block, the outermost first.
     let mut around = Vec::new();
@@ -43,7 +58,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
             };
             let is_movable = (Effects::READS | Effects::TRAPS).contains(effects)
                 && !matches!(function.ty(value), Type::Void | Type::Token);
-            if !is_movable || !is_fixed_in(&innermost) {
+            if !is_movable || !wanted(value) || !is_fixed_in(&innermost) {
                 continue;
             }
             if effects.contains(Effects::READS) && memory.may_change(innermost, inst) {
@@ -69,7 +84,11 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
             }
         }
     }
-    for &(value, preheader) in &moves {
+    moves
+}
+
+fn apply(function: &mut Function, moves: &[Move]) -> bool {
+    for &(value, preheader) in moves {
         debugger::move_away(function, value, Place::End(preheader));
     }
     !moves.is_empty()

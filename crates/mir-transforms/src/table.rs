@@ -8,11 +8,11 @@ use crate::{dce, early_cse, instsimplify, licm, loop_reduce, loop_rotate, simpli
 
 /// What the name `default` stands for.
 // `licm` runs before rotation, while the test is sure to run, and after it, when the body is.
-// `closed-form` goes first, as hoisting hides arithmetic from the solver. It is tried again once
-// `licm` has moved something, as a bound may have been a load.
+// `closed-form` comes before both, as hoisting hides arithmetic from the solver. It comes again once
+// the loads of bodies and of inner bounds are out, and `indvars` has taken the nests that it can.
 pub const DEFAULT_PIPELINE: &str = "mem2reg,instsimplify,simplifycfg,early-cse,instsimplify,dce,\
-    simplifycfg,loop(closed-form,licm),loop-rotate,instsimplify,licm,loop(indvars,loop-deletion),\
-    loop-reduce,early-cse,instsimplify,dce,simplifycfg";
+    simplifycfg,hoist-inputs,closed-form,licm,loop-rotate,instsimplify,licm,\
+    loop(indvars,loop-deletion),closed-form,loop-reduce,early-cse,instsimplify,dce,simplifycfg";
 
 /// Every built-in pass.
 pub const PASSES: &[Pass] = &[
@@ -33,6 +33,12 @@ pub const PASSES: &[Pass] = &[
         .needing(Form::SimpleLoops),
     Pass::new("licm", "compute what a loop does not change before it", licm::run)
         .needing(Form::SimpleLoops),
+    Pass::new(
+        "hoist-inputs",
+        "hoist what keeps a loop from being integer arithmetic alone",
+        licm::inputs::run,
+    )
+    .needing(Form::SimpleLoops),
     Pass::new(
         "indvars",
         "widen and merge counters, simplify tests, compute exit values",

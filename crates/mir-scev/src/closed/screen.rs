@@ -140,9 +140,8 @@ fn slice(
                     add(&mut slice, function.terminator(between).ok_or(value)?.0)?;
                 }
             }
-            Inst::Phi(_) | Inst::Binary(..) | Inst::ICmp(..) | Inst::Cast(..) => {}
-            Inst::Select(_) | Inst::Intrinsic(..) | Inst::ExtractValue(..) => {}
-            _ if inst.is_branch() => {}
+            Inst::Phi(_) => {}
+            _ if inst.is_arithmetic() || inst.is_branch() => {}
             _ => return Err(value),
         }
         inst.operands().iter().try_for_each(|&operand| add(&mut slice, operand))?;

@@ -66,14 +66,18 @@ impl<'f> Memory<'f> {
         memory
     }
 
+    /// Whether running `l` may write anything at all.
+    pub fn is_written_by(&self, l: Loop) -> bool {
+        !matches!(&self.writes[l], Writes::Only(written) if written.is_empty())
+    }
+
     /// Whether running `l` may change what `reader` reads.
     pub fn may_change(&self, l: Loop, reader: &Inst) -> bool {
         match (&self.writes[l], reader) {
             (Writes::Only(written), &Inst::Load(pointer, _)) => {
                 written.iter().any(|&object| self.may_overlap(object, self.object(pointer)))
             }
-            (Writes::Only(written), _) => !written.is_empty(),
-            (Writes::Anything, _) => true,
+            _ => self.is_written_by(l),
         }
     }
 
