@@ -1,7 +1,9 @@
 //! Watching a pipeline run: each pass, its remarks in words, its cost and its diff.
 
+use std::cell::LazyCell;
+
 use mir_interp::Input;
-use mir_ir::{Diagnostic, Function, Inst, Value};
+use mir_ir::{Block, Diagnostic, Function, Inst, Value};
 use mir_ssa::Flow;
 use mir_transforms::{Form, Observer, Outcome, Pass, PassResult, Subject};
 use rustc_hash::FxHashSet;
@@ -88,7 +90,7 @@ pub struct Recorder<'a> {
     current: Function,
     cost: Cost,
     /// The refusals so far. A pass that runs again does not repeat them.
-    refusals: FxHashSet<(&'static str, String, String)>,
+    refusals: FxHashSet<(&'static str, Subject, String)>,
     history: History,
 }
 
@@ -125,13 +127,20 @@ impl Observer for Recorder<'_> {
         result: &PassResult,
     ) -> Result<(), Vec<Diagnostic>> {
         let rewritten = FxHashSet::from_iter(result.remarks.iter().filter_map(rewritten_value));
+        let flow = LazyCell::new(|| Flow::new(&self.current));
         let is_new = |remark: &&mir_transforms::Remark| match &remark.outcome {
             // A value is not left alone if another attempt succeeded.
             Outcome::Refused(_) if matches!(remark.subject, Subject::Value(it) if rewritten.contains(&it)) => {
                 false
             }
             Outcome::Refused(why) => {
-                self.refusals.insert((remark.pass, format!("{:?}", remark.subject), kind_of(why)))
+                let mut tell = |about| self.refusals.insert((remark.pass, about, kind_of(why)));
+                let is_new = tell(remark.subject);
+                // Rotation may make any block of a loop its header.
+                if is_new && let Subject::Loop(header) = remark.subject {
+                    own_blocks(&flow, header).for_each(|block| _ = tell(Subject::Loop(block)));
+                }
+                is_new
             }
             // A flag is no news on an instruction that the pass went on to remove.
             Outcome::Done(_) => flagged(remark).is_none_or(|it| function.block_of(it).is_some()),
@@ -228,6 +237,13 @@ impl Recorder<'_> {
             "there was nothing to do".into()
         }
     }
+}
+
+/// The blocks of the loop at `header` that lie in no loop inside it.
+fn own_blocks(flow: &Flow, header: Block) -> impl Iterator<Item = Block> {
+    let l = flow.loop_headed_by(header);
+    let blocks = l.into_iter().flat_map(|l| flow.blocks(l));
+    blocks.copied().filter(move |&block| flow.loop_of(block) == l)
 }
 
 fn loads_a_slot_in_a_loop(function: &Function) -> bool {
