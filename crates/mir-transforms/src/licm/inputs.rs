@@ -13,7 +13,7 @@
 //!
 //! Sound because `licm` would make each of these moves too.
 
-use mir_ir::{Function, Inst, Value, ValueMap};
+use mir_ir::{Function, Inst, ValueMap};
 use mir_ssa::{Flow, Loop};
 
 use super::memory::Memory;
@@ -43,10 +43,15 @@ fn inputs(flow: &Flow, memory: &Memory) -> ValueMap<bool> {
         true => inst.operands().iter().any(|&operand| function.ty(operand).is_ptr()),
         false => !inst.is_branch(),
     };
-    let blocks = flow.order().iter().filter(|&&block| is_in_a_root(block));
-    let insts = blocks.flat_map(|&block| function.insts(block));
-    let mut pending: Vec<Value> =
-        insts.filter_map(|(value, inst)| is_foreign(inst).then_some(value)).collect();
+    let mut pending = Vec::new();
+    for &block in flow.order().iter().filter(|&&block| is_in_a_root(block)) {
+        // Only a header is sure to run.
+        let may_move =
+            |value| flow.loop_headed_by(block).is_some() || function.effects(value).is_empty();
+        let insts =
+            function.insts(block).filter(|&(value, inst)| is_foreign(inst) && may_move(value));
+        pending.extend(insts.map(|(value, _)| value));
+    }
     let mut is_input = ValueMap::<bool>::default();
     while let Some(value) = pending.pop() {
         // A phi never moves, so nothing need move for its sake.
