@@ -126,26 +126,7 @@ impl Observer for Recorder<'_> {
         function: &Function,
         result: &PassResult,
     ) -> Result<(), Vec<Diagnostic>> {
-        let rewritten = FxHashSet::from_iter(result.remarks.iter().filter_map(rewritten_value));
-        let flow = LazyCell::new(|| Flow::new(&self.current));
-        let is_new = |remark: &&mir_transforms::Remark| match &remark.outcome {
-            // A value is not left alone if another attempt succeeded.
-            Outcome::Refused(_) if matches!(remark.subject, Subject::Value(it) if rewritten.contains(&it)) => {
-                false
-            }
-            Outcome::Refused(why) => {
-                let mut tell = |about| self.refusals.insert((remark.pass, about, kind_of(why)));
-                let is_new = tell(remark.subject);
-                // Rotation may make any block of a loop its header.
-                if is_new && let Subject::Loop(header) = remark.subject {
-                    own_blocks(&flow, header).for_each(|block| _ = tell(Subject::Loop(block)));
-                }
-                is_new
-            }
-            // A flag is no news on an instruction that the pass went on to remove.
-            Outcome::Done(_) => flagged(remark).is_none_or(|it| function.block_of(it).is_some()),
-        };
-        let news: Vec<_> = result.remarks.iter().filter(is_new).collect();
+        let news = self.news(function, result.remarks);
         // Flags on one instruction are told together.
         let groups = || news.chunk_by(|a, b| flagged(a).is_some() && flagged(a) == flagged(b));
         let remarks = match news.is_empty() {
@@ -185,6 +166,35 @@ impl Recorder<'_> {
     /// The history so far.
     pub fn finish(self) -> History {
         self.history
+    }
+
+    /// Those `remarks` that are worth telling, of a pass that left `function` as it is.
+    fn news<'r>(
+        &mut self,
+        function: &Function,
+        remarks: &'r [mir_transforms::Remark],
+    ) -> Vec<&'r mir_transforms::Remark> {
+        let rewritten = FxHashSet::from_iter(remarks.iter().filter_map(rewritten_value));
+        let flow = LazyCell::new(|| Flow::new(&self.current));
+        let is_new = |remark: &&mir_transforms::Remark| {
+            let Outcome::Refused(why) = &remark.outcome else {
+                // A flag is no news on an instruction that the pass went on to remove.
+                return flagged(remark).is_none_or(|it| function.block_of(it).is_some());
+            };
+            let mut tell = |about| self.refusals.insert((remark.pass, about, kind_of(why)));
+            match remark.subject {
+                // A value is not left alone if another attempt succeeded.
+                Subject::Value(value) if rewritten.contains(&value) => false,
+                subject if !tell(subject) => false,
+                // Rotation may make any block of a loop its header.
+                Subject::Loop(header) => {
+                    own_blocks(&flow, header).for_each(|block| _ = tell(Subject::Loop(block)));
+                    true
+                }
+                _ => true,
+            }
+        };
+        remarks.iter().filter(is_new).collect()
     }
 
     fn diff(&self, function: &Function, remarks: &[&mir_transforms::Remark]) -> Vec<Row> {

@@ -294,7 +294,7 @@ impl Inst {
         matches!(self, Inst::Jump(_) | Inst::Branch(..) | Inst::Switch(_))
     }
 
-    /// Whether it is a modelled operation that makes a value of its operands alone, addresses aside.
+    /// Whether it is a modelled operation on integers, or one that compares, casts or selects pointers.
     #[doc(hidden)]
     pub fn is_arithmetic(&self) -> bool {
         use Inst::{Binary, Cast, ExtractValue, ICmp, Intrinsic, Select};

@@ -21,26 +21,22 @@ use mir_ssa::{Flow, Loop, debugger};
 use self::memory::Memory;
 use crate::{Decision, PassContext, Refusal};
 
-/// An instruction, and the preheader that it goes to.
-type Move = (Value, Block);
-
 pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
+    hoist(function, cx, |flow, _| ValueMap::filled(true, flow.function().value_capacity()))
+}
+
+/// Moves those of the values that `choose` marks which can leave their loop.
+fn hoist(
+    function: &mut Function,
+    cx: &mut PassContext,
+    choose: fn(&Flow, &Memory) -> ValueMap<bool>,
+) -> bool {
     let flow = cx.flow(function);
     if flow.loops().len() == 0 {
         return false;
     }
-    let moves = plan(&flow, &Memory::new(&flow), |_| true, cx);
-    apply(function, &moves)
-}
-
-/// The moves of those instructions that are `wanted` and can leave a loop, operands first.
-fn plan(
-    flow: &Flow,
-    memory: &Memory,
-    wanted: impl Fn(Value) -> bool,
-    cx: &mut PassContext,
-) -> Vec<Move> {
-    let function = flow.function();
+    let memory = Memory::new(&flow);
+    let is_chosen = choose(&flow, &memory);
     let (mut moves, mut moved_to) = (Vec::new(), ValueMap::<Option<Block>>::default());
     // The loops around the block, the outermost first.
     let mut around = Vec::new();
@@ -58,7 +54,7 @@ fn plan(
             };
             let is_movable = (Effects::READS | Effects::TRAPS).contains(effects)
                 && !matches!(function.ty(value), Type::Void | Type::Token);
-            if !is_movable || !wanted(value) || !is_fixed_in(&innermost) {
+            if !is_movable || !is_chosen[value] || !is_fixed_in(&innermost) {
                 continue;
             }
             if effects.contains(Effects::READS) && memory.may_change(innermost, inst) {
@@ -84,11 +80,7 @@ fn plan(
             }
         }
     }
-    moves
-}
-
-fn apply(function: &mut Function, moves: &[Move]) -> bool {
-    for &(value, preheader) in moves {
+    for &(value, preheader) in &moves {
         debugger::move_away(function, value, Place::End(preheader));
     }
     !moves.is_empty()

@@ -8,9 +8,9 @@ use crate::{dce, early_cse, instsimplify, licm, loop_reduce, loop_rotate, simpli
 
 /// What the name `default` stands for.
 // `licm` runs before rotation, while the test is sure to run, and after it, when the body is.
-// `closed-form` comes before both, as hoisting hides arithmetic from the solver. It comes again once
-// the loads of bodies and of inner bounds are out, and `indvars` has taken the nests that it can.
-// The last `licm` takes such a formula out of the loop around it.
+// That hides arithmetic from the solver, so `closed-form` comes first, after `hoist-inputs` alone.
+// It comes again once the loads of bodies and of inner bounds are out, and `indvars` has taken the
+// nests that it can. The last `licm` takes such a formula out of the loop around it.
 pub const DEFAULT_PIPELINE: &str = "mem2reg,instsimplify,simplifycfg,early-cse,instsimplify,dce,\
     simplifycfg,hoist-inputs,closed-form,licm,loop-rotate,instsimplify,licm,\
     loop(indvars,loop-deletion),simplifycfg,licm,closed-form,licm,\

@@ -1,4 +1,4 @@
-//! `hoist-inputs`: the part of `licm` that leaves a loop with integer arithmetic alone.
+//! `hoist-inputs`: the part of `licm` that hoists a loop's fixed loads, but not its arithmetic.
 //!
 //! ```text
 //! loop:                                   preheader:
@@ -20,14 +20,7 @@ use super::memory::Memory;
 use crate::PassContext;
 
 pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
-    let flow = cx.flow(function);
-    if flow.loops().len() == 0 {
-        return false;
-    }
-    let memory = Memory::new(&flow);
-    let is_input = inputs(&flow, &memory);
-    let moves = super::plan(&flow, &memory, |value| is_input[value], cx);
-    super::apply(function, &moves)
+    super::hoist(function, cx, inputs)
 }
 
 /// What is no integer arithmetic in the outermost loop of a nest, and all that it is made from.
