@@ -1,18 +1,16 @@
 //! Watching a pipeline run: each pass, its remarks in words, its cost and its diff.
 
-use std::cell::LazyCell;
-
 use mir_interp::Input;
-use mir_ir::{Block, Diagnostic, Function, Inst, Value};
+use mir_ir::{Diagnostic, Function, Inst};
 use mir_ssa::Flow;
-use mir_transforms::{Form, Observer, Outcome, Pass, PassResult, Subject};
-use rustc_hash::FxHashSet;
+use mir_transforms::{Form, Observer, Pass, PassResult};
 use serde::Serialize;
 
 use crate::causes::{PROMOTE, promotable_loads};
 use crate::diff::{Change, Listing, Row, tie};
 use crate::graph::{Node, nodes};
-use crate::note::{Position, kind_of};
+use crate::news::Told;
+use crate::note::Position;
 use crate::remarks::{Remark, flagged};
 use crate::{Explainer, Facts, Focus, Trace};
 
@@ -89,8 +87,7 @@ pub struct Recorder<'a> {
     /// The function as the next pass will find it.
     current: Function,
     cost: Cost,
-    /// The refusals so far. A pass that runs again does not repeat them.
-    refusals: FxHashSet<(&'static str, Subject, String)>,
+    told: Told,
     history: History,
 }
 
@@ -111,9 +108,9 @@ impl<'a> Explainer<'a> {
             steps: Vec::new(),
             versions: Vec::new(),
         };
-        let (current, refusals) = (function.clone(), FxHashSet::default());
+        let (current, told) = (function.clone(), Told::default());
         let mut recorder =
-            Recorder { explainer: self, detail, input, current, cost, refusals, history };
+            Recorder { explainer: self, detail, input, current, cost, told, history };
         recorder.keep_version();
         recorder
     }
@@ -126,7 +123,7 @@ impl Observer for Recorder<'_> {
         function: &Function,
         result: &PassResult,
     ) -> Result<(), Vec<Diagnostic>> {
-        let news = self.news(function, result.remarks);
+        let news = self.told.news([&self.current, function], result.remarks);
         // Flags on one instruction are told together.
         let groups = || news.chunk_by(|a, b| flagged(a).is_some() && flagged(a) == flagged(b));
         let remarks = match news.is_empty() {
@@ -166,35 +163,6 @@ impl Recorder<'_> {
     /// The history so far.
     pub fn finish(self) -> History {
         self.history
-    }
-
-    /// Those `remarks` that are worth telling, of a pass that left `function` as it is.
-    fn news<'r>(
-        &mut self,
-        function: &Function,
-        remarks: &'r [mir_transforms::Remark],
-    ) -> Vec<&'r mir_transforms::Remark> {
-        let rewritten = FxHashSet::from_iter(remarks.iter().filter_map(rewritten_value));
-        let flow = LazyCell::new(|| Flow::new(&self.current));
-        let is_new = |remark: &&mir_transforms::Remark| {
-            let Outcome::Refused(why) = &remark.outcome else {
-                // A flag is no news on an instruction that the pass went on to remove.
-                return flagged(remark).is_none_or(|it| function.block_of(it).is_some());
-            };
-            let mut tell = |about| self.refusals.insert((remark.pass, about, kind_of(why)));
-            match remark.subject {
-                // A value is not left alone if another attempt succeeded.
-                Subject::Value(value) if rewritten.contains(&value) => false,
-                subject if !tell(subject) => false,
-                // Rotation may make any block of a loop its header.
-                Subject::Loop(header) => {
-                    own_blocks(&flow, header).for_each(|block| _ = tell(Subject::Loop(block)));
-                    true
-                }
-                _ => true,
-            }
-        };
-        remarks.iter().filter(is_new).collect()
     }
 
     fn diff(&self, function: &Function, remarks: &[&mir_transforms::Remark]) -> Vec<Row> {
@@ -249,13 +217,6 @@ impl Recorder<'_> {
     }
 }
 
-/// The blocks of the loop at `header` that lie in no loop inside it.
-fn own_blocks(flow: &Flow, header: Block) -> impl Iterator<Item = Block> {
-    let l = flow.loop_headed_by(header);
-    let blocks = l.into_iter().flat_map(|l| flow.blocks(l));
-    blocks.copied().filter(move |&block| flow.loop_of(block) == l)
-}
-
 fn loads_a_slot_in_a_loop(function: &Function) -> bool {
     let flow = Flow::new(function);
     let mut homes = promotable_loads(function).into_iter().filter_map(|it| function.block_of(it));
@@ -265,13 +226,6 @@ fn loads_a_slot_in_a_loop(function: &Function) -> bool {
 fn insts_in_loops<'f>(flow: &'f Flow) -> impl Iterator<Item = &'f Inst> {
     let blocks = flow.order().iter().filter(|&&block| flow.loop_of(block).is_some());
     blocks.flat_map(|&block| flow.function().insts(block)).map(|(_, inst)| inst)
-}
-
-fn rewritten_value(remark: &mir_transforms::Remark) -> Option<Value> {
-    match (&remark.outcome, remark.subject) {
-        (Outcome::Done(_), Subject::Value(value)) if flagged(remark).is_none() => Some(value),
-        _ => None,
-    }
 }
 
 fn cost(function: &Function) -> Cost {
