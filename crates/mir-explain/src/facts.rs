@@ -150,7 +150,7 @@ impl Narrator<'_> {
         LoopFacts {
             header: self.loop_name(l),
             parent: self.flow.parent(l).map(|parent| self.loop_name(parent)),
-            position: self.block_position(self.flow.header(l)),
+            position: self.loop_position(l),
             back_edges: counts.exact().ok().map(|count| self.reading(count, Sign::Unsigned)),
             trips: counts.exact().ok().map(|count| self.trips(count)),
             max_back_edges: counts.constant_max().map(|most| unsigned(most).to_string()),

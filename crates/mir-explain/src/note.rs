@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 
 use mir_ir::{Block, Function, Span, Value};
+use mir_ssa::Loop;
 use serde::Serialize;
 
 use crate::{Explainer, Narrator};
@@ -91,7 +92,7 @@ impl Explainer<'_> {
 }
 
 /// The first `!dbg` node in `block`, which stands for the block.
-pub(crate) fn block_location(function: &Function, block: Block) -> &str {
+fn block_location(function: &Function, block: Block) -> &str {
     let body = function.insts(block).filter(|&(value, _)| function.phi(value).is_none());
     body.map(|(value, _)| function.location(value)).find(|node| !node.is_empty()).unwrap_or("")
 }
@@ -101,8 +102,20 @@ impl Narrator<'_> {
         self.explainer.position(self.function.span(value), self.function.location(value))
     }
 
-    pub(crate) fn block_position(&self, block: Block) -> Option<Position> {
-        let location = block_location(self.function, block);
-        self.explainer.position(self.function.block_span(block), location)
+    pub(crate) fn loop_position(&self, l: Loop) -> Option<Position> {
+        let span = self.function.block_span(self.flow.header(l));
+        self.explainer.position(span, self.loop_location(l))
+    }
+
+    /// Where the front end says that `l` starts, if it does: after rotation, the header is the body.
+    pub(crate) fn loop_location(&self, l: Loop) -> &str {
+        let stated = |&latch: &Block| {
+            let (branch, _) = self.function.terminator(latch)?;
+            self.explainer
+                .debug
+                .loop_start(self.function.loop_annotation(branch).rsplit(' ').next()?)
+        };
+        let start = self.flow.latches(l).iter().find_map(stated);
+        start.unwrap_or_else(|| block_location(self.function, self.flow.header(l)))
     }
 }

@@ -7,7 +7,7 @@ use mir_transforms::{Decision, Outcome, Refusal, Subject};
 use serde::Serialize;
 
 use crate::Narrator;
-use crate::note::{Note, Position, block_location, kind_of, with_plurals};
+use crate::note::{Note, Position, kind_of, with_plurals};
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Remark {
@@ -84,7 +84,8 @@ impl Narrator<'_> {
                 if header.index() < function.block_capacity() && function.has_block(header) =>
             {
                 let subject = format!("loop {}", self.names.block(header));
-                (None, self.flow.loop_headed_by(header), subject, block_location(function, header))
+                let l = self.flow.loop_headed_by(header);
+                (None, l, subject, l.map_or("", |l| self.loop_location(l)))
             }
             _ if remark.name.is_empty() => (None, None, "new code".into(), ""),
             _ => (None, None, format!("%{}", remark.name), ""),

@@ -391,9 +391,15 @@ impl Function {
     /// Adds a block just before `next` in the text, at the same source position.
     pub fn add_block_before(&mut self, next: Block, name: &str) -> Block {
         let block = self.add_block(name);
-        self.blocks[block].span = self.block_span(next);
+        self.inherit_block_position(block, next);
         self.move_block_before(block, Some(next));
         block
+    }
+
+    /// Gives `block` the source position of `origin`.
+    #[doc(hidden)]
+    pub fn inherit_block_position(&mut self, block: Block, origin: Block) {
+        self.blocks[block].span = self.block_span(origin);
     }
 
     /// Moves `block` just before `next` in the text, or to the end. Panics if `next` was removed.

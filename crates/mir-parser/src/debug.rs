@@ -1,6 +1,6 @@
 //! Debug information, decoded on demand: from an instruction's `!dbg !12` to `sum.c:4:9`.
 
-use mir_grammar::tree::{Item, MetadataKind};
+use mir_grammar::tree::{Item, MetadataKind, Run};
 use mir_grammar::{Bump, Parser, Phrase, Span};
 use mir_ir::unescape;
 use rustc_hash::FxHashMap;
@@ -35,23 +35,42 @@ impl<'t> DebugInfo<'t> {
         })
     }
 
+    /// The location at which a loop starts. Its `!llvm.loop` node names that right after itself.
+    #[doc(hidden)]
+    pub fn loop_start(&self, node: &str) -> Option<&'t str> {
+        let start = self.read(node, |kind, text| match kind {
+            MetadataKind::Tuple([_, start, ..]) => Some(text(start.at)),
+            _ => None,
+        });
+        start.filter(|start| self.position(start).is_some())
+    }
+
     /// The text of some fields of the node `name`.
     fn fields<const N: usize>(&self, name: &str, keys: [&str; N]) -> [Option<&'t str>; N] {
+        let found = self.read(name, |kind, text| {
+            let MetadataKind::Specialised { fields, .. } = kind else { return None };
+            Some(keys.map(|key| {
+                fields.iter().find_map(|field| match field.kind {
+                    MetadataKind::Field { name, value } if text(name) == key => {
+                        Some(text(value.at))
+                    }
+                    _ => None,
+                })
+            }))
+        });
+        found.unwrap_or([None; N])
+    }
+
+    /// Parses the node `name`, and shows `look` its tree and the way to the text of its parts.
+    fn read<T>(
+        &self,
+        name: &str,
+        look: impl FnOnce(&MetadataKind, &dyn Fn(Run) -> &'t str) -> Option<T>,
+    ) -> Option<T> {
         let bump = Bump::new();
-        let item =
-            self.nodes.get(name).map(|&span| Parser::new(self.text, &bump).item(span, &bump));
-        let Some(Ok(Phrase { tree: Item::Metadata { node, .. }, places })) = item else {
-            return [None; N];
-        };
-        let MetadataKind::Specialised { fields, .. } = node.kind else { return [None; N] };
-        keys.map(|key| {
-            fields.iter().find_map(|field| match field.kind {
-                MetadataKind::Field { name, value } if places.of(name).of(self.text) == key => {
-                    Some(places.of(value.at).of(self.text))
-                }
-                _ => None,
-            })
-        })
+        let item = Parser::new(self.text, &bump).item(*self.nodes.get(name)?, &bump);
+        let Ok(Phrase { tree: Item::Metadata { node, .. }, places }) = item else { return None };
+        look(&node.kind, &|run| places.of(run).of(self.text))
     }
 }
 

@@ -27,6 +27,8 @@ struct Rotation {
     preheader: Block,
     header: Block,
     latch: Block,
+    /// The next header, if it was added before an inner loop and so stands at that loop's line.
+    stand_in: Option<Block>,
 }
 
 pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
@@ -41,7 +43,10 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
         }
     }
     let mut copier = Copier::default();
-    for Rotation { preheader, header, latch } in rotations {
+    for Rotation { preheader, header, latch, stand_in } in rotations {
+        if let Some(block) = stand_in {
+            function.inherit_block_position(block, header);
+        }
         copier.copy(function, preheader, header, ".first");
         if let [Some((old, _)), Some((new, _))] =
             [latch, header].map(|block| function.terminator(block))
@@ -71,9 +76,18 @@ fn plan(flow: &Flow, l: Loop) -> Result<Rotation, Refusal> {
         return Err(Refusal::HeaderIsParallel);
     }
     match copy_size(flow.function(), header).ok_or(Refusal::HeaderPinned)? {
-        ..=MAX_HEADER_SIZE => Ok(Rotation { preheader, header, latch }),
+        ..=MAX_HEADER_SIZE => {
+            Ok(Rotation { preheader, header, latch, stand_in: stand_in(flow, l) })
+        }
         size => Err(Refusal::HeaderTooLarge { size, limit: MAX_HEADER_SIZE }),
     }
+}
+
+fn stand_in(flow: &Flow, l: Loop) -> Option<Block> {
+    let function = flow.function();
+    let &next = function.successors(flow.header(l)).iter().find(|&&to| flow.contains(l, to))?;
+    let has_its_line = |&to: &Block| function.block_span(to) == function.block_span(next);
+    function.successors(next).iter().any(has_its_line).then_some(next)
 }
 
 /// Whether metadata says that this access depends on none of another trip. Rotation moves it to the
