@@ -111,9 +111,8 @@ impl Narrator<'_> {
     pub(crate) fn loop_location(&self, l: Loop) -> &str {
         let stated = |&latch: &Block| {
             let (branch, _) = self.function.terminator(latch)?;
-            self.explainer
-                .debug
-                .loop_start(self.function.loop_annotation(branch).rsplit(' ').next()?)
+            let (_, node) = self.function.loop_annotation(branch).split_once("!llvm.loop ")?;
+            self.explainer.debug.loop_start(node)
         };
         let start = self.flow.latches(l).iter().find_map(stated);
         start.unwrap_or_else(|| block_location(self.function, self.flow.header(l)))

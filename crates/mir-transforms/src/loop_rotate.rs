@@ -27,8 +27,8 @@ struct Rotation {
     preheader: Block,
     header: Block,
     latch: Block,
-    /// The next header, if it was added before an inner loop and so stands at that loop's line.
-    stand_in: Option<Block>,
+    /// It takes the header's source line, or remarks on this loop would point at the inner one.
+    added_preheader: Option<Block>,
 }
 
 pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
@@ -43,8 +43,8 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
         }
     }
     let mut copier = Copier::default();
-    for Rotation { preheader, header, latch, stand_in } in rotations {
-        if let Some(block) = stand_in {
+    for Rotation { preheader, header, latch, added_preheader } in rotations {
+        if let Some(block) = added_preheader {
             function.inherit_block_position(block, header);
         }
         copier.copy(function, preheader, header, ".first");
@@ -77,13 +77,14 @@ fn plan(flow: &Flow, l: Loop) -> Result<Rotation, Refusal> {
     }
     match copy_size(flow.function(), header).ok_or(Refusal::HeaderPinned)? {
         ..=MAX_HEADER_SIZE => {
-            Ok(Rotation { preheader, header, latch, stand_in: stand_in(flow, l) })
+            Ok(Rotation { preheader, header, latch, added_preheader: added_preheader(flow, l) })
         }
         size => Err(Refusal::HeaderTooLarge { size, limit: MAX_HEADER_SIZE }),
     }
 }
 
-fn stand_in(flow: &Flow, l: Loop) -> Option<Block> {
+/// The block that will head `l`, if it was added before an inner loop and so shares that loop's line.
+fn added_preheader(flow: &Flow, l: Loop) -> Option<Block> {
     let function = flow.function();
     let &next = function.successors(flow.header(l)).iter().find(|&&to| flow.contains(l, to))?;
     let has_its_line = |&to: &Block| function.block_span(to) == function.block_span(next);
