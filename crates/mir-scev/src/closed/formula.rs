@@ -14,7 +14,7 @@ pub enum Step {
     Input(Value),
     /// A number.
     Constant(Int),
-    /// Arithmetic that wraps.
+    /// Arithmetic that wraps. A division is unsigned.
     Binary(BinaryOp, [StepId; 2]),
     /// A comparison.
     Compare(Predicate, [StepId; 2]),
@@ -26,6 +26,21 @@ pub enum Step {
     Intrinsic(Intrinsic, Vec<StepId>),
     /// One row of a matrix power, which takes a loop of logarithmic length.
     Row(Box<MatrixPower>, usize),
+}
+
+impl Step {
+    /// The steps that this one reads.
+    #[doc(hidden)]
+    pub fn operands(&self) -> Vec<StepId> {
+        match self {
+            Step::Input(_) | Step::Constant(_) => Vec::new(),
+            Step::Binary(_, pair) | Step::Compare(_, pair) => pair.into(),
+            Step::Select(operands) => operands.into(),
+            Step::Resize(from, ..) => vec![*from],
+            Step::Intrinsic(_, operands) => operands.clone(),
+            Step::Row(power, _) => [&power.matrix[..], &power.vector, &[power.exponent]].concat(),
+        }
+    }
 }
 
 /// `matrix^exponent · vector`.

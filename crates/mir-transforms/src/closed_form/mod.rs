@@ -8,21 +8,31 @@
 //! ```
 //!
 //! [`ClosedForm`] is the plan. The preheader computes it and goes straight to the exit, so the
-//! whole nest dies. Sound because the nest has no effect and ends, and the formula cannot trap. Its
-//! inputs are frozen, since it may read one on a path where the loop did not.
+//! whole nest dies. Sound because the nest has no effect and ends, and the formula cannot trap. It
+//! may read an input on a path where the loop did not, so [`freezing`] keeps poison from spreading.
 
+mod freezing;
 mod power;
 
 use mir_ir::{BinaryOp, Block, Builder, CastOp, Flags, Function, Inst, Place, Type, Value, Whole};
 use mir_scev::{ClosedForm, Step};
 use mir_ssa::{Flow, Loop, LoopMap, debugger, remove_unreachable};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::plan::Op;
 use crate::{Decision, PassContext, Refusal};
 
 /// The most instructions that replace one nest.
 const MAX_INSTRUCTIONS: usize = 600;
+
+/// A nest and the formula that takes its place.
+struct Replacement {
+    preheader: Block,
+    header: Block,
+    form: ClosedForm,
+    /// The debug records of the nest.
+    records: Vec<Value>,
+}
 
 pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     let flow = cx.flow(function);
@@ -33,23 +43,20 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
         match (!dies[l]).then(|| plan(&flow, l)) {
             Some(Ok((preheader, form, decision))) => {
                 cx.remark(function, header, decision);
-                plans.push((
-                    preheader,
-                    header,
-                    form,
-                    debugger::records_in(function, flow.blocks(l)),
-                ));
+                let records = debugger::records_in(function, flow.blocks(l));
+                plans.push(Replacement { preheader, header, form, records });
                 dies[l] = true;
             }
             Some(Err(refusal)) => cx.remark(function, header, refusal),
             None => {}
         }
     }
-    for (preheader, header, form, records) in &plans {
-        debugger::retire(function, records, Place::End(*preheader));
-        replace(function, *preheader, *header, form);
+    if plans.is_empty() {
+        return false;
     }
-    !plans.is_empty() && remove_unreachable(function, &mut cx.flows)
+    let frozen = freezing::inputs_to_freeze(&flow, plans.iter().map(|it| (it.header, &it.form)));
+    plans.iter().zip(&frozen).for_each(|(plan, frozen)| replace(function, plan, frozen));
+    remove_unreachable(function, &mut cx.flows)
 }
 
 fn plan(flow: &Flow, l: Loop) -> Result<(Block, ClosedForm, Decision), Refusal> {
@@ -97,12 +104,14 @@ fn weight(op: BinaryOp) -> usize {
     Op::Binary(op).cost() as usize
 }
 
-fn replace(function: &mut Function, preheader: Block, header: Block, form: &ClosedForm) {
+fn replace(function: &mut Function, plan: &Replacement, frozen: &FxHashSet<Value>) {
+    let &Replacement { preheader, header, ref form, ref records } = plan;
+    debugger::retire(function, records, Place::End(preheader));
     let Some((jump, _)) = function.terminator(preheader) else { return };
     let Some((origin, _)) = function.terminator(header) else { return };
     function.remove(jump);
     let mut emitter = Emitter { function, block: preheader, header, origin };
-    let values = emitter.steps(form.steps());
+    let values = emitter.steps(form.steps(), frozen);
 
     for outcome in form.outcomes() {
         let from = emitter.block;
@@ -140,11 +149,11 @@ impl Emitter<'_> {
         self.emit(|build| build.binary(op, Flags::empty(), operands, ""))
     }
 
-    fn steps(&mut self, steps: &[Step]) -> Vec<Value> {
+    fn steps(&mut self, steps: &[Step], frozen: &FxHashSet<Value>) -> Vec<Value> {
         let (mut values, mut powers) = (Vec::<Value>::new(), FxHashMap::default());
         for step in steps {
             let value = match step {
-                &Step::Input(input) if self.function.promises(input).noundef => input,
+                &Step::Input(input) if !frozen.contains(&input) => input,
                 &Step::Input(input) => {
                     let ty = self.function.ty(input);
                     self.emit(|build| build.inst(Inst::Freeze(input), ty, Flags::empty(), ""))

@@ -43,7 +43,7 @@ pub(super) struct Evidence {
 }
 
 /// Where a result will be used, and the values whose poison does no harm there.
-pub(super) struct Tolerance {
+pub(crate) struct Tolerance {
     pub spot: Spot,
     pub dooming: FxHashSet<Value>,
 }
@@ -162,7 +162,7 @@ pub(crate) fn find_undef(flow: &Flow) -> ValueMap<bool> {
 
 impl Expander<'_> {
     /// Whether `value` can be used as it is.
-    pub(super) fn is_tolerated(&mut self, value: Value, tolerance: &Tolerance) -> bool {
+    pub fn is_tolerated(&mut self, value: Value, tolerance: &Tolerance) -> bool {
         self.flags_in_the_way(value, tolerance).is_some_and(|flagged| flagged.is_empty())
     }
 
@@ -183,7 +183,7 @@ impl Expander<'_> {
         Ok(frozen)
     }
 
-    pub(super) fn tolerance(&self, place: Place, poison: Poison) -> Tolerance {
+    pub fn tolerance(&self, place: Place, poison: Poison) -> Tolerance {
         let mut dooming = FxHashSet::default();
         if let Poison::Like(original) = poison {
             visit_dooming(self.flow, original, |value| dooming.insert(value));

@@ -9,7 +9,7 @@
 //!
 //! `closed-form` needs the load outside. It needs the arithmetic inside, as it reads only a little of
 //! what comes before a loop. An inner loop keeps its loads: it would be solved apart from its nest, and
-//! the `freeze` in its formula would keep the rest from being solved.
+//! a `freeze` in its formula could keep the rest from being solved.
 //!
 //! Sound because `licm` would make each of these moves too.
 
