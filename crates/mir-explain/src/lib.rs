@@ -45,6 +45,7 @@ mod exit_values;
 mod facts;
 mod graph;
 mod history;
+mod loop_start;
 mod news;
 mod notation;
 mod note;

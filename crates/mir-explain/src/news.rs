@@ -9,26 +9,20 @@
 
 use std::cell::LazyCell;
 
-use mir_ir::{Block, Function, Span, Value};
+use mir_ir::{Function, Value};
 use mir_scev::{ClosedForm, NoClosedForm};
-use mir_ssa::Flow;
-use mir_transforms::{Decision, Outcome, Refusal, Remark, Subject};
-use rustc_hash::FxHashSet;
+use mir_ssa::{Flow, Loop};
+use mir_transforms::{Outcome, Refusal, Remark, Subject};
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::loop_start::own_blocks;
 use crate::note::kind_of;
 use crate::remarks::flagged;
 
-/// The refusals so far, each with the name of its pass.
+/// The refusals so far, by pass, subject and kind; their costs and sizes do not count. With each is
+/// the value that was blamed for keeping a loop from a closed form, if one was.
 #[derive(Default)]
-pub(crate) struct Told(FxHashSet<(&'static str, Subject, Grounds)>);
-
-/// What two refusals share if the second adds nothing. Their costs and sizes may differ.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Grounds {
-    kind: String,
-    /// Where the value is that keeps a loop from a closed form. A copy of it has the same place.
-    obstacle: Option<Span>,
-}
+pub(crate) struct Told(FxHashMap<(&'static str, Subject, String), Option<Value>>);
 
 impl Told {
     /// The news among the `remarks` of a pass that turned `before` into `after`.
@@ -39,50 +33,42 @@ impl Told {
     ) -> Vec<&'r Remark> {
         let rewritten = FxHashSet::from_iter(remarks.iter().filter_map(rewritten_value));
         let flow = LazyCell::new(|| Flow::new(before));
-        let mut with_exit_value = FxHashSet::default();
-        let is_new = |remark: &&Remark| {
-            let why = match &remark.outcome {
-                Outcome::Refused(why) => why,
-                // A phi gets one for each exit that leads to it.
-                Outcome::Done(Decision::ExitValue) => {
-                    return with_exit_value.insert(remark.subject);
-                }
-                // A flag is no news on an instruction that the pass went on to remove.
-                _ => return flagged(remark).is_none_or(|it| after.block_of(it).is_some()),
-            };
-            let grounds = match (why, remark.subject) {
-                (&Refusal::NoClosedForm { cause }, Subject::Loop(header)) => {
-                    Grounds { kind: kind_of(&cause), obstacle: obstacle(&flow, header, cause) }
-                }
-                _ => Grounds { kind: kind_of(why), obstacle: None },
-            };
-            let mut tell = |about| self.0.insert((remark.pass, about, grounds.clone()));
-            match remark.subject {
-                // A value is not left alone if another attempt succeeded.
-                Subject::Value(value) if rewritten.contains(&value) => false,
-                subject if !tell(subject) => false,
-                // Rotation may make any block of a loop its header.
-                Subject::Loop(header) => {
-                    own_blocks(&flow, header).for_each(|block| _ = tell(Subject::Loop(block)));
-                    true
-                }
-                _ => true,
+        let is_new = |remark: &&Remark| match (&remark.outcome, remark.subject) {
+            // A flag is no news on an instruction that the pass went on to remove.
+            (Outcome::Done(_), _) => flagged(remark).is_none_or(|it| after.block_of(it).is_some()),
+            // A value is not left alone if another attempt succeeded.
+            (_, Subject::Value(value)) if rewritten.contains(&value) => false,
+            (Outcome::Refused(why), Subject::Loop(header))
+                if let Some(l) = flow.loop_headed_by(header) =>
+            {
+                self.tell_of_loop(remark.pass, &flow, l, why)
+            }
+            (Outcome::Refused(why), subject) => {
+                self.0.insert((remark.pass, subject, kind_of(why)), None).is_none()
             }
         };
         remarks.iter().filter(is_new).collect()
     }
-}
 
-fn obstacle(flow: &Flow, header: Block, cause: NoClosedForm) -> Option<Span> {
-    let l = flow.loop_headed_by(header).filter(|_| cause == NoClosedForm::NotArithmetic)?;
-    Some(flow.function().span(ClosedForm::obstacle(flow, l)?))
-}
-
-/// The blocks of the loop at `header` that lie in no loop inside it.
-fn own_blocks(flow: &Flow, header: Block) -> impl Iterator<Item = Block> {
-    let l = flow.loop_headed_by(header);
-    let blocks = l.into_iter().flat_map(|l| flow.blocks(l));
-    blocks.copied().filter(move |&block| flow.loop_of(block) == l)
+    /// Records a refusal of `l`, and returns whether it is news.
+    fn tell_of_loop(&mut self, pass: &'static str, flow: &Flow, l: Loop, why: &Refusal) -> bool {
+        let (kind, obstacle) = match why {
+            Refusal::NoClosedForm { cause: cause @ NoClosedForm::NotArithmetic } => {
+                (kind_of(cause), ClosedForm::obstacle(flow, l))
+            }
+            Refusal::NoClosedForm { cause } => (kind_of(cause), None),
+            _ => (kind_of(why), None),
+        };
+        let key = |block| (pass, Subject::Loop(block), kind.clone());
+        let has_left =
+            |it| flow.function().block_of(it).is_some_and(|home| !flow.contains(l, home));
+        let is_new = self.0.get(&key(flow.header(l))).is_none_or(|told| told.is_some_and(has_left));
+        if is_new {
+            // Rotation may make any block of a loop its header.
+            self.0.extend(own_blocks(flow, l).map(|block| (key(block), obstacle)));
+        }
+        is_new
+    }
 }
 
 fn rewritten_value(remark: &Remark) -> Option<Value> {

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use mir_ir::{Block, Function, Span, Value};
+use mir_ir::{Span, Value};
 use mir_ssa::Loop;
 use serde::Serialize;
 
@@ -91,12 +91,6 @@ impl Explainer<'_> {
     }
 }
 
-/// The first `!dbg` node in `block`, which stands for the block.
-fn block_location(function: &Function, block: Block) -> &str {
-    let body = function.insts(block).filter(|&(value, _)| function.phi(value).is_none());
-    body.map(|(value, _)| function.location(value)).find(|node| !node.is_empty()).unwrap_or("")
-}
-
 impl Narrator<'_> {
     pub(crate) fn position(&self, value: Value) -> Option<Position> {
         self.explainer.position(self.function.span(value), self.function.location(value))
@@ -105,16 +99,5 @@ impl Narrator<'_> {
     pub(crate) fn loop_position(&self, l: Loop) -> Option<Position> {
         let span = self.function.block_span(self.flow.header(l));
         self.explainer.position(span, self.loop_location(l))
-    }
-
-    /// Where the front end says that `l` starts, if it does: after rotation, the header is the body.
-    pub(crate) fn loop_location(&self, l: Loop) -> &str {
-        let stated = |&latch: &Block| {
-            let (branch, _) = self.function.terminator(latch)?;
-            let (_, node) = self.function.loop_annotation(branch).split_once("!llvm.loop ")?;
-            self.explainer.debug.loop_start(node)
-        };
-        let start = self.flow.latches(l).iter().find_map(stated);
-        start.unwrap_or_else(|| block_location(self.function, self.flow.header(l)))
     }
 }

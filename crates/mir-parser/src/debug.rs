@@ -5,6 +5,9 @@ use mir_grammar::{Bump, Parser, Phrase, Span};
 use mir_ir::unescape;
 use rustc_hash::FxHashMap;
 
+/// How many inlined calls are followed outwards. Nothing keeps metadata from forming a cycle.
+const MAX_INLINED: usize = 32;
+
 /// The metadata nodes of a module's text, by name.
 #[derive(Debug)]
 pub struct DebugInfo<'t> {
@@ -43,6 +46,19 @@ impl<'t> DebugInfo<'t> {
             _ => None,
         });
         start.filter(|start| self.position(start).is_some())
+    }
+
+    /// The first of `locations` in the source, among those that were inlined through the fewest calls.
+    #[doc(hidden)]
+    pub fn earliest<'l>(&self, locations: impl Iterator<Item = &'l str>) -> Option<&'l str> {
+        let rank = |location| {
+            let [line, column] = self.fields(location, ["line:", "column:"]);
+            let [line, column] = [line, column].map(|number| number?.parse::<u32>().ok());
+            let caller = |&callee: &&str| self.fields(callee, ["inlinedAt:"])[0];
+            let calls = std::iter::successors(Some(location), caller).take(MAX_INLINED).count();
+            Some(((calls, line.filter(|&line| line != 0)?, column), location))
+        };
+        locations.filter_map(rank).min().map(|(_, location)| location)
     }
 
     /// The text of some fields of the node `name`.

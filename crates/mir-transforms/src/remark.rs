@@ -144,6 +144,7 @@ sentences! {
         ExitValue => "its last value is known, so it is computed without the loop",
         FirstTripValue => "its exit is taken on the first trip or never, so it is the start value",
         LaterTripValue => "the loop always repeats, and it is the same from the second trip on",
+        AtOneExit { from: String, what: Box<Decision> } => "for the exit from {from}, {what}",
         Widened { width: u32 } =>
             "it never wraps, so it can count in i{width}, and its extensions leave the loop",
         ChangesNothing => "it always equals a value that it is computed from",

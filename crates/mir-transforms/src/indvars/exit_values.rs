@@ -99,11 +99,13 @@ impl Round<'_, '_> {
 
     fn hand_over(&mut self, Departure { phi, from, .. }: Departure, new: Operand, why: Decision) {
         self.ex.name_after(new, phi, "");
-        self.ex.remark(phi, why);
-        match from {
-            Some(from) => self.ex.set_incoming(phi, from, new),
-            None => self.ex.replace(phi, new),
-        }
+        let Some(from) = from else {
+            self.ex.remark(phi, why);
+            return self.ex.replace(phi, new);
+        };
+        let name = self.function.kept_name(from).unwrap_or_else(|| "an unnamed block".into());
+        self.ex.remark(phi, Decision::AtOneExit { from: name, what: why.into() });
+        self.ex.set_incoming(phi, from, new);
     }
 
     /// What leaves `l` by the edges that leave no loop around it.
