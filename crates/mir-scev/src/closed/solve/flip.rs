@@ -145,7 +145,8 @@ impl<'a> Search<'_, 'a> {
         let parts = Term::parts(&[condition], condition.symbols);
         let mut tests: Vec<_> = parts.iter().filter_map(|part| part.test()).collect();
         // A plain test often shows that the others do not wrap before it.
-        tests.sort_by_key(|test| test.term.degree(self.trip.symbols).is_none());
+        // Each degree is asked for once: the answer changes when the fuel runs out.
+        tests.sort_by_cached_key(|test| test.term.degree(self.trip.symbols).is_none());
         tests.into_iter().find_map(|test| {
             let is_proper = condition != test.holds(true) && condition != test.holds(false);
             let answer = !is_proper.then(|| otherwise.decide(test))??;
