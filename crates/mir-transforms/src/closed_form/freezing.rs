@@ -10,6 +10,7 @@
 //!
 //! Sound because each place that an input can reach is put to the expander's rule: a result may be
 //! poison only where the loop's is, and a divisor or the condition of a branch may never be.
+//! What a literal `undef` reaches is always frozen; a load counts as one fixed value or poison.
 
 use mir_ir::{Block, Place, Value};
 use mir_scev::{ClosedForm, Scev, Step, StepId};
@@ -46,6 +47,7 @@ fn demands(flow: &Flow, form: &ClosedForm) -> Vec<(Vec<StepId>, Poison)> {
     for step in form.steps() {
         match step {
             Step::Binary(op, [_, divisor]) if op.division_sign().is_some() => vital.push(*divisor),
+            // Square-and-multiply branches on it.
             Step::Row(power, _) => vital.push(power.exponent),
             _ => {}
         }
