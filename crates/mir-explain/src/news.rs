@@ -9,7 +9,7 @@
 
 use std::cell::LazyCell;
 
-use mir_ir::{Function, Value};
+use mir_ir::{Function, Span, Value};
 use mir_scev::{ClosedForm, NoClosedForm};
 use mir_ssa::{Flow, Loop};
 use mir_transforms::{Outcome, Refusal, Remark, Subject};
@@ -20,9 +20,9 @@ use crate::note::kind_of;
 use crate::remarks::flagged;
 
 /// The refusals so far, by pass, subject and kind; their costs and sizes do not count. With each is
-/// the value that was blamed for keeping a loop from a closed form, if one was.
+/// the place of the instruction that was blamed for keeping a loop from a closed form, if one was.
 #[derive(Default)]
-pub(crate) struct Told(FxHashMap<(&'static str, Subject, String), Option<Value>>);
+pub(crate) struct Told(FxHashMap<(&'static str, Subject, String), Option<Span>>);
 
 impl Told {
     /// The news among the `remarks` of a pass that turned `before` into `after`.
@@ -59,13 +59,18 @@ impl Told {
             Refusal::NoClosedForm { cause } => (kind_of(cause), None),
             _ => (kind_of(why), None),
         };
-        let key = |block| (pass, Subject::Loop(block), kind.clone());
-        let has_left =
-            |it| flow.function().block_of(it).is_some_and(|home| !flow.contains(l, home));
-        let is_new = self.0.get(&key(flow.header(l))).is_none_or(|told| told.is_some_and(has_left));
+        let (function, key) = (flow.function(), |block| (pass, Subject::Loop(block), kind.clone()));
+        // Values are known by their places, which the copies that rotation makes have too.
+        let holds = |place: Span| {
+            let mut insts = flow.blocks(l).iter().flat_map(|&block| function.insts(block));
+            insts.any(|(value, _)| function.span(value) == place)
+        };
+        let told = self.0.get(&key(flow.header(l)));
+        let is_new = told.is_none_or(|blamed| blamed.is_some_and(|place| !holds(place)));
         if is_new {
+            let blamed = obstacle.map(|value| function.span(value)).filter(|&place| holds(place));
             // Rotation may make any block of a loop its header.
-            self.0.extend(own_blocks(flow, l).map(|block| (key(block), obstacle)));
+            self.0.extend(own_blocks(flow, l).map(|block| (key(block), blamed)));
         }
         is_new
     }

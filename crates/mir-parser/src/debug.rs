@@ -1,5 +1,7 @@
 //! Debug information, decoded on demand: from an instruction's `!dbg !12` to `sum.c:4:9`.
 
+use std::iter::successors;
+
 use mir_grammar::tree::{Item, MetadataKind, Run};
 use mir_grammar::{Bump, Parser, Phrase, Span};
 use mir_ir::unescape;
@@ -48,17 +50,34 @@ impl<'t> DebugInfo<'t> {
         start.filter(|start| self.position(start).is_some())
     }
 
-    /// The first of `locations` in the source, among those that were inlined through the fewest calls.
+    /// The first of `locations` in the source, as seen from the innermost function that holds them all:
+    /// what was inlined into that function stands at its call.
     #[doc(hidden)]
-    pub fn earliest<'l>(&self, locations: impl Iterator<Item = &'l str>) -> Option<&'l str> {
-        let rank = |location| {
-            let [line, column] = self.fields(location, ["line:", "column:"]);
-            let [line, column] = [line, column].map(|number| number?.parse::<u32>().ok());
-            let caller = |&callee: &&str| self.fields(callee, ["inlinedAt:"])[0];
-            let calls = std::iter::successors(Some(location), caller).take(MAX_INLINED).count();
-            Some(((calls, line.filter(|&line| line != 0)?, column), location))
+    pub fn earliest(&self, locations: impl Iterator<Item = &'t str>) -> Option<&'t str> {
+        let stacks = Vec::from_iter(
+            locations.filter(|it| self.place(it).is_some()).map(|it| self.call_stack(it)),
+        );
+        let first = stacks.first()?;
+        let is_shared = |&depth: &usize| {
+            stacks.iter().all(|stack| depth + 1 < stack.len() && stack[depth] == first[depth])
         };
-        locations.filter_map(rank).min().map(|(_, location)| location)
+        let depth = (0..).take_while(is_shared).count();
+        let placed = stacks.iter().filter_map(|it| Some((self.place(it[depth])?, it[depth])));
+        placed.min().map(|(_, location)| location)
+    }
+
+    /// The calls through which `location` was inlined, the outermost first, and then itself.
+    fn call_stack(&self, location: &'t str) -> Vec<&'t str> {
+        let call = |&inlined: &&str| self.fields(inlined, ["inlinedAt:"])[0];
+        let mut stack = Vec::from_iter(successors(Some(location), call).take(MAX_INLINED));
+        stack.reverse();
+        stack
+    }
+
+    /// The line and column of `location`. Line 0 is no line.
+    fn place(&self, location: &str) -> Option<(u32, Option<u32>)> {
+        let [line, column] = self.fields(location, ["line:", "column:"]).map(|it| it?.parse().ok());
+        Some((line.filter(|&line| line != 0)?, column))
     }
 
     /// The text of some fields of the node `name`.
