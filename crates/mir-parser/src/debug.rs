@@ -29,10 +29,11 @@ impl<'t> DebugInfo<'t> {
 
     /// The file, line and column that a [`Function::location`](mir_ir::Function::location) names.
     pub fn position(&self, location: &str) -> Option<String> {
-        let [line, column, scope] = self.fields(location, ["line:", "column:", "scope:"]);
+        let (line, column) = self.place(location)?;
+        let [scope] = self.fields(location, ["scope:"]);
         let [file] = self.fields(scope?, ["file:"]);
         let [name] = self.fields(file?, ["filename:"]);
-        let (name, line) = (unescape(name?.trim_matches('"')), line.filter(|&line| line != "0")?);
+        let name = unescape(name?.trim_matches('"'));
         let name = String::from_utf8_lossy(&name).replace(upsets_a_line, "\u{FFFD}");
         Some(match column {
             Some(column) => format!("{name}:{line}:{column}"),

@@ -153,11 +153,11 @@ impl Emitter<'_> {
         let (mut values, mut powers) = (Vec::<Value>::new(), FxHashMap::default());
         for step in steps {
             let value = match step {
-                &Step::Input(input) if !frozen.contains(&input) => input,
-                &Step::Input(input) => {
+                &Step::Input(input) if frozen.contains(&input) => {
                     let ty = self.function.ty(input);
                     self.emit(|build| build.inst(Inst::Freeze(input), ty, Flags::empty(), ""))
                 }
+                &Step::Input(input) => input,
                 Step::Constant(int) => self.function.int(int.clone()),
                 Step::Binary(op, pair) => self.binary(*op, pair.map(|id| values[id])),
                 Step::Compare(predicate, pair) => {
