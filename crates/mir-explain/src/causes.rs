@@ -3,7 +3,7 @@
 //! As in [`words`](crate::words), lints keep every cause out of the last arm of its `match`.
 #![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
-use mir_ir::{BinaryOp, Block, Flags, Function, Inst, Predicate, Sign, Value, Whole};
+use mir_ir::{BinaryOp, Block, Flags, Function, Inst, Predicate, Sign, Type, Value, Whole};
 use mir_scev::{Expr, NoCount, Opaque, Point, ends_if_idle};
 use mir_ssa::{FlowCache, Loop, promote_slots};
 use rustc_hash::FxHashSet;
@@ -221,6 +221,30 @@ impl Narrator<'_> {
                 .at(self.position(value))
         };
         chain.iter().map(note).chain(help.map(Note::help)).collect()
+    }
+
+    /// What is wrong with the `obstacle` that keeps a loop from a closed form.
+    pub(crate) fn why_not_arithmetic(&self, obstacle: Value) -> Vec<Note> {
+        let inst = self.function.inst(obstacle);
+        let fault = match (inst, self.function.ty(obstacle)) {
+            (Some(Inst::Load(..)), _) => "reads memory".into(),
+            (Some(Inst::Call(_)), _) => "is a call".into(),
+            (Some(Inst::Freeze(_)), _) => {
+                "the solver cannot read; solving an inner loop may have added it".into()
+            }
+            (_, Type::Ptr(_)) => "is a pointer".into(),
+            (_, Type::Float(_)) => "is a floating-point number".into(),
+            (Some(Inst::Carried(_)), _) => "is no integer arithmetic".into(),
+            (_, Type::Int(width)) => format!("has {width} bits"),
+            _ => "is no integer".into(),
+        };
+        let culprit = match inst {
+            Some(_) => format!("`{}`", self.brief(obstacle)),
+            None => self.names.value(obstacle),
+        };
+        let cause = Note::because(format!("a branch or a result needs {culprit}, which {fault}"));
+        let help = self.lift(obstacle, Opaque::Memory).map(Note::help);
+        [cause.at(self.position(obstacle))].into_iter().chain(help).collect()
     }
 
     fn opaque(&self, value: Value, why: Opaque) -> String {

@@ -176,12 +176,7 @@ impl Narrator<'_> {
                 Refusal::HasEffect | Refusal::NoClosedForm { cause: NoClosedForm::HasEffects },
             ) => vec![self.first_effect(l?)?],
             Refused(Refusal::NoClosedForm { cause: NoClosedForm::NotArithmetic }) => {
-                let obstacle = ClosedForm::obstacle(self.flow, l?)?;
-                let text = match self.function.inst(obstacle) {
-                    Some(_) => format!("`{}`", self.brief(obstacle)),
-                    None => format!("the pointer {}", self.names.value(obstacle)),
-                };
-                vec![Note::new("example", text).at(self.position(obstacle))]
+                self.why_not_arithmetic(ClosedForm::obstacle(self.flow, l?)?)
             }
             Refused(Refusal::NoCount | Refusal::MayNotEnd) => vec![self.why_no_count(l?)?],
             _ => return None,

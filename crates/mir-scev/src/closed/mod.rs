@@ -34,7 +34,7 @@ use exact::{Algebra, Format};
 pub use formula::{MatrixPower, Step, StepId};
 use lower::Lowering;
 use nest::Nest;
-use screen::MAX_NEST_SIZE;
+use screen::{MAX_NEST_SIZE, MAX_WIDTH};
 
 /// The work that one nest may take, in operations on terms.
 const FUEL: usize = 600_000;
@@ -78,7 +78,7 @@ impl fmt::Display for NoClosedForm {
             Self::NotClosed => "a value leaves it without an exit phi, so it is not in LCSSA form",
             Self::TooLarge => return write!(out, "it has more than {MAX_NEST_SIZE} instructions"),
             Self::NotArithmetic => {
-                "it depends on memory, pointers, floats, a call, `freeze` or integers past 128 bits"
+                return write!(out, "it is not all arithmetic on integers of up to {MAX_WIDTH} bits");
             }
             Self::InnerLoop => "a loop inside it has no count",
             Self::NoCount => "the first trip on which it exits is not known",

@@ -10,11 +10,11 @@ use rustc_hash::FxHashMap;
 use super::NoClosedForm;
 use super::exact::{Algebra, Facts, Format, Op, Term};
 use super::reading::{Field, fields};
+use super::screen::MAX_WIDTH;
 use super::solve::{Carried, Solution};
 use super::tested::Tested;
 use crate::loops::ends_if_idle;
 
-const MAX_WIDTH: u32 = 128;
 /// How far the arithmetic before the nest is followed, to relate its inputs to each other.
 const MAX_DEPTH_OUTSIDE: u32 = 4;
 /// How many dominators are searched for branches that guard a loop.

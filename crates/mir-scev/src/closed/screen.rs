@@ -15,6 +15,8 @@ use smallvec::SmallVec;
 
 use super::NoClosedForm;
 
+/// The most bits in a variable.
+pub(super) const MAX_WIDTH: u32 = 128;
 /// The most instructions in a nest, of which a wide `switch` or phi counts as several.
 pub(super) const MAX_NEST_SIZE: usize = 200;
 /// The most instructions that the exit tests of a loop may depend on, when only its count is sought.
@@ -61,14 +63,19 @@ pub(super) fn whole_nest(flow: &Flow, l: Loop) -> Result<(), NoClosedForm> {
 }
 
 /// A value that is no integer arithmetic, and on which a branch or a result of `l` depends.
+/// The branches of inner loops come last, as a later pass may delete such a loop.
 pub(super) fn obstacle(flow: &Flow, l: Loop) -> Option<Value> {
     let function = flow.function();
-    let branches = flow.blocks(l).iter().filter_map(|&block| Some(function.terminator(block)?.0));
+    let blocks = flow.blocks(l).iter().copied();
+    let own_blocks = blocks.clone().filter(|&block| flow.loop_of(block) == Some(l));
+    let branch = |block| Some(function.terminator(block)?.0);
     let results = flow
         .exit_edges(l)
         .iter()
         .flat_map(|&(from, to)| function.phis(to).filter_map(move |(_, phi)| phi.get(from)));
-    slice(flow, l, branches.chain(results), MAX_NEST_SIZE).err()
+    slice(flow, l, own_blocks.filter_map(branch).chain(results), MAX_NEST_SIZE)
+        .and_then(|_| slice(flow, l, blocks.filter_map(branch), MAX_NEST_SIZE))
+        .err()
 }
 
 /// The header phis that decide whether `block` leaves `l`, if its count is worth seeking.
@@ -127,7 +134,13 @@ fn slice(
         if is_inside && !slice.contains(&value) {
             slice.push(value);
         }
-        (slice.len() <= limit && !function.ty(value).is_ptr()).then_some(()).ok_or(value)
+        // A branch has no type, and a `with.overflow` gives a pair.
+        let is_readable = match function.ty(value) {
+            Type::Int(width) => width <= MAX_WIDTH,
+            Type::Void => true,
+            _ => function.inst(value).and_then(Inst::checked_op).is_some(),
+        };
+        (slice.len() <= limit && is_readable).then_some(()).ok_or(value)
     };
     roots.into_iter().try_for_each(|root| add(&mut slice, root))?;
     while let Some(&value) = slice.get(done) {
