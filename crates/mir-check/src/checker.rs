@@ -107,7 +107,7 @@ impl Checker {
         let given = self.given.iter().filter(|(name, ..)| name == subject.function().name());
         let given = given.map(|(_, input, fuel)| (input.clone(), Some(*fuel)));
         let long = space.overflowing_squares().filter(|_| effort.most_fuel >= FUEL_FOR_SQUARES);
-        let drawn = long.into_iter().chain(space.samples(seed)).take(effort.samples as usize);
+        let drawn = long.chain(space.samples(seed)).take(effort.samples as usize);
         let made = drawn.chain(everything.into_iter().flatten()).map(|input| (input, None));
 
         let (mut seen, mut fuel, mut spent) = (FxHashSet::default(), effort.most_fuel, 0);

@@ -103,11 +103,15 @@ impl<'a> Space<'a> {
         (0..).map(move |index| self.sample(&mut rng, index < 3))
     }
 
-    /// An input whose `i32` arguments are just large enough for their products to overflow. A loop of
-    /// so many trips can still be run, but only before other runs have cut the fuel.
-    pub fn overflowing_squares(&self) -> Option<Input> {
+    /// Inputs whose `i32` arguments are just large enough for their products to overflow, as unsigned
+    /// and as signed numbers, while half of a product still fits. A loop of so many trips can still be
+    /// run, but only before other runs have cut the fuel.
+    pub fn overflowing_squares(&self) -> impl Iterator<Item = Input> {
+        [65_537, 46_342].into_iter().filter_map(|root| self.with_each_i32(Int::new(32, root)))
+    }
+
+    fn with_each_i32(&self, root: Int) -> Option<Input> {
         let (mut input, mut has_any) = (self.sample(&mut Rng::with_seed(0), true), false);
-        let root = Int::new(32, (1 << 16) + 1);
         for ((kind, promises), argument) in self.parameters.iter().zip(&mut input.arguments) {
             if matches!(kind, Kind::Int(32)) && promises.allows(&root) {
                 (*argument, has_any) = (root.clone().into(), true);
