@@ -39,7 +39,13 @@ impl Narrator<'_> {
             .find(|node| !node.is_empty());
         let branches = own_blocks(self.flow, l)
             .filter_map(|block| Some(function.location(function.terminator(block)?.0)));
-        self.explainer.debug.earliest(first.into_iter().chain(branches))
+        // Those may all come from an iterator's `next`, and only the body from the loop's function.
+        let body = own_blocks(self.flow, l).flat_map(|block| function.insts(block));
+        let body = body.filter(|&(value, _)| function.phi(value).is_none());
+        self.explainer.debug.earliest(
+            &Vec::from_iter(first.into_iter().chain(branches)),
+            &Vec::from_iter(body.map(|(value, _)| function.location(value))),
+        )
     }
 }
 

@@ -51,16 +51,18 @@ impl<'t> DebugInfo<'t> {
         start.filter(|start| self.position(start).is_some())
     }
 
-    /// The first of `locations` in the source, as seen from the innermost function that holds them all:
-    /// what was inlined into that function stands at its call.
+    /// The first of `locations` in the source, as seen from the innermost function that holds them and
+    /// their `neighbours`: what was inlined into that function stands at its call.
     #[doc(hidden)]
-    pub fn earliest(&self, locations: impl Iterator<Item = &'t str>) -> Option<&'t str> {
-        let stacks = Vec::from_iter(
-            locations.filter(|it| self.place(it).is_some()).map(|it| self.call_stack(it)),
-        );
+    pub fn earliest(&self, locations: &[&'t str], neighbours: &[&'t str]) -> Option<&'t str> {
+        let [stacks, others] = [locations, neighbours].map(|all| {
+            let placed = all.iter().filter(|it| self.place(it).is_some());
+            Vec::from_iter(placed.map(|it| self.call_stack(it)))
+        });
         let first = stacks.first()?;
         let is_shared = |&depth: &usize| {
-            stacks.iter().all(|stack| depth + 1 < stack.len() && stack[depth] == first[depth])
+            let mut all = stacks.iter().chain(&others);
+            all.all(|stack| depth + 1 < stack.len() && stack[depth] == first[depth])
         };
         let depth = (0..).take_while(is_shared).count();
         let placed = stacks.iter().filter_map(|it| Some((self.place(it[depth])?, it[depth])));
