@@ -10,17 +10,16 @@
 use std::cell::LazyCell;
 
 use mir_ir::{Function, Span, Value};
-use mir_scev::{ClosedForm, NoClosedForm};
 use mir_ssa::{Flow, Loop};
 use mir_transforms::{Outcome, Refusal, Remark, Subject};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::loop_start::own_blocks;
 use crate::note::kind_of;
-use crate::remarks::flagged;
+use crate::remarks::{culprit, flagged};
 
 /// The refusals so far, by pass, subject and kind; their costs and sizes do not count. With each is
-/// the place of the instruction that was blamed for keeping a loop from a closed form, if one was.
+/// the place of the instruction that was blamed, if one was.
 #[derive(Default)]
 pub(crate) struct Told(FxHashMap<(&'static str, Subject, String), Option<Span>>);
 
@@ -52,12 +51,9 @@ impl Told {
 
     /// Records a refusal of `l`, and returns whether it is news.
     fn tell_of_loop(&mut self, pass: &'static str, flow: &Flow, l: Loop, why: &Refusal) -> bool {
-        let (kind, obstacle) = match why {
-            Refusal::NoClosedForm { cause: cause @ NoClosedForm::NotArithmetic } => {
-                (kind_of(cause), ClosedForm::obstacle(flow, l))
-            }
-            Refusal::NoClosedForm { cause } => (kind_of(cause), None),
-            _ => (kind_of(why), None),
+        let kind = match why {
+            Refusal::NoClosedForm { cause } => kind_of(cause),
+            _ => kind_of(why),
         };
         let (function, key) = (flow.function(), |block| (pass, Subject::Loop(block), kind.clone()));
         // Values are known by their places, which the copies that rotation makes have too.
@@ -68,7 +64,9 @@ impl Told {
         let told = self.0.get(&key(flow.header(l)));
         let is_new = told.is_none_or(|blamed| blamed.is_some_and(|place| !holds(place)));
         if is_new {
-            let blamed = obstacle.map(|value| function.span(value)).filter(|&place| holds(place));
+            // A culprit from outside the loop cannot leave it, and so is no reason to tell again.
+            let place = culprit(flow, l, why).map(|value| function.span(value));
+            let blamed = place.filter(|&place| holds(place));
             // Rotation may make any block of a loop its header.
             self.0.extend(own_blocks(flow, l).map(|block| (key(block), blamed)));
         }

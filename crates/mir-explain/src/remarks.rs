@@ -2,7 +2,7 @@
 
 use mir_ir::{Id, Inst, Value};
 use mir_scev::{ClosedForm, NoClosedForm, NoExitValue};
-use mir_ssa::Loop;
+use mir_ssa::{Flow, Loop};
 use mir_transforms::{Decision, Outcome, Refusal, Subject};
 use serde::Serialize;
 
@@ -34,6 +34,25 @@ impl Remark {
 pub(crate) fn flagged(remark: &mir_transforms::Remark) -> Option<Value> {
     match (&remark.outcome, remark.subject) {
         (Outcome::Done(Decision::ProvedFlag { .. }), Subject::Value(value)) => Some(value),
+        _ => None,
+    }
+}
+
+/// The one value that is to blame for a refusal of `l`, if there is such a value.
+pub(crate) fn culprit(flow: &Flow, l: Loop, why: &Refusal) -> Option<Value> {
+    match why {
+        Refusal::NoClosedForm { cause: NoClosedForm::NotArithmetic } => {
+            ClosedForm::obstacle(flow, l)
+        }
+        Refusal::HasEffect | Refusal::NoClosedForm { cause: NoClosedForm::HasEffects } => {
+            let function = flow.function();
+            let mut insts = flow.blocks(l).iter().flat_map(|&block| function.insts(block));
+            // Hints such as `llvm.assume` only pretend to write.
+            let (effect, _) = insts.find(|&(value, inst)| {
+                !function.effects(value).is_removable() && inst.builtin().is_none()
+            })?;
+            Some(effect)
+        }
         _ => None,
     }
 }
@@ -121,16 +140,6 @@ impl Narrator<'_> {
         Some(Note::new("after", format!("it is called loop {header}, as that is its header")))
     }
 
-    fn first_effect(&self, l: Loop) -> Option<Note> {
-        let function = self.function;
-        let mut insts = self.flow.blocks(l).iter().flat_map(|&block| function.insts(block));
-        // Hints such as `llvm.assume` only pretend to write.
-        let (value, _) = insts.find(|&(value, inst)| {
-            !function.effects(value).is_removable() && inst.builtin().is_none()
-        })?;
-        Some(Note::because(format!("it holds `{}`", self.brief(value))).at(self.position(value)))
-    }
-
     /// The facts on which an outcome rests. It is about `value`, or else about the loop `l`.
     fn background(
         &self,
@@ -157,10 +166,11 @@ impl Narrator<'_> {
             ) => self.operand_ranges(value?),
             Refused(Refusal::Varies { .. }) => {
                 let (inside, l) = leaving()?;
-                let Err(NoExitValue::Varies(culprit)) = self.scev.exit_value(inside, l) else {
-                    return None;
-                };
-                self.why_unknown(culprit)
+                // The pass may have found a count that the function did not have before it.
+                self.why_unknown(match self.scev.exit_value(inside, l) {
+                    Err(NoExitValue::Varies(part)) => part,
+                    _ => inside,
+                })
             }
             Done(Did::Rotated) => vec![self.name_after_rotation(l?)?],
             Done(Did::Widened { .. }) => self.promises(value.filter(|&it| self.is_recurrence(it))?),
@@ -172,11 +182,13 @@ impl Narrator<'_> {
                 self.scev.counts(l?).exact().ok()?;
                 self.count_notes(l?)
             }
-            Refused(
-                Refusal::HasEffect | Refusal::NoClosedForm { cause: NoClosedForm::HasEffects },
-            ) => vec![self.first_effect(l?)?],
-            Refused(Refusal::NoClosedForm { cause: NoClosedForm::NotArithmetic }) => {
-                self.why_not_arithmetic(ClosedForm::obstacle(self.flow, l?)?)
+            Refused(why @ Refusal::NoClosedForm { cause: NoClosedForm::NotArithmetic }) => {
+                self.why_not_arithmetic(culprit(self.flow, l?, why)?)
+            }
+            Refused(why @ (Refusal::HasEffect | Refusal::NoClosedForm { .. })) => {
+                let effect = culprit(self.flow, l?, why)?;
+                let note = Note::because(format!("it holds `{}`", self.brief(effect)));
+                vec![note.at(self.position(effect))]
             }
             Refused(Refusal::NoCount | Refusal::MayNotEnd) => vec![self.why_no_count(l?)?],
             _ => return None,
