@@ -213,12 +213,13 @@ impl Narrator<'_> {
         let rule = exit.rule().map(|rule| self.rule(rule, block));
         let note = match exit.exact() {
             Ok(count) => {
+                let warning = exit.rule().and_then(|rule| self.never_fails(rule, l, count));
                 let (is_told, count) =
                     (self.scev.counts(l).exact() == Ok(count), self.reading(count, Sign::Unsigned));
                 let count =
                     if is_told && count.len() > MAX_REPEATED { "that many" } else { &count };
                 let count = counted(count, "back edge");
-                Note::new("exit", format!("from {from}, after {count}")).with(rule)
+                Note::new("exit", format!("from {from}, after {count}")).with(rule).with(warning)
             }
             Err(NoCount::NeverTaken) => Note::new("exit", format!("from {from}, never taken")),
             Err(cause) => {

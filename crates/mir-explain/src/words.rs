@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 
 use mir_ir::{Block, Flags, Inst, Predicate, Sign, Value};
 use mir_scev::{Evidence, Expr, Kind, NoWrap, Point, Proof, Rule, WhyNoWrap};
+use mir_ssa::Loop;
 use rustc_hash::FxHashSet;
 
 use crate::Narrator;
@@ -96,6 +97,23 @@ impl Narrator<'_> {
         Note::because(text)
     }
 
+    /// Warns if the test would hold even after `count` back edges, so that no run of `l` ends.
+    pub(crate) fn never_fails(&self, rule: Rule, l: Loop, count: Expr) -> Option<Note> {
+        let (Rule::ReachesValue { counter, bound, evidence: Evidence::MustEnd }
+        | Rule::PassesBound { counter, bound, evidence: Evidence::MustEnd, .. }) = rule
+        else {
+            return None;
+        };
+        let stay =
+            if let Rule::PassesBound { predicate, .. } = rule { predicate } else { Predicate::Ne };
+        let [counter, bound] = [counter, bound].map(|side| self.scev.at_iteration(side, l, count));
+        let on_entry = Point::Edge(self.flow.entering(l)?, self.flow.header(l));
+        self.scev.prove(stay, [counter?, bound?], on_entry)?;
+        let text = "this test never fails, so every run that enters the loop is undefined, \
+            and these counts describe none";
+        Some(Note::new("warning", text))
+    }
+
     /// The flagged increments behind the test of `block`, which the solver takes never to wrap.
     fn excluded_wraps(&self, block: Block) -> Vec<Note> {
         let latch = self.flow.loop_of(block).and_then(|l| self.flow.latch(l));
@@ -130,9 +148,11 @@ impl Narrator<'_> {
                 note("neither wraps; for one of them, this is why").with([self.why_no_wrap(why)])
             }
             Evidence::NoWrap(why) => note("it does not wrap").with([self.why_no_wrap(why)]),
-            Evidence::MustEnd => {
-                note("the loop would never end, which `mustprogress` or `willreturn` forbids")
-            }
+            Evidence::MustEnd => Note::new(
+                "note",
+                "runs in which the counter misses the bound do not count: they would never end, \
+                 which `mustprogress` or `willreturn` forbids",
+            ),
             _ => note(&kind_of(&evidence)),
         }
     }
