@@ -166,11 +166,10 @@ impl Narrator<'_> {
             ) => self.operand_ranges(value?),
             Refused(Refusal::Varies { .. }) => {
                 let (inside, l) = leaving()?;
-                // The pass may have found a count that the function did not have before it.
-                self.why_unknown(match self.scev.exit_value(inside, l) {
-                    Err(NoExitValue::Varies(part)) => part,
-                    _ => inside,
-                })
+                let Err(NoExitValue::Varies(part)) = self.last_value(inside, l, value?) else {
+                    return None;
+                };
+                self.why_unknown(part)
             }
             Done(Did::Rotated) => vec![self.name_after_rotation(l?)?],
             Done(Did::Widened { .. }) => self.promises(value.filter(|&it| self.is_recurrence(it))?),
