@@ -33,8 +33,9 @@ impl Narrator<'_> {
         let must_progress = (!ends_if_idle(self.flow, l))
             .then_some("`mustprogress` helps if the loop has one exit and no effects");
         let (text, details) = match cause {
-            NoCount::NoExit | NoCount::NeverTaken | NoCount::OutOfFocus => {
-                (cause.to_string(), vec![])
+            NoCount::NoExit | NoCount::OutOfFocus => (cause.to_string(), vec![]),
+            NoCount::NeverTaken => {
+                (cause.to_string(), Vec::from_iter(self.why_never_taken(l, block)))
             }
             NoCount::NotEveryTrip => (
                 cause.to_string(),
@@ -102,6 +103,17 @@ impl Narrator<'_> {
         };
         let test = self.function.terminator(block).and_then(|(test, _)| self.position(test));
         Note::because(text).at(test).with(self.witness(l, block)).with(details)
+    }
+
+    /// Quotes the comparison that keeps `block` from ever leaving `l`.
+    pub(crate) fn why_never_taken(&self, l: Loop, block: Block) -> Option<Note> {
+        let (_, &Inst::Branch(test, [if_true, _])) = self.function.terminator(block)? else {
+            return None;
+        };
+        let Inst::ICmp(..) = self.function.inst(test)? else { return None };
+        let (text, answer) = (self.brief(test), self.flow.contains(l, if_true));
+        let note = Note::because(format!("`{text}` is always {answer}"));
+        Some(note.with(self.operand_ranges(test)))
     }
 
     /// Whether `block` branches on an `and` or `or` of several tests.

@@ -213,15 +213,15 @@ impl Narrator<'_> {
         let rule = exit.rule().map(|rule| self.rule(rule, block));
         let note = match exit.exact() {
             Ok(count) => {
-                let warning = exit.rule().and_then(|rule| self.never_fails(rule, l, count));
                 let (is_told, count) =
                     (self.scev.counts(l).exact() == Ok(count), self.reading(count, Sign::Unsigned));
                 let count =
                     if is_told && count.len() > MAX_REPEATED { "that many" } else { &count };
                 let count = counted(count, "back edge");
-                Note::new("exit", format!("from {from}, after {count}")).with(rule).with(warning)
+                Note::new("exit", format!("from {from}, after {count}")).with(rule)
             }
-            Err(NoCount::NeverTaken) => Note::new("exit", format!("from {from}, never taken")),
+            Err(NoCount::NeverTaken) => Note::new("exit", format!("from {from}, never taken"))
+                .with(self.why_never_taken(l, block)),
             Err(cause) => {
                 let bound = exit.symbolic_max().map(|most| {
                     let most = counted(self.reading(most, Sign::Unsigned), "back edge");

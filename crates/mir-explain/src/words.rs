@@ -8,7 +8,6 @@ use std::collections::BTreeSet;
 
 use mir_ir::{Block, Flags, Inst, Predicate, Sign, Value};
 use mir_scev::{Evidence, Expr, Kind, NoWrap, Point, Proof, Rule, WhyNoWrap};
-use mir_ssa::Loop;
 use rustc_hash::FxHashSet;
 
 use crate::Narrator;
@@ -95,23 +94,6 @@ impl Narrator<'_> {
             _ => kind_of(&rule),
         };
         Note::because(text)
-    }
-
-    /// Warns if the test would hold even after `count` back edges, so that no run of `l` ends.
-    pub(crate) fn never_fails(&self, rule: Rule, l: Loop, count: Expr) -> Option<Note> {
-        let (Rule::ReachesValue { counter, bound, evidence: Evidence::MustEnd }
-        | Rule::PassesBound { counter, bound, evidence: Evidence::MustEnd, .. }) = rule
-        else {
-            return None;
-        };
-        let stay =
-            if let Rule::PassesBound { predicate, .. } = rule { predicate } else { Predicate::Ne };
-        let [counter, bound] = [counter, bound].map(|side| self.scev.at_iteration(side, l, count));
-        let on_entry = Point::Edge(self.flow.entering(l)?, self.flow.header(l));
-        self.scev.prove(stay, [counter?, bound?], on_entry)?;
-        let text = "this test never fails, so every run that enters the loop is undefined, \
-            and these counts describe none";
-        Some(Note::new("warning", text))
     }
 
     /// The flagged increments behind the test of `block`, which the solver takes never to wrap.

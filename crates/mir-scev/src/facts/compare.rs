@@ -46,6 +46,11 @@ impl Scev<'_> {
         self.prove_or_induce(claim, guards, MAX_INDUCTIONS)
     }
 
+    /// The cheapest proof: every value that one side can have compares so with every one of the other.
+    pub(crate) fn holds_by_ranges(&self, claim: Comparison) -> bool {
+        ranges_show(claim.predicate, claim.operands().map(|e| self.range(e)))
+    }
+
     fn prove_or_induce(
         &self,
         claim: Comparison,

@@ -48,6 +48,21 @@ impl Limit {
         }
     }
 
+    /// Whether the count holds only because the loop is promised to end.
+    pub fn rests_on_promise(&self) -> bool {
+        self.evidence() == Some(Evidence::MustEnd)
+    }
+
+    /// Why the counter cannot miss its bound, if there is a count and it is of that kind.
+    fn evidence(&self) -> Option<Evidence> {
+        match self.rule? {
+            Rule::ReachesValue { evidence, .. } | Rule::PassesBound { evidence, .. } => {
+                self.exact.is_ok().then_some(evidence)
+            }
+            _ => None,
+        }
+    }
+
     /// An `earlier` bound on the same test still holds, and a new count may not imply it.
     fn keep_bound_of(&mut self, earlier: &Limit) {
         if let (Some(own), Some(most)) = (&self.constant_max, &earlier.constant_max) {
@@ -57,14 +72,8 @@ impl Limit {
 
     /// A count that rests on an `earlier` count of the same test has that one's reason.
     fn keep_reason_of(&mut self, earlier: &Limit) {
-        let evidence = |limit: &Limit| match limit.rule? {
-            Rule::ReachesValue { evidence, .. } | Rule::PassesBound { evidence, .. } => {
-                limit.exact.is_ok().then_some(evidence)
-            }
-            _ => None,
-        };
-        if let Some(Evidence::NoWrap(WhyNoWrap::Ranges | WhyNoWrap::TripCount)) = evidence(self)
-            && evidence(earlier).is_some()
+        if let Some(Evidence::NoWrap(WhyNoWrap::Ranges | WhyNoWrap::TripCount)) = self.evidence()
+            && earlier.evidence().is_some()
         {
             self.rule = earlier.rule;
         }

@@ -147,6 +147,7 @@ impl Scev<'_> {
         if stay.operands().iter().all(|&e| self.is_invariant(e, l)) {
             return self.invariant_limit(l, stay, trust);
         }
+        let as_written = stay;
         // A bare counter gains nothing in a narrower width, and its count would need extending again.
         let is_bare = |[counter, bound]: [Expr; 2]| {
             self.as_affine(counter, l).is_some() && self.is_invariant(bound, l)
@@ -177,6 +178,9 @@ impl Scev<'_> {
             *evidence = Evidence::MustEnd;
         }
         match limit.exact {
+            Ok(_) if !limit.rests_on_promise() => limit,
+            // A promise to end would give even `%i uge 0` a count, which no run can have.
+            _ if self.holds_by_ranges(as_written) => NoCount::NeverTaken.into(),
             Ok(_) | Err(NoCount::NeverTaken) => limit,
             Err(cause) => (self.search_limit(&test))
                 .or_else(|| self.shift_limit(&test, cause))

@@ -73,10 +73,10 @@ impl Scev<'_> {
         let twos = stride.trailing_zeros();
         let evidence = if self.range_under(distance, entry).trailing_zeros() >= twos {
             Evidence::Divides
-        } else if self.must_leave_by(test) {
-            Evidence::MustEnd
         } else if self.as_constant(distance).is_some() {
             return Err(NoCount::NeverTaken);
+        } else if self.must_leave_by(test) {
+            Evidence::MustEnd
         } else {
             return Err(NoCount::MayMiss { counter, bound });
         };
