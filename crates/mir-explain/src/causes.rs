@@ -113,7 +113,9 @@ impl Narrator<'_> {
         let Inst::ICmp(..) = self.function.inst(test)? else { return None };
         let (text, answer) = (self.brief(test), self.flow.contains(l, if_true));
         let note = Note::because(format!("`{text}` is always {answer}"));
-        Some(note.with(self.operand_ranges(test)))
+        // In a counted loop, it is the count that keeps the counters from wrapping.
+        let wraps = self.scev.counts(l).exact().is_err().then(|| self.excluded_wraps(block));
+        Some(note.with(self.operand_ranges(test)).with(wraps.into_iter().flatten()))
     }
 
     /// Whether `block` branches on an `and` or `or` of several tests.

@@ -188,7 +188,11 @@ impl Narrator<'_> {
                 counts.constant_max().map(|most| (unsigned(most) + Whole::ONE).to_string());
             let bounds = symbolic.into_iter().chain(constant).zip([",", " and"]);
             let bounds = bounds.map(|(most, joint)| format!("{joint} at most {most}"));
-            return vec![Note::new("trips", format!("unknown{}", bounds.collect::<String>()))];
+            let trips = Note::new("trips", format!("unknown{}", bounds.collect::<String>()));
+            let is_doomed = matches!(counts.exact(), Err(NoCount::NeverTaken | NoCount::NoExit))
+                && counts.constant_max().is_some();
+            let fate = "no exit is ever taken, so a run that goes on past that is undefined";
+            return vec![trips.with(is_doomed.then(|| Note::new("warning", fate)))];
         };
         let mut back_edges = self.reading(count, Sign::Unsigned);
         let mut trips = match back_edges.len() > MAX_REPEATED {

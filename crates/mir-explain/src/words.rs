@@ -96,8 +96,8 @@ impl Narrator<'_> {
         Note::because(text)
     }
 
-    /// The flagged increments behind the test of `block`, which the solver takes never to wrap.
-    fn excluded_wraps(&self, block: Block) -> Vec<Note> {
+    /// The flagged increments behind the test of `block`, which the analysis takes never to wrap.
+    pub(crate) fn excluded_wraps(&self, block: Block) -> Vec<Note> {
         let latch = self.flow.loop_of(block).and_then(|l| self.flow.latch(l));
         let next_value = |phi| self.function.phi(phi)?.get(latch?);
         let increments = BTreeSet::from_iter(self.cone(block).into_iter().filter_map(next_value));

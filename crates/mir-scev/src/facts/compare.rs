@@ -47,8 +47,8 @@ impl Scev<'_> {
     }
 
     /// The cheapest proof: every value that one side can have compares so with every one of the other.
-    pub(crate) fn holds_by_ranges(&self, claim: Comparison) -> bool {
-        ranges_show(claim.predicate, claim.operands().map(|e| self.range(e)))
+    pub(crate) fn holds_by_ranges(&self, claim: Comparison, guards: &Guards) -> bool {
+        ranges_show(claim.predicate, claim.operands().map(|e| self.range_under(e, guards)))
     }
 
     fn prove_or_induce(

@@ -48,11 +48,6 @@ impl Limit {
         }
     }
 
-    /// Whether the count holds only because the loop is promised to end.
-    pub fn rests_on_promise(&self) -> bool {
-        self.evidence() == Some(Evidence::MustEnd)
-    }
-
     /// Why the counter cannot miss its bound, if there is a count and it is of that kind.
     fn evidence(&self) -> Option<Evidence> {
         match self.rule? {

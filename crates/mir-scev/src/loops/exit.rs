@@ -147,7 +147,11 @@ impl Scev<'_> {
         if stay.operands().iter().all(|&e| self.is_invariant(e, l)) {
             return self.invariant_limit(l, stay, trust);
         }
-        let as_written = stay;
+        // The rules count only runs that end well. If there are none, as with `%i uge 0` under a
+        // promise to end, or `%i slt 10` while `%i` falls with `nsw`, their count would mislead.
+        if self.holds_by_ranges(stay, &self.loops[l].entry) {
+            return NoCount::NeverTaken.into();
+        }
         // A bare counter gains nothing in a narrower width, and its count would need extending again.
         let is_bare = |[counter, bound]: [Expr; 2]| {
             self.as_affine(counter, l).is_some() && self.is_invariant(bound, l)
@@ -178,9 +182,6 @@ impl Scev<'_> {
             *evidence = Evidence::MustEnd;
         }
         match limit.exact {
-            Ok(_) if !limit.rests_on_promise() => limit,
-            // A promise to end would give even `%i uge 0` a count, which no run can have.
-            _ if self.holds_by_ranges(as_written) => NoCount::NeverTaken.into(),
             Ok(_) | Err(NoCount::NeverTaken) => limit,
             Err(cause) => (self.search_limit(&test))
                 .or_else(|| self.shift_limit(&test, cause))

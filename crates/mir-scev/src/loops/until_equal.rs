@@ -49,6 +49,9 @@ impl Scev<'_> {
         if constant.is_some_and(Int::is_one) {
             return Ok((distance, Evidence::UnitStep));
         }
+        if constant.is_some_and(|stride| self.always_misses(test, distance, stride)) {
+            return Err(NoCount::NeverTaken);
+        }
         // A counter that must not wrap, and has no other way out, meets its bound on the first lap.
         if test.trust == Trust::OnlyWayOut
             && self.is_invariant(bound, test.l)
@@ -61,6 +64,9 @@ impl Scev<'_> {
                 wraps.get(NoWrap::Unsigned)
             };
             match why {
+                Some(_) if self.leaves_remainder(test, distance, stride) => {
+                    return Err(NoCount::NeverTaken);
+                }
                 Some(why) if steps.is_non_zero() || self.must_leave_by(test) => {
                     let count = self.udiv(distance, self.at_least_one(stride, test));
                     return Ok((self.unless_zero(distance, count, stride), Evidence::NoWrap(why)));
@@ -73,8 +79,6 @@ impl Scev<'_> {
         let twos = stride.trailing_zeros();
         let evidence = if self.range_under(distance, entry).trailing_zeros() >= twos {
             Evidence::Divides
-        } else if self.as_constant(distance).is_some() {
-            return Err(NoCount::NeverTaken);
         } else if self.must_leave_by(test) {
             Evidence::MustEnd
         } else {
@@ -83,6 +87,22 @@ impl Scev<'_> {
         let inverse = stride.shr(twos, Unsigned).inverse().ok_or(NoCount::MayStall { counter })?;
         let unit = self.constant(Int::power_of_two(stride.width(), twos));
         Ok((self.udiv(self.scale(inverse, distance), unit), evidence))
+    }
+
+    /// Whether no multiple of `stride` is `distance`. It is so if the low bits that are zero in
+    /// every multiple are not all zero in the distance.
+    fn always_misses(&self, test: &Test, distance: Expr, stride: &Int) -> bool {
+        let (entry, twos) = (&self.loops[test.l].entry, stride.trailing_zeros());
+        let range = self.range_under(distance, entry);
+        range.trailing_zeros() < twos
+            && self.range_under(self.resize(distance, twos, Unsigned), entry).is_non_zero()
+    }
+
+    /// Whether both are known numbers, and the first lap steps over the bound.
+    fn leaves_remainder(&self, test: &Test, distance: Expr, stride: Expr) -> bool {
+        let known = |e| self.range_under(e, &self.loops[test.l].entry).as_constant();
+        let divided = || known(distance)?.div_rem(&known(stride)?, Unsigned);
+        divided().is_some_and(|(_, remainder)| !remainder.is_zero())
     }
 
     /// `stride` as a divisor: it is zero only where the dividend is.
