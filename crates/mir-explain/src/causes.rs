@@ -34,9 +34,7 @@ impl Narrator<'_> {
             .then_some("`mustprogress` helps if the loop has one exit and no effects");
         let (text, details) = match cause {
             NoCount::NoExit | NoCount::OutOfFocus => (cause.to_string(), vec![]),
-            NoCount::NeverTaken => {
-                (cause.to_string(), Vec::from_iter(self.why_never_taken(l, block)))
-            }
+            NoCount::NeverTaken => (cause.to_string(), self.why_never_taken(l, block)),
             NoCount::NotEveryTrip => (
                 cause.to_string(),
                 vec![Note::help("only a test that is made on every trip is counted")],
@@ -103,19 +101,6 @@ impl Narrator<'_> {
         };
         let test = self.function.terminator(block).and_then(|(test, _)| self.position(test));
         Note::because(text).at(test).with(self.witness(l, block)).with(details)
-    }
-
-    /// Quotes the comparison that keeps `block` from ever leaving `l`.
-    pub(crate) fn why_never_taken(&self, l: Loop, block: Block) -> Option<Note> {
-        let (_, &Inst::Branch(test, [if_true, _])) = self.function.terminator(block)? else {
-            return None;
-        };
-        let Inst::ICmp(..) = self.function.inst(test)? else { return None };
-        let (text, answer) = (self.brief(test), self.flow.contains(l, if_true));
-        let note = Note::because(format!("`{text}` is always {answer}"));
-        // In a counted loop, it is the count that keeps the counters from wrapping.
-        let wraps = self.scev.counts(l).exact().is_err().then(|| self.excluded_wraps(block));
-        Some(note.with(self.operand_ranges(test)).with(wraps.into_iter().flatten()))
     }
 
     /// Whether `block` branches on an `and` or `or` of several tests.

@@ -180,6 +180,10 @@ impl Narrator<'_> {
             }
             _ => None,
         };
+        let is_doomed = counts.constant_max().is_some()
+            && counts.exits().iter().all(|exit| exit.exact() == Err(NoCount::NeverTaken));
+        let fate = "no exit is ever taken, so a run that goes on past that is undefined";
+        let warning = is_doomed.then(|| Note::new("warning", fate));
         let Ok(count) = counts.exact() else {
             let symbolic = counts.symbolic_max().filter(is_symbolic).map(|most| {
                 self.trips(most) + &caveat(most).map(|it| format!(" ({it})")).unwrap_or_default()
@@ -189,10 +193,7 @@ impl Narrator<'_> {
             let bounds = symbolic.into_iter().chain(constant).zip([",", " and"]);
             let bounds = bounds.map(|(most, joint)| format!("{joint} at most {most}"));
             let trips = Note::new("trips", format!("unknown{}", bounds.collect::<String>()));
-            let is_doomed = matches!(counts.exact(), Err(NoCount::NeverTaken | NoCount::NoExit))
-                && counts.constant_max().is_some();
-            let fate = "no exit is ever taken, so a run that goes on past that is undefined";
-            return vec![trips.with(is_doomed.then(|| Note::new("warning", fate)))];
+            return vec![trips.with(warning)];
         };
         let mut back_edges = self.reading(count, Sign::Unsigned);
         let mut trips = match back_edges.len() > MAX_REPEATED {
@@ -207,7 +208,7 @@ impl Narrator<'_> {
             trips.extend(caveat(count).map(|it| format!("; {it}")));
         }
         vec![
-            Note::new("trips", trips),
+            Note::new("trips", trips).with(warning),
             Note::new("back edges", back_edges).with(self.glossary(count)),
         ]
     }

@@ -46,6 +46,7 @@ mod facts;
 mod graph;
 mod history;
 mod loop_start;
+mod never_taken;
 mod news;
 mod notation;
 mod note;
@@ -59,10 +60,10 @@ mod words;
 use std::cell::OnceCell;
 
 use mir_interp::Program;
-use mir_ir::{Function, Names, Value};
+use mir_ir::{Block, Function, Names, Value};
 use mir_parser::{DebugInfo, Source};
 use mir_scev::{Expr, Scev};
-use mir_ssa::Flow;
+use mir_ssa::{Flow, Loop};
 use mir_transforms::Options;
 use rustc_hash::FxHashSet;
 
@@ -100,6 +101,7 @@ impl<'a> Explainer<'a> {
             witnesses: OnceCell::new(),
             added_by_bounds: OnceCell::new(),
             promotable: OnceCell::new(),
+            closed_without_flags: OnceCell::new(),
         })
     }
 }
@@ -115,4 +117,5 @@ struct Narrator<'a> {
     added_by_bounds: OnceCell<FxHashSet<Expr>>,
     /// The loads that `mem2reg` would remove.
     promotable: OnceCell<FxHashSet<Value>>,
+    closed_without_flags: OnceCell<FxHashSet<(Loop, Block)>>,
 }

@@ -20,6 +20,10 @@ const MAX_CONE: usize = 32;
 /// How many bytes of an instruction are quoted.
 const MAX_QUOTED: usize = 400;
 
+/// The flags by which a step promises not to wrap.
+pub(crate) const NO_WRAP_FLAGS: Flags =
+    Flags::NSW.union(Flags::NUW).union(Flags::NUSW).union(Flags::INBOUNDS);
+
 /// Ends a fact that rests on one value's flags, and so says nothing of the value's twins.
 const OR_POISON: &str = ", or else it is poison";
 
@@ -101,8 +105,7 @@ impl Narrator<'_> {
         let latch = self.flow.loop_of(block).and_then(|l| self.flow.latch(l));
         let next_value = |phi| self.function.phi(phi)?.get(latch?);
         let increments = BTreeSet::from_iter(self.cone(block).into_iter().filter_map(next_value));
-        let is_flagged =
-            |&next: &Value| self.function.flags(next).intersects(Flags::NSW | Flags::NUW);
+        let is_flagged = |&next: &Value| self.function.flags(next).intersects(NO_WRAP_FLAGS);
         let note = |next| {
             let text = format!("runs that test a wrapped `{}` do not count", self.brief(next));
             Note::new("note", text + ", as they are undefined").at(self.position(next))

@@ -156,7 +156,8 @@ sentences! {
             "the loop now ends when {counter} equals its last value; \
             that takes {saved} instruction(s) out of loops",
         Sunk => "only what follows the loop uses it, so it is computed there",
-        DeletedLoop => "it ends, has no effect and computes nothing that is used, so it is deleted",
+        DeletedLoop => "it has no effect, computes nothing that is used and ends in every defined run, \
+            so it is deleted",
         EndlessIsUndefined => "it has no way out and no effect, yet is promised to end. \
             Entering it is undefined behaviour, so it becomes `unreachable`",
         NeverEntered => "a constant condition keeps it from ever being entered",

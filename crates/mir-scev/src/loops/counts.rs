@@ -195,12 +195,18 @@ impl Scev<'_> {
                 limit: self.exit_limit(l, edges[0].0, last, is_only),
             })
             .collect();
+        let room = self.room(l);
+        for exit in exits.iter_mut().filter(|exit| self.comes_too_late(l, &exit.limit, &room)) {
+            exit.limit = NoCount::NeverTaken.into();
+        }
         for (exit, earlier) in exits.iter_mut().zip(&self.counts(l).exits) {
             exit.limit.keep_bound_of(&earlier.limit);
             exit.limit.keep_reason_of(&earlier.limit);
         }
         let mut limit = self.earliest(exits.iter().map(|exit| &exit.limit));
-        self.cap_by_room(l, &mut limit);
+        if let Some(room) = &room.constant_max {
+            limit.cap(&room.to_big(Unsigned), limit.constant_max.as_ref().unwrap_or(room).width());
+        }
         if let Some(most) = limit.constant_max.as_ref().filter(|most| most.is_zero()) {
             limit.exact = Ok(self.constant(most.clone()));
             limit.symbolic_max = limit.exact.ok();
@@ -219,8 +225,15 @@ impl Scev<'_> {
         }
     }
 
+    /// Whether a test could fail only after the `room` is used up, which no defined run lives to see.
+    fn comes_too_late(&self, l: Loop, test: &Limit, room: &Limit) -> bool {
+        let (Ok(count), Some(room)) = (test.exact, &room.constant_max) else { return false };
+        *self.range_under(count, &self.loops[l].entry).min(Unsigned) > room.to_big(Unsigned)
+    }
+
     /// A counter that never wraps runs out of room after so many trips.
-    fn cap_by_room(&self, l: Loop, limit: &mut Limit) {
+    fn room(&self, l: Loop) -> Limit {
+        let mut limit = Limit::from(NoCount::NoExit);
         for (phi, e) in self.recurrence_phis(l) {
             let increment = self.phi_entries(phi, l).1.first().and_then(|back| self.expr(back.1));
             for e in [Some(e), increment].into_iter().flatten() {
@@ -244,6 +257,7 @@ impl Scev<'_> {
                 }
             }
         }
+        limit
     }
 
     /// The limit of several tests, made in this order, of which any leads out.

@@ -94,6 +94,7 @@ impl Scev<'_> {
     fn always_misses(&self, test: &Test, distance: Expr, stride: &Int) -> bool {
         let (entry, twos) = (&self.loops[test.l].entry, stride.trailing_zeros());
         let range = self.range_under(distance, entry);
+        // An odd stride reaches every number, and has no such bits to look at.
         range.trailing_zeros() < twos
             && self.range_under(self.resize(distance, twos, Unsigned), entry).is_non_zero()
     }
