@@ -46,6 +46,7 @@ mod facts;
 mod graph;
 mod history;
 mod loop_start;
+mod needed_flags;
 mod never_taken;
 mod news;
 mod notation;
@@ -60,10 +61,10 @@ mod words;
 use std::cell::OnceCell;
 
 use mir_interp::Program;
-use mir_ir::{Block, Function, Names, Value};
+use mir_ir::{Function, Names, Value};
 use mir_parser::{DebugInfo, Source};
 use mir_scev::{Expr, Scev};
-use mir_ssa::{Flow, Loop};
+use mir_ssa::Flow;
 use mir_transforms::Options;
 use rustc_hash::FxHashSet;
 
@@ -101,7 +102,7 @@ impl<'a> Explainer<'a> {
             witnesses: OnceCell::new(),
             added_by_bounds: OnceCell::new(),
             promotable: OnceCell::new(),
-            closed_without_flags: OnceCell::new(),
+            needed_flags: OnceCell::new(),
         })
     }
 }
@@ -117,5 +118,5 @@ struct Narrator<'a> {
     added_by_bounds: OnceCell<FxHashSet<Expr>>,
     /// The loads that `mem2reg` would remove.
     promotable: OnceCell<FxHashSet<Value>>,
-    closed_without_flags: OnceCell<FxHashSet<(Loop, Block)>>,
+    needed_flags: OnceCell<needed_flags::NeededFlags>,
 }

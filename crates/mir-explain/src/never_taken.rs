@@ -1,27 +1,22 @@
 //! Why an exit is never taken.
 //!
-//! `%i != 10` never fails for `%i = 0, 3, 6, ...` if the step has `nsw`, and does on a later lap if
-//! it has not. To learn whether a flag is the reason, the function is analysed again without them.
+//! `%i != 10` never fails for `%i = 0, 3, 6, ...` if the step has `nsw`. The notes quote the test,
+//! say how its two sides miss each other, and name the step, as without its flag a later lap would end.
 
-use mir_ir::Sign::{Signed, Unsigned};
+use mir_ir::Sign::Signed;
 use mir_ir::{Block, Inst, Value};
-use mir_scev::{ExitCount, NoCount, Scev};
-use mir_ssa::{Flow, Loop};
-use rustc_hash::FxHashSet;
+use mir_ssa::Loop;
 
 use crate::Narrator;
 use crate::note::Note;
-use crate::words::NO_WRAP_FLAGS;
 
 impl Narrator<'_> {
     /// What keeps `block` from ever leaving `l`.
     pub(crate) fn why_never_taken(&self, l: Loop, block: Block) -> Vec<Note> {
-        let closed = || self.closed_without_flags.get_or_init(|| self.closed_without_flags());
-        let mut wraps = self.excluded_wraps(block);
-        wraps.retain(|_| !closed().contains(&(l, block)));
+        let wraps = self.needed_flags((l, block)).iter().map(|&step| self.excluded_wrap(step));
         match self.lasting_comparison(l, block) {
             Some(comparison) => vec![comparison.with(wraps)],
-            None => wraps,
+            None => wraps.collect(),
         }
     }
 
@@ -44,32 +39,7 @@ impl Narrator<'_> {
         let [_, step] = self.scev.as_affine(gap, l)?;
         let skips = !self.scev.as_constant(step)?.to_big(Signed).abs().is_one();
         let gap = self.reading(gap, Signed);
-        skips.then(|| Note::because(format!("the two sides differ by {gap}, which is never 0")))
-    }
-
-    /// The exits that would never be taken even if every counter were free to wrap.
-    fn closed_without_flags(&self) -> FxHashSet<(Loop, Block)> {
-        let mut function = self.function.clone();
-        let phis = self.flow.loops().flat_map(|l| self.function.phis(self.flow.header(l)));
-        for &next in phis.flat_map(|(phi, _)| self.function.operands(phi)) {
-            if function.inst(next).is_some() {
-                function.set_flags(next, function.flags(next) - NO_WRAP_FLAGS);
-            }
-        }
-        let flow = Flow::new(&function);
-        let scev = &Scev::with_arith_depth(&flow, self.explainer.options.max_arith_depth);
-        let closed = |l| {
-            let exits = scev.counts(l).exits().iter().filter(move |exit| is_closed(scev, l, exit));
-            exits.map(move |exit| (l, exit.block()))
-        };
-        flow.loops().flat_map(closed).collect()
-    }
-}
-
-/// Whether `exit` is never taken, if only because another always comes first.
-fn is_closed(scev: &Scev, l: Loop, exit: &ExitCount) -> bool {
-    match (exit.exact(), scev.counts(l).constant_max()) {
-        (Ok(count), Some(most)) => *scev.range(count).min(Unsigned) > most.to_big(Unsigned),
-        (count, _) => count == Err(NoCount::NeverTaken),
+        let text = format!("the two sides differ by {gap}, which is not 0 on any trip");
+        skips.then(|| Note::because(text))
     }
 }

@@ -101,16 +101,19 @@ impl Narrator<'_> {
     }
 
     /// The flagged increments behind the test of `block`, which the analysis takes never to wrap.
-    pub(crate) fn excluded_wraps(&self, block: Block) -> Vec<Note> {
+    fn excluded_wraps(&self, block: Block) -> Vec<Note> {
         let latch = self.flow.loop_of(block).and_then(|l| self.flow.latch(l));
         let next_value = |phi| self.function.phi(phi)?.get(latch?);
         let increments = BTreeSet::from_iter(self.cone(block).into_iter().filter_map(next_value));
         let is_flagged = |&next: &Value| self.function.flags(next).intersects(NO_WRAP_FLAGS);
-        let note = |next| {
-            let text = format!("runs that test a wrapped `{}` do not count", self.brief(next));
-            Note::new("note", text + ", as they are undefined").at(self.position(next))
-        };
-        increments.into_iter().filter(is_flagged).map(note).collect()
+        increments.into_iter().filter(is_flagged).map(|next| self.excluded_wrap(next)).collect()
+    }
+
+    /// Says that a fact rests on the flags of `step`.
+    pub(crate) fn excluded_wrap(&self, step: Value) -> Note {
+        let text =
+            format!("runs that a wrap of `{}` makes undefined do not count", self.brief(step));
+        Note::new("note", text).at(self.position(step))
     }
 
     fn evidence(&self, evidence: Evidence, [counter, bound]: [Expr; 2]) -> Note {
