@@ -10,13 +10,15 @@
 //! exit opens. The steps that keep theirs are named, so each was seen to matter.
 
 use mir_ir::Sign::Unsigned;
-use mir_ir::{Block, Value};
+use mir_ir::{Block, Flags, Value};
 use mir_scev::{ExitCount, NoCount, Scev};
 use mir_ssa::{Flow, Loop};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Narrator;
-use crate::words::NO_WRAP_FLAGS;
+
+/// The flags by which a step promises not to wrap.
+const NO_WRAP_FLAGS: Flags = Flags::NSW.union(Flags::NUW).union(Flags::NUSW).union(Flags::INBOUNDS);
 
 /// Each experiment analyses the whole function, so only this many of its exits are looked into.
 const MAX_EXITS: usize = 8;
@@ -43,7 +45,7 @@ impl Narrator<'_> {
     fn find_needed_flags(&self) -> NeededFlags {
         // Most exits need no flag, and one experiment shows that for all of them.
         let phis = self.flow.loops().flat_map(|l| self.header_phis(l));
-        let closed_anyway = self.closed_without(phis.flat_map(|phi| self.flagged_steps(phi)));
+        let closed_anyway = self.closed_without(self.steps_of(phis));
         let never_taken = exits(self.scev, |_, exit| exit.exact() == Err(NoCount::NeverTaken));
         let in_doubt = never_taken.filter(|exit| !closed_anyway.contains(exit));
         in_doubt.take(MAX_EXITS).map(|exit| (exit, self.guilty_steps(exit))).collect()
@@ -63,11 +65,20 @@ impl Narrator<'_> {
 
     /// The flagged steps of the counters that the test reads, and then of those around it.
     fn suspects(&self, (_, block): Exit) -> Vec<Value> {
-        let tested = self.cone(block).into_iter().filter(|&it| self.loop_carrying(it).is_some());
         let around = self.flow.loops_around(block).flat_map(|l| self.header_phis(l));
+        self.steps_of(self.cone(block).into_iter().chain(around)).take(MAX_SUSPECTS).collect()
+    }
+
+    /// The flagged steps of the counters that the test of `block` reads.
+    pub(crate) fn tested_steps(&self, block: Block) -> impl Iterator<Item = Value> {
+        self.steps_of(self.cone(block).into_iter())
+    }
+
+    /// The flagged steps of the header phis among `values`, each once.
+    fn steps_of(&self, values: impl Iterator<Item = Value>) -> impl Iterator<Item = Value> {
         let mut seen = FxHashSet::default();
-        let steps = tested.chain(around).flat_map(|phi| self.flagged_steps(phi));
-        steps.filter(|&step| seen.insert(step)).take(MAX_SUSPECTS).collect()
+        let phis = values.filter(|&value| self.loop_carrying(value).is_some());
+        phis.flat_map(|phi| self.flagged_steps(phi)).filter(move |&step| seen.insert(step))
     }
 
     /// The instructions with no-wrap flags that compute the next value of a header `phi`.

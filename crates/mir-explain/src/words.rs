@@ -4,9 +4,7 @@
 //! reason that exists today to end up there.
 #![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
-use std::collections::BTreeSet;
-
-use mir_ir::{Block, Flags, Inst, Predicate, Sign, Value};
+use mir_ir::{Block, Inst, Predicate, Sign, Value};
 use mir_scev::{Evidence, Expr, Kind, NoWrap, Point, Proof, Rule, WhyNoWrap};
 use rustc_hash::FxHashSet;
 
@@ -19,10 +17,6 @@ const MAX_CONE: usize = 32;
 
 /// How many bytes of an instruction are quoted.
 const MAX_QUOTED: usize = 400;
-
-/// The flags by which a step promises not to wrap.
-pub(crate) const NO_WRAP_FLAGS: Flags =
-    Flags::NSW.union(Flags::NUW).union(Flags::NUSW).union(Flags::INBOUNDS);
 
 /// Ends a fact that rests on one value's flags, and so says nothing of the value's twins.
 const OR_POISON: &str = ", or else it is poison";
@@ -91,22 +85,14 @@ impl Narrator<'_> {
                 let endless = "runs in which it never fails do not count, as `mustprogress` or \
                     `willreturn` forbids them";
                 let endless = (!is_sure).then(|| Note::new("note", endless));
-                return Note::because(text).with(endless).with(self.excluded_wraps(block));
+                let wraps = self.tested_steps(block).map(|it| self.excluded_wrap(it));
+                return Note::because(text).with(endless).with(wraps);
             }
             Rule::Earliest => "it joins several tests, and the first to fail ends the loop".into(),
             Rule::Together => "two tests must fail, and they first do so on the same trip".into(),
             _ => kind_of(&rule),
         };
         Note::because(text)
-    }
-
-    /// The flagged increments behind the test of `block`, which the analysis takes never to wrap.
-    fn excluded_wraps(&self, block: Block) -> Vec<Note> {
-        let latch = self.flow.loop_of(block).and_then(|l| self.flow.latch(l));
-        let next_value = |phi| self.function.phi(phi)?.get(latch?);
-        let increments = BTreeSet::from_iter(self.cone(block).into_iter().filter_map(next_value));
-        let is_flagged = |&next: &Value| self.function.flags(next).intersects(NO_WRAP_FLAGS);
-        increments.into_iter().filter(is_flagged).map(|next| self.excluded_wrap(next)).collect()
     }
 
     /// Says that a fact rests on the flags of `step`.
