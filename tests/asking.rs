@@ -89,3 +89,32 @@ fn a_page_names_what_it_leaves_out() {
     fs::write(module, function("first") + &large).unwrap();
     assert_eq!(page_data(&[module])["left_out"], serde_json::json!(["first"]));
 }
+
+#[test]
+fn the_search_for_flags_says_when_it_gives_up_and_spends_nothing_on_other_loops() {
+    const LOOPS: usize = 150;
+    let mut text = "define void @f(i1 %again) {\nentry:\n  br label %loop0\n".to_owned();
+    for (n, next) in (0..LOOPS).zip(1..) {
+        let before = if n == 0 { "entry".into() } else { format!("after{}", n - 1) };
+        text += &format!(
+            "loop{n}:
+               %i{n} = phi i8 [ 0, %{before} ], [ %next{n}, %body{n} ]
+               %more{n} = icmp ne i8 %i{n}, 10
+               br i1 %more{n}, label %body{n}, label %after{n}
+             body{n}:
+               %next{n} = add nsw i8 %i{n}, 3
+               br i1 %again, label %loop{n}, label %after{n}
+             after{n}:
+               br label %loop{next}\n"
+        );
+    }
+    let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    fs::write(&file, format!("{text}loop{LOOPS}:\n  ret void\n}}\n")).unwrap();
+    let ask = |question| run(&[file.to_str().unwrap(), question], false)[1].clone();
+
+    let all = ask("-explain");
+    let [named, cut_off] = ["rests on the `nsw`", "was cut off"].map(|it| all.matches(it).count());
+    assert!(named > 8 && cut_off > 0);
+    assert_eq!(named + cut_off, LOOPS);
+    assert!(ask("-explain=%loop149").contains("rests on the `nsw` in `%next149"));
+}

@@ -215,7 +215,7 @@ impl Narrator<'_> {
 
     fn exit_note(&self, l: Loop, exit: &ExitCount) -> Note {
         let (block, from) = (exit.block(), self.names.block(exit.block()));
-        let rule = exit.rule().map(|rule| self.rule(rule, block));
+        let rule = exit.rule().map(|rule| self.rule(rule, l, block));
         let note = match exit.exact() {
             Ok(count) => {
                 let (is_told, count) =

@@ -102,7 +102,7 @@ impl<'a> Explainer<'a> {
             witnesses: OnceCell::new(),
             added_by_bounds: OnceCell::new(),
             promotable: OnceCell::new(),
-            needed_flags: OnceCell::new(),
+            experiments: Default::default(),
         })
     }
 }
@@ -118,5 +118,5 @@ struct Narrator<'a> {
     added_by_bounds: OnceCell<FxHashSet<Expr>>,
     /// The loads that `mem2reg` would remove.
     promotable: OnceCell<FxHashSet<Value>>,
-    needed_flags: OnceCell<needed_flags::NeededFlags>,
+    experiments: needed_flags::Experiments,
 }

@@ -1,7 +1,7 @@
 //! Why an exit is never taken.
 //!
 //! `%i != 10` never fails for `%i = 0, 3, 6, ...` if the step has `nsw`. The notes quote the test,
-//! say how its two sides miss each other, and name the step, as without its flag a later lap would end.
+//! say how its two sides miss each other, and name the flag, as without it a later lap would end.
 
 use mir_ir::Sign::Signed;
 use mir_ir::{Block, Inst, Value};
@@ -13,10 +13,10 @@ use crate::note::Note;
 impl Narrator<'_> {
     /// What keeps `block` from ever leaving `l`.
     pub(crate) fn why_never_taken(&self, l: Loop, block: Block) -> Vec<Note> {
-        let wraps = self.needed_flags((l, block)).iter().map(|&step| self.excluded_wrap(step));
+        let flags = self.needed_flags((l, block));
         match self.lasting_comparison(l, block) {
-            Some(comparison) => vec![comparison.with(wraps)],
-            None => wraps.collect(),
+            Some(comparison) => vec![comparison.with(flags)],
+            None => flags,
         }
     }
 

@@ -1,7 +1,7 @@
 //! A pass's remarks in words, each with the facts on which it rests.
 
 use mir_ir::{Id, Inst, Value};
-use mir_scev::{ClosedForm, NoClosedForm, NoExitValue};
+use mir_scev::{ClosedForm, NoClosedForm, NoCount, NoExitValue};
 use mir_ssa::{Flow, Loop};
 use mir_transforms::{Decision, Outcome, Refusal, Subject};
 use serde::Serialize;
@@ -170,6 +170,12 @@ impl Narrator<'_> {
                     return None;
                 };
                 self.why_unknown(part)
+            }
+            Done(Did::ExitNeverTaken) => {
+                let block = self.function.block_of(value?)?;
+                let exit = self.scev.counts(l?).exits().iter().find(|it| it.block() == block)?;
+                (exit.exact() == Err(NoCount::NeverTaken)).then_some(())?;
+                self.why_never_taken(l?, block)
             }
             Done(Did::Rotated) => vec![self.name_after_rotation(l?)?],
             Done(Did::Widened { .. }) => self.promises(value.filter(|&it| self.is_recurrence(it))?),

@@ -6,6 +6,7 @@
 
 use mir_ir::{Block, Inst, Predicate, Sign, Value};
 use mir_scev::{Evidence, Expr, Kind, NoWrap, Point, Proof, Rule, WhyNoWrap};
+use mir_ssa::Loop;
 use rustc_hash::FxHashSet;
 
 use crate::Narrator;
@@ -49,8 +50,8 @@ impl Narrator<'_> {
         if name == formula { name } else { format!("{name} (= {formula})") }
     }
 
-    /// How the exit from `block` was counted.
-    pub(crate) fn rule(&self, rule: Rule, block: Block) -> Note {
+    /// How the way out of `l` from `block` was counted.
+    pub(crate) fn rule(&self, rule: Rule, l: Loop, block: Block) -> Note {
         let going_on = |counter, relation: &str, bound, sign| {
             let [counter, bound] = [counter, bound].map(|e| self.defined(e, block, sign));
             Note::because(format!("the loop goes on while {counter} {relation} {bound}"))
@@ -85,21 +86,13 @@ impl Narrator<'_> {
                 let endless = "runs in which it never fails do not count, as `mustprogress` or \
                     `willreturn` forbids them";
                 let endless = (!is_sure).then(|| Note::new("note", endless));
-                let wraps = self.tested_steps(block).map(|it| self.excluded_wrap(it));
-                return Note::because(text).with(endless).with(wraps);
+                return Note::because(text).with(endless).with(self.needed_flags((l, block)));
             }
             Rule::Earliest => "it joins several tests, and the first to fail ends the loop".into(),
             Rule::Together => "two tests must fail, and they first do so on the same trip".into(),
             _ => kind_of(&rule),
         };
         Note::because(text)
-    }
-
-    /// Says that a fact rests on the flags of `step`.
-    pub(crate) fn excluded_wrap(&self, step: Value) -> Note {
-        let text =
-            format!("runs that a wrap of `{}` makes undefined do not count", self.brief(step));
-        Note::new("note", text).at(self.position(step))
     }
 
     fn evidence(&self, evidence: Evidence, [counter, bound]: [Expr; 2]) -> Note {
