@@ -7,8 +7,8 @@
 //!
 //! The test reads `%j`, yet only the flag of `%i.next` keeps the exit from being taken. Such a reason
 //! is found by experiment: take all flags off a copy of the function, and put them back, the likeliest
-//! first, until its analysis agrees again. The last to go back is needed. It stays on, and the search
-//! starts over among those before it. So each flag that is named was seen to matter.
+//! first, until its analysis agrees again. Then take off those that it can do without. So each flag
+//! that is named was seen to matter.
 
 use std::cell::{Cell, OnceCell, RefCell};
 
@@ -21,90 +21,67 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::Narrator;
 use crate::note::Note;
 
-/// Each experiment analyses the whole function. Together, they may look at this many values.
-const MAX_VALUES: usize = 100_000;
-const MAX_EXPERIMENTS: usize = 100;
+/// Each experiment analyses the whole function, so a large one gets fewer: as many as look at
+/// `MAX_INSTRUCTIONS` together, within these bounds.
+const MIN_EXPERIMENTS: usize = 8;
+const MAX_EXPERIMENTS: usize = 64;
+const MAX_INSTRUCTIONS: usize = 64_000;
 
 /// A loop, and a block with an edge out of it.
 type Exit = (Loop, Block);
 
-/// One word, such as `nsw`, on one instruction.
-type Flag = (Value, &'static str);
+/// What one word, such as `nsw`, says of one instruction.
+type Flag = (Value, Flags);
 
-/// What the experiments on one function have cost and shown.
+/// The experiments on one function.
 #[derive(Default)]
 pub(crate) struct Experiments {
-    made: Cell<usize>,
-    /// What the report says of each exit.
-    claims: OnceCell<FxHashMap<Exit, Finding>>,
+    left: OnceCell<Cell<usize>>,
     /// Most exits need no flag, and one experiment shows that for all of them.
-    without_flags: OnceCell<FxHashMap<Exit, Finding>>,
-    notes: RefCell<FxHashMap<Exit, Vec<Note>>>,
+    need_none: OnceCell<FxHashSet<Exit>>,
+    needed: RefCell<FxHashMap<Exit, Result<Vec<Flag>, OutOfTries>>>,
 }
 
-/// What an analysis says of an exit, in a form that can be compared with another's.
-struct Finding {
-    /// Whether it is never taken, if only because another exit always comes first.
-    is_closed: bool,
-    /// The formula for its count, or else for a bound on that.
-    back_edges: Option<String>,
-}
-
-impl Finding {
-    fn confirms(&self, claim: &Finding) -> bool {
-        match claim.back_edges {
-            Some(_) => self.back_edges == claim.back_edges,
-            None => self.is_closed,
-        }
-    }
-}
+struct OutOfTries;
 
 impl Narrator<'_> {
     /// Names the flags without which `exit` would lose its count, or its "never taken".
     pub(crate) fn needed_flags(&self, exit: Exit) -> Vec<Note> {
-        let mut notes = self.experiments.notes.borrow_mut();
-        notes.entry(exit).or_insert_with(|| self.flag_notes(exit)).clone()
-    }
-
-    fn flag_notes(&self, exit: Exit) -> Vec<Note> {
-        let mut needed = Vec::new();
-        let cut_off = self.find_needed(exit, &mut needed).is_none().then(|| {
-            let other = if needed.is_empty() { "some" } else { "other" };
-            let text = format!("this may rest on {other} flags; the search for them was cut off");
-            Note::new("note", text)
-        });
-        needed.sort_by_key(|&(value, _)| self.function.span(value));
-        let name = |(value, word)| {
+        let name = |&(value, flag): &Flag| {
+            let word = String::from_iter(flag.keywords());
             let text = format!("this rests on the `{word}` in `{}`", self.brief(value));
             Note::new("note", text).at(self.position(value))
         };
-        needed.into_iter().map(name).chain(cut_off).collect()
+        let mut known = self.experiments.needed.borrow_mut();
+        match known.entry(exit).or_insert_with(|| self.find_needed(exit)) {
+            Ok(flags) => flags.iter().map(name).collect(),
+            Err(OutOfTries) => {
+                let text = "this rests on flags such as `nsw`, but the search for them was cut off";
+                vec![Note::new("note", text)]
+            }
+        }
     }
 
-    /// Fills `needed`. Returns `None` if the experiments run out first.
-    fn find_needed(&self, exit: Exit, needed: &mut Vec<Flag>) -> Option<()> {
-        let without_flags = self.experiments.without_flags.get_or_init(|| self.findings_with(&[]));
-        let claim = self.experiments.claims.get_or_init(|| self.findings()).get(&exit)?;
-        if without_flags.get(&exit)?.confirms(claim) {
-            return Some(());
+    fn find_needed(&self, exit @ (l, _): Exit) -> Result<Vec<Flag>, OutOfTries> {
+        let all_agreed =
+            |copy: &Narrator| self.flow.loops().flat_map(|l| self.agreed_exits(copy, l)).collect();
+        let need_none = self.experiments.need_none.get_or_init(|| self.with_only(&[], all_agreed));
+        if need_none.contains(&exit) {
+            return Ok(Vec::new());
         }
-        let is_enough = |needed: &[Flag], more: &[Flag]| {
-            self.may_experiment().then_some(())?;
-            self.experiments.made.update(|made| made + 1);
-            Some(self.findings_with(&[needed, more].concat()).get(&exit)?.confirms(claim))
-        };
-        let mut suspects = self.may_experiment().then(|| self.suspects(exit))?;
-        while !suspects.is_empty() && (needed.is_empty() || !is_enough(needed, &[])?) {
-            let enough = least(suspects.len(), |count| is_enough(needed, &suspects[..count]))?;
-            suspects.truncate(enough);
-            needed.extend(suspects.pop());
+        let left = self.experiments.left.get_or_init(|| {
+            let affordable = MAX_INSTRUCTIONS / self.function.all_insts().count();
+            affordable.clamp(MIN_EXPERIMENTS, MAX_EXPERIMENTS).into()
+        });
+        if left.get() == 0 {
+            return Err(OutOfTries);
         }
-        Some(())
-    }
-
-    fn may_experiment(&self) -> bool {
-        self.experiments.made.get()
-            < MAX_EXPERIMENTS.min(MAX_VALUES / self.function.value_capacity())
+        let mut needed = narrow(self.suspects(exit), |flags| {
+            left.set(left.get().checked_sub(1).ok_or(OutOfTries)?);
+            Ok(self.with_only(flags, |copy| self.agreed_exits(copy, l).contains(&exit)))
+        })?;
+        needed.sort_by_key(|&(value, _)| self.function.span(value));
+        Ok(needed)
     }
 
     /// Every flag: first those that feed the test, then the counters around it, and then the rest.
@@ -113,6 +90,7 @@ impl Narrator<'_> {
         let test = function.terminator(block).map(|(value, _)| value);
         let around = self.flow.loops_around(block).flat_map(|l| function.phis(self.flow.header(l)));
         let rest = function.all_insts().map(|(value, _)| value);
+        // A breadth-first walk from each root to its operands, with the end of `order` as the queue.
         let (mut order, mut seen, mut next) = (Vec::new(), FxHashSet::default(), 0);
         for root in test.into_iter().chain(around.map(|(phi, _)| phi)).chain(rest) {
             order.extend(seen.insert(root).then_some(root));
@@ -121,50 +99,67 @@ impl Narrator<'_> {
                 next += 1;
             }
         }
-        let flags = |value| function.flags(value).keywords().map(move |word| (value, word));
-        order.into_iter().flat_map(flags).collect()
+        let flags = |value| function.flags(value).keywords().filter_map(Flags::from_keyword);
+        order.into_iter().flat_map(|value| flags(value).map(move |flag| (value, flag))).collect()
     }
 
-    /// What would be known of each exit if the function had only these `flags`.
-    fn findings_with(&self, flags: &[Flag]) -> FxHashMap<Exit, Finding> {
+    /// Lends `ask` the analysis of a copy of the function that has only these `flags`.
+    fn with_only<T>(&self, flags: &[Flag], ask: impl FnOnce(&Narrator) -> T) -> T {
         let mut function = self.function.clone();
         self.function.all_insts().for_each(|(value, _)| function.set_flags(value, Flags::empty()));
-        for &(value, word) in flags {
-            let flag = Flags::from_keyword(word).unwrap_or_default();
+        for &(value, flag) in flags {
             function.set_flags(value, function.flags(value) | flag);
         }
-        self.explainer.narrate(&function, |copy| copy.findings())
+        self.explainer.narrate(&function, ask)
     }
 
-    fn findings(&self) -> FxHashMap<Exit, Finding> {
-        let of_loop = |l| {
-            let exits = self.scev.counts(l).exits().iter();
-            exits.map(move |exit| ((l, exit.block()), self.finding(l, exit)))
+    /// The exits of `l` of which the analysis of `copy` knows as much as this one.
+    fn agreed_exits(&self, copy: &Narrator, l: Loop) -> Vec<Exit> {
+        let pairs = self.scev.counts(l).exits().iter().zip(copy.scev.counts(l).exits());
+        // An exit is never taken either if one that can be taken always comes first.
+        let rivals = pairs.clone().filter(|(ours, _)| !is_never_taken(ours));
+        let most = rivals.filter_map(|(_, it)| Some(it.constant_max()?.to_big(Unsigned))).min();
+        let comes_too_late = |exit: &ExitCount| {
+            let both = exit.exact().ok().zip(most.as_ref());
+            both.is_some_and(|(count, most)| copy.scev.range(count).min(Unsigned) > most)
         };
-        self.flow.loops().flat_map(of_loop).collect()
+        let agreed = pairs.filter(|(ours, theirs)| match is_never_taken(ours) {
+            true => is_never_taken(theirs) || comes_too_late(theirs),
+            false => self.count_and_bound(ours) == copy.count_and_bound(theirs),
+        });
+        agreed.map(|(exit, _)| (l, exit.block())).collect()
     }
 
-    fn finding(&self, l: Loop, exit: &ExitCount) -> Finding {
-        let is_closed = match (exit.exact(), self.scev.counts(l).constant_max()) {
-            (Ok(count), Some(most)) => {
-                *self.scev.range(count).min(Unsigned) > most.to_big(Unsigned)
-            }
-            (count, _) => count == Err(NoCount::NeverTaken),
-        };
-        let back_edges = exit.exact().ok().or(exit.symbolic_max());
-        Finding { is_closed, back_edges: back_edges.map(|count| self.reading(count, Unsigned)) }
+    /// As the report writes them, since two analyses share no expressions.
+    fn count_and_bound(&self, exit: &ExitCount) -> [Option<String>; 2] {
+        [exit.exact().ok(), exit.symbolic_max()].map(|e| Some(self.reading(e?, Unsigned)))
     }
 }
 
-/// The least number from 1 to `all` that `is_enough`, given that `all` is. Small ones are found soonest.
-fn least(all: usize, is_enough: impl Fn(usize) -> Option<bool>) -> Option<usize> {
-    let (mut too_few, mut enough) = (0, all);
-    while enough - too_few > 1 {
-        let count = (2 * too_few + 1).min(too_few.midpoint(enough));
-        match is_enough(count)? {
-            true => enough = count,
-            false => too_few = count,
+pub(crate) fn is_never_taken(exit: &ExitCount) -> bool {
+    exit.exact() == Err(NoCount::NeverTaken)
+}
+
+/// Keeps only those `flags` that are needed, given that all together are enough and that at least
+/// one is needed. Of two that would each do, it keeps the earlier.
+fn narrow(
+    mut flags: Vec<Flag>,
+    is_enough: impl Fn(&[Flag]) -> Result<bool, OutOfTries>,
+) -> Result<Vec<Flag>, OutOfTries> {
+    let mut width = 1;
+    while width < flags.len() && !is_enough(&flags[..width])? {
+        width *= 2;
+    }
+    flags.truncate(width);
+    // Try to do without each half, then each quarter, and so on.
+    while width > 1 {
+        width /= 2;
+        for start in (0..flags.len()).step_by(width).rev() {
+            let rest = [&flags[..start], &flags[flags.len().min(start + width)..]].concat();
+            if !rest.is_empty() && is_enough(&rest)? {
+                flags = rest;
+            }
         }
     }
-    Some(enough)
+    Ok(flags)
 }

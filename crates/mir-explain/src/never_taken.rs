@@ -8,6 +8,7 @@ use mir_ir::{Block, Inst, Value};
 use mir_ssa::Loop;
 
 use crate::Narrator;
+use crate::needed_flags::is_never_taken;
 use crate::note::Note;
 
 impl Narrator<'_> {
@@ -18,6 +19,17 @@ impl Narrator<'_> {
             Some(comparison) => vec![comparison.with(flags)],
             None => flags,
         }
+    }
+
+    /// The flags behind an exit that is never taken, if `value` is the branch or the test of one.
+    pub(crate) fn flags_that_close(&self, value: Value) -> Option<Vec<Note>> {
+        let (l, block) = (self.loop_of(value)?, self.function.block_of(value)?);
+        let (branch, &Inst::Branch(test, _)) = self.function.terminator(block)? else {
+            return None;
+        };
+        let exit = self.scev.counts(l).exits().iter().find(|exit| exit.block() == block)?;
+        let is_closed = [branch, test].contains(&value) && is_never_taken(exit);
+        is_closed.then(|| self.needed_flags((l, block)))
     }
 
     /// Quotes the test of `block`, if that is one comparison.

@@ -1,7 +1,7 @@
 //! A pass's remarks in words, each with the facts on which it rests.
 
 use mir_ir::{Id, Inst, Value};
-use mir_scev::{ClosedForm, NoClosedForm, NoCount, NoExitValue};
+use mir_scev::{ClosedForm, NoClosedForm, NoExitValue};
 use mir_ssa::{Flow, Loop};
 use mir_transforms::{Decision, Outcome, Refusal, Subject};
 use serde::Serialize;
@@ -156,7 +156,8 @@ impl Narrator<'_> {
                 vec![self.exit_value_in_full(inside, l, value?)]
             }
             &Done(Did::Decided { answer }) => {
-                vec![self.why_decided(value?, answer)?.with(self.operand_ranges(value?))]
+                let why = self.why_decided(value?, answer)?.with(self.operand_ranges(value?));
+                vec![why.with(self.flags_that_close(value?).unwrap_or_default())]
             }
             Done(
                 Did::NeverNegative
@@ -171,12 +172,7 @@ impl Narrator<'_> {
                 };
                 self.why_unknown(part)
             }
-            Done(Did::ExitNeverTaken) => {
-                let block = self.function.block_of(value?)?;
-                let exit = self.scev.counts(l?).exits().iter().find(|it| it.block() == block)?;
-                (exit.exact() == Err(NoCount::NeverTaken)).then_some(())?;
-                self.why_never_taken(l?, block)
-            }
+            Done(Did::ExitNeverTaken) => self.flags_that_close(value?)?,
             Done(Did::Rotated) => vec![self.name_after_rotation(l?)?],
             Done(Did::Widened { .. }) => self.promises(value.filter(|&it| self.is_recurrence(it))?),
             Done(Did::ProvedFlag { flag }) => {
