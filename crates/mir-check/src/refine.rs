@@ -66,6 +66,10 @@ pub(crate) fn refines(old: &Run, new: &Run) -> Result<(), Mismatch> {
     }
     let common = binding.len().min(new.events.len());
     match (&old.outcome, &new.outcome) {
+        // The rewrite has done all that it must, so how it ends says nothing.
+        _ if let Some(cause) = excuse(old).filter(|_| common == binding.len()) => {
+            Err(Mismatch::Unjudged(cause))
+        }
         (_, &Outcome::Unsupported(_, what)) => Err(Mismatch::Unjudged(Unjudged::Unsupported(what))),
         (Outcome::Returned(_), Outcome::OutOfFuel) => Err(differs(Difference::Outcome)),
         (_, Outcome::OutOfFuel) => {
@@ -75,7 +79,6 @@ pub(crate) fn refines(old: &Run, new: &Run) -> Result<(), Mismatch> {
             Err(differs(Difference::Outcome))
         }
         _ if common < binding.len() => Err(differs(Difference::Event(common))),
-        _ if let Some(cause) = excuse(old) => Err(Mismatch::Unjudged(cause)),
         (Outcome::Stopped, _) => Ok(()),
         _ if common < new.events.len() => Err(differs(Difference::Event(common))),
         (Outcome::Endless { .. }, Outcome::Endless { must_progress: false, .. }) => Ok(()),
