@@ -1,4 +1,4 @@
-//! Which flags, such as `nsw`, the count of an exit rests on.
+//! Which flags, such as `nsw`, a claim about an exit rests on.
 //!
 //! ```text
 //! %i.next = add nsw i8 %i, 1      ; leaves room for 128 trips
@@ -27,8 +27,22 @@ const MIN_EXPERIMENTS: usize = 8;
 const MAX_EXPERIMENTS: usize = 64;
 const MAX_INSTRUCTIONS: usize = 64_000;
 
-/// A loop, and a block with an edge out of it.
-type Exit = (Loop, Block);
+/// Something that the analysis says of an edge out of the loop `l`, from `block`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Claim {
+    pub l: Loop,
+    pub block: Block,
+    pub about: About,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum About {
+    /// The exit has this very count, or is never taken.
+    Count,
+    /// Its comparison always keeps the loop going. That can follow from the tests before it, without
+    /// any count.
+    Test,
+}
 
 /// What one word, such as `nsw`, says of one instruction.
 type Flag = (Value, Flags);
@@ -37,23 +51,23 @@ type Flag = (Value, Flags);
 #[derive(Default)]
 pub(crate) struct Experiments {
     left: OnceCell<Cell<usize>>,
-    /// Most exits need no flag, and one experiment shows that for all of them.
-    need_none: OnceCell<FxHashSet<Exit>>,
-    needed: RefCell<FxHashMap<Exit, Result<Vec<Flag>, OutOfTries>>>,
+    /// Most claims need no flag, and one experiment shows that for all of them.
+    need_none: OnceCell<FxHashSet<Claim>>,
+    needed: RefCell<FxHashMap<Claim, Result<Vec<Flag>, OutOfTries>>>,
 }
 
 struct OutOfTries;
 
 impl Narrator<'_> {
-    /// Names the flags without which `exit` would lose its count, or its "never taken".
-    pub(crate) fn needed_flags(&self, exit: Exit) -> Vec<Note> {
+    /// Names the flags without which the analysis would not make this `claim`.
+    pub(crate) fn needed_flags(&self, claim: Claim) -> Vec<Note> {
         let name = |&(value, flag): &Flag| {
             let word = String::from_iter(flag.keywords());
             let text = format!("this rests on the `{word}` in `{}`", self.brief(value));
             Note::new("note", text).at(self.position(value))
         };
         let mut known = self.experiments.needed.borrow_mut();
-        match known.entry(exit).or_insert_with(|| self.find_needed(exit)) {
+        match known.entry(claim).or_insert_with(|| self.find_needed(claim)) {
             Ok(flags) => flags.iter().map(name).collect(),
             Err(OutOfTries) => {
                 let text = "this rests on flags such as `nsw`, but the search for them was cut off";
@@ -62,11 +76,11 @@ impl Narrator<'_> {
         }
     }
 
-    fn find_needed(&self, exit @ (l, _): Exit) -> Result<Vec<Flag>, OutOfTries> {
+    fn find_needed(&self, claim: Claim) -> Result<Vec<Flag>, OutOfTries> {
         let all_agreed =
-            |copy: &Narrator| self.flow.loops().flat_map(|l| self.agreed_exits(copy, l)).collect();
+            |copy: &Narrator| self.flow.loops().flat_map(|l| self.agreed_claims(copy, l)).collect();
         let need_none = self.experiments.need_none.get_or_init(|| self.with_only(&[], all_agreed));
-        if need_none.contains(&exit) {
+        if need_none.contains(&claim) {
             return Ok(Vec::new());
         }
         let left = self.experiments.left.get_or_init(|| {
@@ -76,16 +90,16 @@ impl Narrator<'_> {
         if left.get() == 0 {
             return Err(OutOfTries);
         }
-        let mut needed = narrow(self.suspects(exit), |flags| {
+        let mut needed = narrow(self.suspects(claim.block), |flags| {
             left.set(left.get().checked_sub(1).ok_or(OutOfTries)?);
-            Ok(self.with_only(flags, |copy| self.agreed_exits(copy, l).contains(&exit)))
+            Ok(self.with_only(flags, |copy| self.agreed_claims(copy, claim.l).contains(&claim)))
         })?;
         needed.sort_by_key(|&(value, _)| self.function.span(value));
         Ok(needed)
     }
 
-    /// Every flag: first those that feed the test, then the counters around it, and then the rest.
-    fn suspects(&self, (_, block): Exit) -> Vec<Flag> {
+    /// Every flag: first those that feed the test of `block`, then the counters around it, and then the rest.
+    fn suspects(&self, block: Block) -> Vec<Flag> {
         let function = self.function;
         let test = function.terminator(block).map(|(value, _)| value);
         let around = self.flow.loops_around(block).flat_map(|l| function.phis(self.flow.header(l)));
@@ -113,21 +127,36 @@ impl Narrator<'_> {
         self.explainer.narrate(&function, ask)
     }
 
-    /// The exits of `l` of which the analysis of `copy` knows as much as this one.
-    fn agreed_exits(&self, copy: &Narrator, l: Loop) -> Vec<Exit> {
-        let pairs = self.scev.counts(l).exits().iter().zip(copy.scev.counts(l).exits());
-        // An exit is never taken either if one that can be taken always comes first.
-        let rivals = pairs.clone().filter(|(ours, _)| !is_never_taken(ours));
-        let most = rivals.filter_map(|(_, it)| Some(it.constant_max()?.to_big(Unsigned))).min();
-        let comes_too_late = |exit: &ExitCount| {
-            let both = exit.exact().ok().zip(most.as_ref());
-            both.is_some_and(|(count, most)| copy.scev.range(count).min(Unsigned) > most)
-        };
-        let agreed = pairs.filter(|(ours, theirs)| match is_never_taken(ours) {
-            true => is_never_taken(theirs) || comes_too_late(theirs),
-            false => self.count_and_bound(ours) == copy.count_and_bound(theirs),
-        });
-        agreed.map(|(exit, _)| (l, exit.block())).collect()
+    /// The claims about the exits of `l` that the analysis of `copy` makes too.
+    fn agreed_claims(&self, copy: &Narrator, l: Loop) -> Vec<Claim> {
+        let exits = self.scev.counts(l).exits().iter().zip(copy.scev.counts(l).exits()).enumerate();
+        // The copy may count an exit, and yet show that another always comes first: in an earlier
+        // trip, or earlier in the same one. An exit that is truly never taken cannot be that other.
+        let possible = exits.clone().filter(|(_, (original, _))| !is_never_taken(original));
+        let deadline = possible
+            .filter_map(|(place, (_, copied))| {
+                Some((copied.constant_max()?.to_big(Unsigned), place))
+            })
+            .min();
+        let mut claims = Vec::new();
+        for (place, (original, copied)) in exits {
+            let claim = |about| Claim { l, block: original.block(), about };
+            let agrees = if is_never_taken(original) {
+                claims.extend(copy.proves_stay(l, original.block()).then(|| claim(About::Test)));
+                let soonest = copied.exact().map(|count| copy.scev.range(count).min(Unsigned));
+                let both = soonest.ok().zip(deadline.clone());
+                is_never_taken(copied)
+                    || both.is_some_and(|(soonest, deadline)| (soonest.clone(), place) > deadline)
+            } else {
+                self.count_and_bound(original) == copy.count_and_bound(copied)
+            };
+            claims.extend(agrees.then(|| claim(About::Count)));
+        }
+        claims
+    }
+
+    fn proves_stay(&self, l: Loop, block: Block) -> bool {
+        self.staying_test(l, block).and_then(|(test, stay)| self.why_decided(test, stay)).is_some()
     }
 
     /// As the report writes them, since two analyses share no expressions.

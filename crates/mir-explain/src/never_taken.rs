@@ -3,45 +3,68 @@
 //! `%i != 10` never fails for `%i = 0, 3, 6, ...` if the step has `nsw`. The notes quote the test,
 //! say how its two sides miss each other, and name the flag, as without it a later lap would end.
 
-use mir_ir::Sign::Signed;
+use mir_ir::Sign::{Signed, Unsigned};
 use mir_ir::{Block, Inst, Value};
+use mir_scev::{ExitCount, NoCount};
 use mir_ssa::Loop;
 
 use crate::Narrator;
-use crate::needed_flags::is_never_taken;
-use crate::note::Note;
+use crate::needed_flags::{About, Claim, is_never_taken};
+use crate::note::{Note, counted};
 
 impl Narrator<'_> {
     /// What keeps `block` from ever leaving `l`.
     pub(crate) fn why_never_taken(&self, l: Loop, block: Block) -> Vec<Note> {
-        let flags = self.needed_flags((l, block));
+        let flags = self.needed_flags(Claim { l, block, about: About::Count });
         match self.lasting_comparison(l, block) {
             Some(comparison) => vec![comparison.with(flags)],
             None => flags,
         }
     }
 
-    /// The flags behind an exit that is never taken, if `value` is the branch or the test of one.
-    pub(crate) fn flags_that_close(&self, value: Value) -> Option<Vec<Note>> {
+    /// Why a pass has made `branch` stay in its loop.
+    pub(crate) fn why_closed(&self, branch: Value) -> Option<Vec<Note>> {
+        let (l, exit) = self.exit_at(branch)?;
+        Some(match exit.exact() {
+            Ok(count) => {
+                let count = counted(self.reading(count, Unsigned), "back edge");
+                vec![Note::because(format!(
+                    "that would take {count}, and another exit comes first"
+                ))]
+            }
+            Err(NoCount::NeverTaken) => self.why_never_taken(l, exit.block()),
+            Err(_) => vec![self.lasting_comparison(l, exit.block())?],
+        })
+    }
+
+    /// The flags that give `test` this `answer`, if that is why an exit is never taken.
+    pub(crate) fn flags_that_decide(&self, test: Value, answer: bool) -> Option<Vec<Note>> {
+        let (l, exit) = self.exit_at(test).filter(|(_, exit)| is_never_taken(exit))?;
+        let claim = Claim { l, block: exit.block(), about: About::Test };
+        (self.staying_test(l, claim.block)? == (test, answer)).then(|| self.needed_flags(claim))
+    }
+
+    /// The innermost loop of `value`, and its exit from the block of `value`.
+    fn exit_at(&self, value: Value) -> Option<(Loop, &ExitCount)> {
         let (l, block) = (self.loop_of(value)?, self.function.block_of(value)?);
-        let (branch, &Inst::Branch(test, _)) = self.function.terminator(block)? else {
+        Some((l, self.scev.counts(l).exits().iter().find(|exit| exit.block() == block)?))
+    }
+
+    /// What `block` branches on, and the answer that stays in `l`.
+    pub(crate) fn staying_test(&self, l: Loop, block: Block) -> Option<(Value, bool)> {
+        let (_, &Inst::Branch(test, [if_true, _])) = self.function.terminator(block)? else {
             return None;
         };
-        let exit = self.scev.counts(l).exits().iter().find(|exit| exit.block() == block)?;
-        let is_closed = [branch, test].contains(&value) && is_never_taken(exit);
-        is_closed.then(|| self.needed_flags((l, block)))
+        Some((test, self.flow.contains(l, if_true)))
     }
 
     /// Quotes the test of `block`, if that is one comparison.
     fn lasting_comparison(&self, l: Loop, block: Block) -> Option<Note> {
-        let (_, &Inst::Branch(test, [if_true, _])) = self.function.terminator(block)? else {
-            return None;
-        };
+        let (test, answer) = self.staying_test(l, block)?;
         let &Inst::ICmp(predicate, sides) = self.function.inst(test)? else { return None };
-        let (text, answer) = (self.brief(test), self.flow.contains(l, if_true));
         let stays_unequal = predicate.sign().is_none() && predicate.truth_table()[1] != answer;
         let gap = stays_unequal.then(|| self.striding_gap(sides, l)).flatten();
-        let note = Note::because(format!("`{text}` is always {answer}"));
+        let note = Note::because(format!("`{}` is always {answer}", self.brief(test)));
         Some(note.with(gap).with(self.operand_ranges(test)))
     }
 

@@ -157,7 +157,7 @@ impl Narrator<'_> {
             }
             &Done(Did::Decided { answer }) => {
                 let why = self.why_decided(value?, answer)?.with(self.operand_ranges(value?));
-                vec![why.with(self.flags_that_close(value?).unwrap_or_default())]
+                vec![why.with(self.flags_that_decide(value?, answer).unwrap_or_default())]
             }
             Done(
                 Did::NeverNegative
@@ -172,7 +172,7 @@ impl Narrator<'_> {
                 };
                 self.why_unknown(part)
             }
-            Done(Did::ExitNeverTaken) => self.flags_that_close(value?)?,
+            Done(Did::ExitNeverTaken) => self.why_closed(value?)?,
             Done(Did::Rotated) => vec![self.name_after_rotation(l?)?],
             Done(Did::Widened { .. }) => self.promises(value.filter(|&it| self.is_recurrence(it))?),
             Done(Did::ProvedFlag { flag }) => {

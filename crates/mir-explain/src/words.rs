@@ -10,6 +10,7 @@ use mir_ssa::Loop;
 use rustc_hash::FxHashSet;
 
 use crate::Narrator;
+use crate::needed_flags::{About, Claim};
 use crate::notation::{natural_range, sign_name};
 use crate::note::{Note, kind_of};
 
@@ -86,7 +87,8 @@ impl Narrator<'_> {
                 let endless = "runs in which it never fails do not count, as `mustprogress` or \
                     `willreturn` forbids them";
                 let endless = (!is_sure).then(|| Note::new("note", endless));
-                return Note::because(text).with(endless).with(self.needed_flags((l, block)));
+                let flags = self.needed_flags(Claim { l, block, about: About::Count });
+                return Note::because(text).with(endless).with(flags);
             }
             Rule::Earliest => "it joins several tests, and the first to fail ends the loop".into(),
             Rule::Together => "two tests must fail, and they first do so on the same trip".into(),
@@ -267,6 +269,8 @@ impl Narrator<'_> {
     pub(crate) fn glossary(&self, e: Expr) -> Vec<Note> {
         let (scev, mut notes) = (self.scev, Vec::<Note>::new());
         let is_one = |&e: &Expr| scev.as_constant(e).is_some_and(mir_ir::Int::is_one);
+        let is_at_most_one =
+            |e| *scev.kind(e) == Kind::Min(Sign::Unsigned) && scev.operands(e).iter().any(is_one);
         for part in self.parts(e) {
             let (kind, operands) = (scev.kind(part), scev.operands(part));
             let text = if *kind == Kind::Trunc
@@ -280,9 +284,10 @@ impl Narrator<'_> {
                     "the i{wide} is for a sum such as k*(k-1)/2: dividing brings high bits down, so \
                      the product must keep more than {narrow} bits until then"
                 )
-            } else if *kind == Kind::Min(Sign::Unsigned) && operands.iter().any(is_one) {
+            } else if is_at_most_one(part) {
                 let divides = self.parts(e).into_iter().any(|it| {
-                    *scev.kind(it) == Kind::UDiv && self.parts(scev.operands(it)[0]).contains(&part)
+                    *scev.kind(it) == Kind::UDiv
+                        && self.parts(scev.operands(it)[0]).into_iter().any(is_at_most_one)
                 });
                 let purpose =
                     if divides { "; it rounds a quotient up without overflow" } else { "" };
