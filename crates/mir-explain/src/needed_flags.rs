@@ -13,8 +13,8 @@
 use std::cell::{Cell, OnceCell, RefCell};
 
 use mir_ir::Sign::Unsigned;
-use mir_ir::{Block, Flags, Value};
-use mir_scev::{ExitCount, NoCount};
+use mir_ir::{Block, Flags, Value, Whole};
+use mir_scev::{ExitCount, NoCount, Scev};
 use mir_ssa::Loop;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -129,24 +129,21 @@ impl Narrator<'_> {
 
     /// The claims about the exits of `l` that the analysis of `copy` makes too.
     fn agreed_claims(&self, copy: &Narrator, l: Loop) -> Vec<Claim> {
-        let exits = self.scev.counts(l).exits().iter().zip(copy.scev.counts(l).exits()).enumerate();
-        // The copy may count an exit, and yet show that another always comes first: in an earlier
-        // trip, or earlier in the same one. An exit that is truly never taken cannot be that other.
-        let possible = exits.clone().filter(|(_, (original, _))| !is_never_taken(original));
-        let deadline = possible
-            .filter_map(|(place, (_, copied))| {
-                Some((copied.constant_max()?.to_big(Unsigned), place))
-            })
-            .min();
+        let exits = self.scev.counts(l).exits().iter().zip(copy.scev.counts(l).exits()).zip(0..);
+        // The copy may count an exit, and yet show that another always comes first. That other must
+        // be one that the original can take: two exits that a flag closes do not excuse each other.
+        let open = exits.clone().filter(|((original, _), _)| !is_never_taken(original));
+        let deadline = open.filter_map(|((_, copied), place)| Moment::latest(copied, place)).min();
+        let is_outrun = |copied, place| {
+            let soonest = Moment::soonest(copy.scev, copied, place);
+            soonest.zip(deadline.clone()).is_some_and(|(soonest, deadline)| soonest > deadline)
+        };
         let mut claims = Vec::new();
-        for (place, (original, copied)) in exits {
+        for ((original, copied), place) in exits {
             let claim = |about| Claim { l, block: original.block(), about };
             let agrees = if is_never_taken(original) {
                 claims.extend(copy.proves_stay(l, original.block()).then(|| claim(About::Test)));
-                let soonest = copied.exact().map(|count| copy.scev.range(count).min(Unsigned));
-                let both = soonest.ok().zip(deadline.clone());
-                is_never_taken(copied)
-                    || both.is_some_and(|(soonest, deadline)| (soonest.clone(), place) > deadline)
+                is_never_taken(copied) || is_outrun(copied, place)
             } else {
                 self.count_and_bound(original) == copy.count_and_bound(copied)
             };
@@ -162,6 +159,24 @@ impl Narrator<'_> {
     /// As the report writes them, since two analyses share no expressions.
     fn count_and_bound(&self, exit: &ExitCount) -> [Option<String>; 2] {
         [exit.exact().ok(), exit.symbolic_max()].map(|e| Some(self.reading(e?, Unsigned)))
+    }
+}
+
+/// When an exit is taken. Of two in the same trip, the one that is tested first is the earlier.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Moment {
+    back_edges: Whole,
+    /// Among the exits of the loop.
+    place: usize,
+}
+
+impl Moment {
+    fn soonest(scev: &Scev, exit: &ExitCount, place: usize) -> Option<Moment> {
+        Some(Moment { back_edges: scev.range(exit.exact().ok()?).min(Unsigned).clone(), place })
+    }
+
+    fn latest(exit: &ExitCount, place: usize) -> Option<Moment> {
+        Some(Moment { back_edges: exit.constant_max()?.to_big(Unsigned), place })
     }
 }
 

@@ -26,13 +26,15 @@ impl Narrator<'_> {
     pub(crate) fn why_closed(&self, branch: Value) -> Option<Vec<Note>> {
         let (l, exit) = self.exit_at(branch)?;
         Some(match exit.exact() {
+            // A count speaks only of defined runs, and there may be none that goes on for so long.
             Ok(count) => {
                 let count = counted(self.reading(count, Unsigned), "back edge");
-                vec![Note::because(format!(
-                    "that would take {count}, and another exit comes first"
-                ))]
+                let text =
+                    format!("that would take at least {count}, and another exit comes first");
+                vec![Note::because(text)]
             }
             Err(NoCount::NeverTaken) => self.why_never_taken(l, exit.block()),
+            // Without a count, the pass closes only an exit whose test compares invariants.
             Err(_) => vec![self.lasting_comparison(l, exit.block())?],
         })
     }
