@@ -57,7 +57,7 @@ impl Narrator<'_> {
                 Vec::from_iter(must_progress.map(Note::help)),
             ),
             NoCount::Varies(value) => (
-                format!("the test depends on {}, which has no formula", self.names.value(value)),
+                format!("the test depends on {}, which has no formula", self.written_name(value)),
                 self.why_unknown(value),
             ),
             NoCount::InInnerLoop(inner) => (
@@ -211,12 +211,16 @@ impl Narrator<'_> {
         chain
     }
 
+    fn written_name(&self, value: Value) -> String {
+        self.names.value(self.as_written(value))
+    }
+
     /// Why `value` has no formula.
     pub(crate) fn why_unknown(&self, value: Value) -> Vec<Note> {
         let chain = self.chain(value);
         let help = chain.last().and_then(|&(root, why)| self.lift(root, why));
         let note = |&(value, why): &(Value, Opaque)| {
-            Note::because(format!("{} {}", self.names.value(value), self.opaque(value, why)))
+            Note::because(format!("{} {}", self.written_name(value), self.opaque(value, why)))
                 .at(self.position(value))
         };
         chain.iter().map(note).chain(help.map(Note::help)).collect()
@@ -263,7 +267,7 @@ impl Narrator<'_> {
                 "changes by an amount that depends on its own value".into()
             }
             Opaque::StepVaries(culprit) => {
-                format!("has a next value that depends on {}", self.names.value(culprit))
+                format!("has a next value that depends on {}", self.written_name(culprit))
             }
             Opaque::Lags => "has a value on the first trip that does not fit the later ones".into(),
             Opaque::Unsolved => "has a step that is no small polynomial in the trip number".into(),

@@ -133,6 +133,17 @@ impl Narrator<'_> {
         Some((input, left.last()?)).filter(|_| others.iter().all(|&other| other == input))
     }
 
+    /// The value of the input that `value` stands for. A phi that LCSSA has added is in no line of
+    /// it, and has the position of what it carries out.
+    pub(crate) fn as_written(&self, mut value: Value) -> Value {
+        while let Some((input, _)) = self.carried_out(value)
+            && self.function.span(input) == self.function.span(value)
+        {
+            value = input;
+        }
+        value
+    }
+
     fn loop_facts(&self, l: Loop) -> LoopFacts {
         let counts = self.scev.counts(l);
         let mut notes = self.count_notes(l);

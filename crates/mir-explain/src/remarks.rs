@@ -1,6 +1,6 @@
 //! A pass's remarks in words, each with the facts on which it rests.
 
-use mir_ir::{Id, Inst, Value};
+use mir_ir::{Block, Id, Inst, Type, Value};
 use mir_scev::{ClosedForm, NoClosedForm, NoExitValue};
 use mir_ssa::{Flow, Loop};
 use mir_transforms::{Decision, Outcome, Refusal, Subject};
@@ -73,31 +73,18 @@ impl Narrator<'_> {
     /// Words a remark of the pass that ran on this version of the function.
     pub(crate) fn remark(&self, remark: &mir_transforms::Remark) -> Remark {
         let function = self.function;
-        let (done, kind, sentence) = match &remark.outcome {
-            Outcome::Done(decision) => (true, kind_of(decision), decision.to_string()),
-            Outcome::Refused(refusal) => (false, kind_of(refusal), refusal.to_string()),
-        };
-        let sentence = with_plurals(&sentence);
         // A pass works in rounds, so its subject may be something that it made itself.
         let (value, l, subject, location) = match remark.subject {
             Subject::Value(value)
                 if value.index() < function.value_capacity()
                     && let Some(block) = function.block_of(value) =>
             {
-                let subject = match function.inst(value).is_some_and(Inst::is_terminator) {
-                    true => format!("the branch in {}", self.names.block(block)),
-                    false if function.ty(value) == mir_ir::Type::Void => {
-                        format!("`{}`", self.brief(value))
-                    }
-                    // The phi that LCSSA added is in no line of the input.
-                    false => match self.carried_out(value) {
-                        Some((input, _)) if function.span(input) == function.span(value) => {
-                            format!("{} after its loop", self.names.value(input))
-                        }
-                        _ => self.names.value(value),
-                    },
-                };
-                (Some(value), self.flow.loop_of(block), subject, function.location(value))
+                (
+                    Some(value),
+                    self.flow.loop_of(block),
+                    self.subject(value, block),
+                    function.location(value),
+                )
             }
             Subject::Loop(header)
                 if header.index() < function.block_capacity() && function.has_block(header) =>
@@ -109,7 +96,16 @@ impl Narrator<'_> {
             _ if remark.name.is_empty() => (None, None, "new code".into(), ""),
             _ => (None, None, format!("%{}", remark.name), ""),
         };
-        let (text, asides) = split_asides(sentence);
+        let (done, kind, sentence) = match &remark.outcome {
+            Outcome::Done(decision) => (true, kind_of(decision), decision.to_string()),
+            Outcome::Refused(refusal @ Refusal::Varies { .. })
+                if let Some(culprit) = value.and_then(|value| self.name_of_varying_part(value)) =>
+            {
+                (false, kind_of(refusal), Refusal::Varies { culprit }.to_string())
+            }
+            Outcome::Refused(refusal) => (false, kind_of(refusal), refusal.to_string()),
+        };
+        let (text, asides) = split_asides(with_plurals(&sentence));
         let mut notes = Vec::from_iter(value.and_then(|value| self.introduction(value, &subject)));
         notes.extend(self.background(&remark.outcome, value, l).unwrap_or_default());
         notes.extend(asides);
@@ -123,6 +119,23 @@ impl Narrator<'_> {
         }
     }
 
+    /// What a remark calls the instruction `value` of `block`.
+    fn subject(&self, value: Value, block: Block) -> String {
+        if self.function.inst(value).is_some_and(Inst::is_terminator) {
+            return format!("the branch in {}", self.names.block(block));
+        }
+        if self.function.ty(value) == Type::Void {
+            return format!("`{}`", self.brief(value));
+        }
+        let written = self.as_written(value);
+        let name = self.names.value(written);
+        match self.carried_out(value).filter(|_| written != value) {
+            None => name,
+            Some((input, _)) if input == written => format!("{name} after its loop"),
+            Some((_, outer)) => format!("{name} after the loop {}", self.loop_name(outer)),
+        }
+    }
+
     /// Quotes `value` if the `subject` is its number, and the line at its position defines another.
     fn introduction(&self, value: Value, subject: &str) -> Option<Note> {
         let (span, name) = (self.function.span(value), self.names.value(value));
@@ -131,6 +144,26 @@ impl Narrator<'_> {
             && subject.split(' ').next() == Some(&name)
             && line.split([' ', '\t', '=']).next() != Some(&name);
         is_stranger.then(|| Note::new("stands for", format!("`{}`", self.brief(value))))
+    }
+
+    /// What `value` takes out of a loop, and that loop. Unless it is an exit's phi, that is itself.
+    fn leaving(&self, value: Value) -> Option<(Value, Loop)> {
+        self.carried_out(value).or(Some(value).zip(self.loop_of(value)))
+    }
+
+    /// The part without a formula that keeps `value` from having an exit value.
+    fn varying_part(&self, value: Value) -> Option<Value> {
+        let (inside, l) = self.leaving(value)?;
+        match self.last_value(inside, l, value) {
+            Err(NoExitValue::Varies(part)) => Some(part),
+            _ => None,
+        }
+    }
+
+    /// What a sentence about `value` calls that part.
+    fn name_of_varying_part(&self, value: Value) -> Option<String> {
+        let part = self.as_written(self.varying_part(value)?);
+        Some(if part == self.as_written(value) { "it".into() } else { self.names.value(part) })
     }
 
     /// The block after the test becomes the header, and later remarks call the loop by it.
@@ -148,30 +181,24 @@ impl Narrator<'_> {
         l: Option<Loop>,
     ) -> Option<Vec<Note>> {
         use {Decision as Did, Outcome::Done, Outcome::Refused};
-        let leaving = || self.carried_out(value?).or(value.zip(l));
         Some(match outcome {
             Done(Did::ExitValue) | Refused(Refusal::TooLarge | Refusal::TooCostly { .. }) => {
-                let (inside, l) = leaving()?;
+                let (inside, l) = self.leaving(value?)?;
                 self.last_value(inside, l, value?).ok()?;
                 vec![self.exit_value_in_full(inside, l, value?)]
             }
-            &Done(Did::Decided { answer }) => {
-                let why = self.why_decided(value?, answer)?.with(self.operand_ranges(value?));
+            &Done(Did::Decided { answer }) if let Some(why) = self.why_decided(value?, answer) => {
+                let why = why.with(self.operand_ranges(value?));
                 vec![why.with(self.flags_that_decide(value?, answer).unwrap_or_default())]
             }
             Done(
-                Did::NeverNegative
+                Did::Decided { .. }
+                | Did::NeverNegative
                 | Did::NeedlessRemainder
                 | Did::AlwaysPicksOne
                 | Did::NeverOverflows,
-            ) => self.operand_ranges(value?),
-            Refused(Refusal::Varies { .. }) => {
-                let (inside, l) = leaving()?;
-                let Err(NoExitValue::Varies(part)) = self.last_value(inside, l, value?) else {
-                    return None;
-                };
-                self.why_unknown(part)
-            }
+            ) => self.operand_ranges_with_flags(value?),
+            Refused(Refusal::Varies { .. }) => self.why_unknown(self.varying_part(value?)?),
             Done(Did::ExitNeverTaken) => self.why_closed(value?)?,
             Done(Did::Rotated) => vec![self.name_after_rotation(l?)?],
             Done(Did::Widened { .. }) => self.promises(value.filter(|&it| self.is_recurrence(it))?),

@@ -210,6 +210,26 @@ impl Narrator<'_> {
         self.function.operands(value).iter().filter_map(range).collect()
     }
 
+    /// The same, and the range of each counter among them whose own flags tell more.
+    pub(crate) fn operand_ranges_with_flags(&self, value: Value) -> Vec<Note> {
+        let scev = self.scev;
+        let by_flags = |&operand: &Value| {
+            let (e, own) = (scev.expr(operand)?, scev.value_range(operand)?);
+            let shared = scev.range_at(e, Point::In(self.function.block_of(value)?));
+            let is_narrower =
+                |sign| own.min(sign) > shared.min(sign) || own.max(sign) < shared.max(sign);
+            Sign::BOTH.into_iter().find(|&sign| is_narrower(sign))?;
+            let mut unshared = NoWrap::ALL.into_iter().filter(|&it| scev.no_wrap(e, it).is_none());
+            let why = unshared.find_map(|kind| scev.value_no_wrap(operand, kind))?;
+            let (name, range) = (self.names.value(operand), natural_range(&own)?);
+            let note = Note::new("range", format!("{name} is {range}{OR_POISON}"));
+            Some(note.with([self.why_no_wrap(why)]))
+        };
+        let mut notes = self.operand_ranges(value);
+        notes.extend(self.function.operands(value).iter().filter_map(by_flags));
+        notes
+    }
+
     fn proof(&self, proof: Proof) -> Note {
         match proof {
             Proof::Identical => Note::because("both sides are the same expression"),
