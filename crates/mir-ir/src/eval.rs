@@ -212,6 +212,7 @@ impl Function {
                 Constant::Poison => Constant::Poison,
                 _ => return None,
             },
+            Inst::Intrinsic(..) if self.promises(value).has_unmodelled => return None,
             Inst::Binary(..) | Inst::ICmp(..) | Inst::Cast(..) | Inst::Intrinsic(..) => {
                 let mut ints = smallvec::SmallVec::<[Int; 3]>::new();
                 let mut poisoned = false;
@@ -241,7 +242,6 @@ impl Function {
                         let wrapped = Int::from(op.wraps(&ints[0], &ints[1], sign));
                         Constant::Aggregate([int.into(), wrapped.into()].into())
                     }
-                    (Ok(_), None) if self.promises(value).has_unmodelled => return None,
                     (Ok(int), None) if self.promises(value).allows(&int) => int.into(),
                     _ => Constant::Poison,
                 }

@@ -155,9 +155,6 @@ pub struct Call {
     pub sight: Sight,
     /// Which known intrinsic is called, if any.
     pub builtin: Option<Builtin>,
-    /// Which integer intrinsic is called, if attributes or bundles keep this from being an
-    /// [`Inst::Intrinsic`]. The arguments fit it.
-    pub intrinsic: Option<Intrinsic>,
 }
 
 impl Call {
@@ -171,7 +168,6 @@ impl Call {
             effects: Effects::all(),
             sight: Sight::all(),
             builtin: None,
-            intrinsic: None,
         }
     }
 

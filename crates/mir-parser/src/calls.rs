@@ -133,9 +133,11 @@ impl<'r> Body<'r> {
             .filter(|_| types.iter().all(|&ty| self.lower.lanes(ty).1.is_none()));
         if let Some(intrinsic) = intrinsic {
             self.check_intrinsic(intrinsic, call, &operands, &types, ty)?;
-            let are_bare = arguments.iter().all(|argument| argument.attributes.is_empty());
-            if is_plain && are_bare && !may_be_misused {
+            if is_plain {
                 self.promise_result(written, ty, None)?;
+                if self.restricts_arguments(arguments, &operands, &types)? || may_be_misused {
+                    self.promises.get_or_insert_default().has_unmodelled = true;
+                }
                 return Ok((Inst::Intrinsic(intrinsic, operands, self.spell(written.at)), ty));
             }
         }
@@ -172,7 +174,7 @@ impl<'r> Body<'r> {
         let mut lowered = Call::new(self.spell(written.at), operands, argument_promises);
         let known =
             signature.map(|signature| signature.effects).or_else(|| intrinsic_effects(&callee));
-        (lowered.builtin, lowered.intrinsic) = (builtin, intrinsic);
+        lowered.builtin = builtin;
         // A bundle may read what the callee does not.
         let callee_sight = signature.filter(|_| call.bundles.is_none()).map(|it| it.sight);
         lowered.sight = callee_sight.unwrap_or(Sight::all()) & conduct.sight();
@@ -227,6 +229,28 @@ impl<'r> Body<'r> {
         self.lower.promise(Place::BeforeCall, written.flags, ty, &mut promises)?;
         self.promises = (promises != Promises::default()).then_some(promises);
         Ok(())
+    }
+
+    /// Whether an attribute on an argument of an intrinsic may make the call less defined. A `range`
+    /// cannot if it stands on a constant within it, as rustc writes after inlining.
+    fn restricts_arguments(
+        &mut self,
+        arguments: &[tree::CallArgument],
+        operands: &[Value],
+        types: &[Type],
+    ) -> Result<bool> {
+        let mut restricts = false;
+        for ((argument, &operand), &ty) in arguments.iter().zip(operands).zip(types) {
+            let mut promises = Promises::default();
+            self.lower.promise(Place::Parameter, argument.attributes, ty, &mut promises)?;
+            let is_kept = |attribute: &tree::Attribute| {
+                matches!(self.lower.text(attribute.name), "noundef" | "range")
+                    && !promises.has_unmodelled
+                    && self.function.as_int(operand).is_some_and(|int| promises.allows(int))
+            };
+            restricts |= !argument.attributes.iter().all(is_kept);
+        }
+        Ok(restricts)
     }
 
     fn promise_arguments(

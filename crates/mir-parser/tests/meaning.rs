@@ -176,14 +176,20 @@ fn a_loop_must_progress_only_if_its_own_node_says_so() {
 }
 
 #[test]
-fn only_a_plain_call_of_an_intrinsic_is_pure() {
-    let is_pure = |argument: &str| {
-        let text =
-            format!("define i8 @f() {{ %r = call i8 @llvm.ctpop.i8({argument}) ret i8 %r }}");
-        let module = parse(&text).unwrap();
-        matches!(module.function("f").unwrap().all_insts().next(), Some((_, Inst::Intrinsic(..))))
-    };
-    assert!(is_pure("i8 1") && !is_pure("i8 range(i8 2, 4) 1"));
+fn an_intrinsic_may_trap_if_an_argument_may_break_its_attributes() {
+    for (argument, is_restricted) in [
+        ("i8 %n", false),
+        ("i8 noundef range(i8 1, 0) 4", false),
+        ("i8 range(i8 2, 4) 1", true),
+        ("i8 range(i8 0, 0) 1", true),
+        ("i8 noundef poison", true),
+        ("i8 returned 3", true),
+        ("i8 range(i8 1, 0) %n", true),
+    ] {
+        let (effects, promises) = first(&format!("%r = call i8 @llvm.ctpop.i8({argument})"), "");
+        assert_eq!(promises.has_unmodelled, is_restricted, "{argument}");
+        assert_eq!(effects, if is_restricted { Effects::TRAPS } else { Effects::empty() });
+    }
 }
 
 fn variable(module: &Module) -> (Type, Option<Constant>) {

@@ -1,13 +1,13 @@
 //! What one instruction simplifies to, given only its operands.
 
 use mir_ir::{BinaryOp, CastOp, Constant, Function, GlobalKind, Inst, Int, Opcode, Phi, Predicate};
-use mir_ir::{Call, Shape, Sign, Text, Type, Value, Whole};
+use mir_ir::{Shape, Sign, Type, Value, Whole};
 
 /// What an instruction simplifies to.
 pub(super) enum Simpler {
     Value(Value),
     Constant(Constant),
-    /// Another instruction in its place.
+    /// An instruction in its place, without its flags and attributes.
     Inst(Inst),
     /// The first or second integer, as a condition is true or false.
     Choice(Value, [Int; 2]),
@@ -25,7 +25,10 @@ pub(super) fn simplify(function: &Function, value: Value) -> Option<Simpler> {
             return constant_memory(function, pointer, ty).map(|int| Simpler::Constant(int.into()));
         }
         Inst::Select(operands) => return select(function, operands),
-        Inst::Call(ref call) => return bare_intrinsic(call).map(Simpler::Inst),
+        // Its attributes only make it less defined, and keep it from being moved or shared.
+        Inst::Intrinsic(..) if function.promises(value).has_unmodelled => {
+            return Some(Simpler::Inst(inst.clone()));
+        }
         Inst::Binary(op, [a, b]) => binary(function, op, a, b)
             .or_else(|| op.is_commutative().then(|| binary(function, op, b, a))?),
         Inst::ICmp(predicate, [a, b]) => compare(function, predicate, a, b)
@@ -45,14 +48,6 @@ pub(super) fn simplify(function: &Function, value: Value) -> Option<Simpler> {
         _ => return None,
     };
     evaluate(function, value, inst).or(by_rule)
-}
-
-/// An integer intrinsic with attributes on its arguments is read as a call. They only make it less
-/// defined, so they can go.
-fn bare_intrinsic(call: &Call) -> Option<Inst> {
-    let has_bundles = call.operands.len() > 1 + call.arguments().len();
-    let intrinsic = call.intrinsic.filter(|_| !has_bundles)?;
-    Some(Inst::Intrinsic(intrinsic, call.arguments().into(), Text::default()))
 }
 
 /// Computes an instruction whose operands are constants, or all but one that has only two values.
