@@ -4,7 +4,7 @@
 #![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
 use mir_ir::{BinaryOp, Block, Flags, Function, Inst, Predicate, Sign, Type, Value, Whole};
-use mir_scev::{Expr, NoCount, Opaque, Point, ends_if_idle};
+use mir_scev::{Expr, Kind, NoCount, Opaque, Point, ends_if_idle};
 use mir_ssa::{FlowCache, Loop, promote_slots};
 use rustc_hash::FxHashSet;
 
@@ -27,8 +27,19 @@ impl Narrator<'_> {
         Some(self.no_count(cause, l, exit.map_or(self.flow.header(l), |exit| exit.block())))
     }
 
+    /// The `cause` to tell. If a bound has no formula, ruling out a wrap would not give a count.
+    pub(crate) fn main_cause(&self, cause: NoCount, l: Loop) -> NoCount {
+        let NoCount::MayWrap { bound, .. } = cause else { return cause };
+        let varies = |part| {
+            let &Kind::Value(leaf) = self.scev.kind(part) else { return None };
+            (!self.scev.is_invariant(part, l)).then_some(NoCount::Varies(leaf))
+        };
+        self.parts(bound).into_iter().find_map(varies).unwrap_or(cause)
+    }
+
     /// Why the exit from `block` has no count.
     pub(crate) fn no_count(&self, cause: NoCount, l: Loop, block: Block) -> Note {
+        let cause = self.main_cause(cause, l);
         let name = |e| self.named(e, block, Sign::Signed);
         let must_progress = (!ends_if_idle(self.flow, l))
             .then_some("`mustprogress` helps if the loop has one exit and no effects");
@@ -75,6 +86,13 @@ impl Narrator<'_> {
                 format!("the step of {} may be zero, or lead away from the bound", name(counter)),
                 vec![Note::help("a test before the loop can fix the sign of the step")],
             ),
+            NoCount::MayWrap { counter, bound, sign }
+                if let Some(increment) = self.flagged_increment(counter, sign, l, block) =>
+            {
+                let (end, step) = (self.named(bound, block, sign), self.brief(increment));
+                let text = format!("`{step}` is not seen to lead towards {end}");
+                (text, Vec::from_iter(self.moving_away([counter, bound], sign, l)))
+            }
             NoCount::MayWrap { counter, bound, sign } => {
                 let end = self.named(bound, block, sign);
                 let help = self
@@ -185,6 +203,15 @@ impl Narrator<'_> {
         };
         let help = Note::help(format!("{remedy} would rule that out")).at(self.position(increment));
         (!self.function.flags(increment).contains(flag)).then_some(help)
+    }
+
+    /// The increment of `counter`, if its flag keeps the very value that `block` tests from wrapping.
+    fn flagged_increment(&self, counter: Expr, sign: Sign, l: Loop, block: Block) -> Option<Value> {
+        let (increment, tested) =
+            (self.increment(counter, l, block)?, self.tested(counter, block)?);
+        let is_own = tested == increment || self.function.phi(tested).is_some();
+        (is_own && self.function.flags(increment).contains(Flags::no_wrap(sign)))
+            .then_some(increment)
     }
 
     /// The one instruction that moves `counter`, if that is a phi of `l` or its next value.

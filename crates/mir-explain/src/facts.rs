@@ -154,8 +154,9 @@ impl Narrator<'_> {
         if counts.exits().is_empty() {
             notes.push(Note::new("exit", "none: no edge leaves the loop"));
         }
-        let mut causes = Vec::from_iter(counts.exact().err().map(|cause| kind_of(&cause)));
-        if let Err(NoCount::Varies(value)) = counts.exact() {
+        let cause = counts.exact().err().map(|cause| self.main_cause(cause, l));
+        let mut causes = Vec::from_iter(cause.as_ref().map(kind_of));
+        if let Some(NoCount::Varies(value)) = cause {
             causes.extend(self.chain(value).iter().map(|(_, why)| kind_of(why)));
         }
         LoopFacts {

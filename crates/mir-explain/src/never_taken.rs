@@ -29,14 +29,24 @@ impl Narrator<'_> {
             // A count speaks only of defined runs, and there may be none that goes on for so long.
             Ok(count) => {
                 let count = counted(self.reading(count, Unsigned), "back edge");
-                let text =
-                    format!("that would take at least {count}, and another exit comes first");
+                let rival = self.rival(l, exit.block());
+                let text = format!("that would take at least {count}, and {rival} comes first");
                 vec![Note::because(text)]
             }
             Err(NoCount::NeverTaken) => self.why_never_taken(l, exit.block()),
             // Without a count, the pass closes only an exit whose test compares invariants.
             Err(_) => vec![self.lasting_comparison(l, exit.block())?],
         })
+    }
+
+    /// What to call the exit that outruns the one from `block`. Only one with a bound can.
+    fn rival(&self, l: Loop, block: Block) -> String {
+        let exits = self.scev.counts(l).exits().iter();
+        let mut rivals = exits.filter(|it| it.block() != block && it.symbolic_max().is_some());
+        match (rivals.next(), rivals.next()) {
+            (Some(only), None) => format!("the exit from {}", self.names.block(only.block())),
+            _ => "another exit".into(),
+        }
     }
 
     /// The flags that give `test` this `answer`, if that is why an exit is never taken.

@@ -1,6 +1,6 @@
 //! A pass's remarks in words, each with the facts on which it rests.
 
-use mir_ir::{Block, Id, Inst, Type, Value};
+use mir_ir::{Block, Effects, Id, Inst, Type, Value};
 use mir_scev::{ClosedForm, NoClosedForm, NoExitValue};
 use mir_ssa::{Flow, Loop};
 use mir_transforms::{Decision, Outcome, Refusal, Subject};
@@ -53,6 +53,16 @@ pub(crate) fn culprit(flow: &Flow, l: Loop, why: &Refusal) -> Option<Value> {
             })?;
             Some(effect)
         }
+        Refusal::HeaderPinned => {
+            let function = flow.function();
+            let mut insts = function.insts(flow.header(l));
+            let (unique, _) = insts.find(|&(value, inst)| {
+                !matches!(inst, Inst::Phi(_))
+                    && !inst.is_branch()
+                    && function.effects(value).contains(Effects::PINNED)
+            })?;
+            Some(unique)
+        }
         _ => None,
     }
 }
@@ -94,7 +104,7 @@ impl Narrator<'_> {
                 (None, l, subject, l.map_or("", |l| self.loop_location(l)))
             }
             _ if remark.name.is_empty() => (None, None, "new code".into(), ""),
-            _ => (None, None, format!("%{}", remark.name), ""),
+            _ => (None, None, format!("the new %{}", remark.name), ""),
         };
         let (done, kind, sentence) = match &remark.outcome {
             Outcome::Done(decision) => (true, kind_of(decision), decision.to_string()),
@@ -213,7 +223,9 @@ impl Narrator<'_> {
             Refused(why @ Refusal::NoClosedForm { cause: NoClosedForm::NotArithmetic }) => {
                 self.why_not_arithmetic(culprit(self.flow, l?, why)?)
             }
-            Refused(why @ (Refusal::HasEffect | Refusal::NoClosedForm { .. })) => {
+            Refused(
+                why @ (Refusal::HasEffect | Refusal::HeaderPinned | Refusal::NoClosedForm { .. }),
+            ) => {
                 let effect = culprit(self.flow, l?, why)?;
                 let note = Note::because(format!("it holds `{}`", self.brief(effect)));
                 vec![note.at(self.position(effect))]

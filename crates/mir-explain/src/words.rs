@@ -36,13 +36,17 @@ impl Narrator<'_> {
         cone
     }
 
-    /// What the test at the end of `block` calls `e`; or else its formula, read as `sign`.
-    pub(crate) fn named(&self, e: Expr, block: Block, sign: Sign) -> String {
+    /// The value by which the test at the end of `block` reads `e`.
+    pub(crate) fn tested(&self, e: Expr, block: Block) -> Option<Value> {
         let is_it = |&value: &Value| {
             self.function.as_int(value).is_none() && self.scev.expr(value) == Some(e)
         };
-        let value = self.cone(block).into_iter().find(is_it);
-        value.map_or_else(|| self.reading(e, sign), |value| self.names.value(value))
+        self.cone(block).into_iter().find(is_it)
+    }
+
+    /// What the test at the end of `block` calls `e`; or else its formula, read as `sign`.
+    pub(crate) fn named(&self, e: Expr, block: Block, sign: Sign) -> String {
+        self.tested(e, block).map_or_else(|| self.reading(e, sign), |value| self.names.value(value))
     }
 
     /// `%next (= 2 + 2*k)`
