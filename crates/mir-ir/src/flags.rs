@@ -153,8 +153,8 @@ pub struct Promises {
     pub byval: Option<Type>,
     /// Unless there are none, it is in one of these half-open intervals, which may wrap.
     pub ranges: Box<[(Int, Int)]>,
-    /// More is promised than the other fields say, as by `!fpmath`, a `!range` on a vector or a
-    /// `range` on an intrinsic's argument. So it stands in for no other value.
+    /// More is promised than the other fields say, as by `!fpmath`, a `!range` on a vector or an
+    /// attribute on an intrinsic's argument. So it may trap, and stands in for no other value.
     pub has_unmodelled: bool,
 }
 

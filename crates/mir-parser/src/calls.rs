@@ -135,7 +135,9 @@ impl<'r> Body<'r> {
             self.check_intrinsic(intrinsic, call, &operands, &types, ty)?;
             if is_plain {
                 self.promise_result(written, ty, None)?;
-                if self.restricts_arguments(arguments, &operands, &types)? || may_be_misused {
+                if may_be_misused || arguments.iter().any(|it| !it.attributes.is_empty()) {
+                    // What the attributes say is checked, but only the spelling keeps it.
+                    self.promise_arguments(call, &types, None)?;
                     self.promises.get_or_insert_default().has_unmodelled = true;
                 }
                 return Ok((Inst::Intrinsic(intrinsic, operands, self.spell(written.at)), ty));
@@ -229,28 +231,6 @@ impl<'r> Body<'r> {
         self.lower.promise(Place::BeforeCall, written.flags, ty, &mut promises)?;
         self.promises = (promises != Promises::default()).then_some(promises);
         Ok(())
-    }
-
-    /// Whether an attribute on an argument of an intrinsic may make the call less defined. A `range`
-    /// cannot if it stands on a constant within it, as rustc writes after inlining.
-    fn restricts_arguments(
-        &mut self,
-        arguments: &[tree::CallArgument],
-        operands: &[Value],
-        types: &[Type],
-    ) -> Result<bool> {
-        let mut restricts = false;
-        for ((argument, &operand), &ty) in arguments.iter().zip(operands).zip(types) {
-            let mut promises = Promises::default();
-            self.lower.promise(Place::Parameter, argument.attributes, ty, &mut promises)?;
-            let is_kept = |attribute: &tree::Attribute| {
-                matches!(self.lower.text(attribute.name), "noundef" | "range")
-                    && !promises.has_unmodelled
-                    && self.function.as_int(operand).is_some_and(|int| promises.allows(int))
-            };
-            restricts |= !argument.attributes.iter().all(is_kept);
-        }
-        Ok(restricts)
     }
 
     fn promise_arguments(

@@ -176,19 +176,16 @@ fn a_loop_must_progress_only_if_its_own_node_says_so() {
 }
 
 #[test]
-fn an_intrinsic_may_trap_if_an_argument_may_break_its_attributes() {
-    for (argument, is_restricted) in [
-        ("i8 %n", false),
-        ("i8 noundef range(i8 1, 0) 4", false),
-        ("i8 range(i8 2, 4) 1", true),
-        ("i8 range(i8 0, 0) 1", true),
-        ("i8 noundef poison", true),
-        ("i8 returned 3", true),
-        ("i8 range(i8 1, 0) %n", true),
+fn an_intrinsic_is_less_defined_with_attributes() {
+    for (call, is_bare) in [
+        ("i8 @llvm.ctpop.i8(i8 %n)", true),
+        ("i8 @llvm.ctpop.i8(i8 range(i8 2, 4) %n)", false),
+        ("i8 @llvm.ctpop.i8(i8 %n) noreturn", false),
+        ("fastcc i8 @llvm.ctpop.i8(i8 %n)", false),
     ] {
-        let (effects, promises) = first(&format!("%r = call i8 @llvm.ctpop.i8({argument})"), "");
-        assert_eq!(promises.has_unmodelled, is_restricted, "{argument}");
-        assert_eq!(effects, if is_restricted { Effects::TRAPS } else { Effects::empty() });
+        let (effects, promises) = first(&format!("%r = call {call}"), "");
+        assert_eq!(promises.has_unmodelled, !is_bare, "{call}");
+        assert_eq!(effects, if is_bare { Effects::empty() } else { Effects::TRAPS });
     }
 }
 

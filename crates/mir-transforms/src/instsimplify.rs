@@ -86,6 +86,10 @@ impl Simplifier<'_> {
                 let constant = function.constant(function.ty(value), constant);
                 return self.replace(value, constant);
             }
+            Simpler::Bare => {
+                function.drop_annotations(value);
+                return false;
+            }
             Simpler::Inst(inst) => inst,
             Simpler::Choice(condition, [if_true, if_false]) if if_true.width() == 1 => {
                 Inst::Binary(BinaryOp::Xor, [condition, function.int(if_false)])

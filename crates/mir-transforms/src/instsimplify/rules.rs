@@ -7,7 +7,9 @@ use mir_ir::{Shape, Sign, Type, Value, Whole};
 pub(super) enum Simpler {
     Value(Value),
     Constant(Constant),
-    /// An instruction in its place, without its flags and attributes.
+    /// Itself, without attributes.
+    Bare,
+    /// Another instruction in its place.
     Inst(Inst),
     /// The first or second integer, as a condition is true or false.
     Choice(Value, [Int; 2]),
@@ -27,7 +29,7 @@ pub(super) fn simplify(function: &Function, value: Value) -> Option<Simpler> {
         Inst::Select(operands) => return select(function, operands),
         // Its attributes only make it less defined, and keep it from being moved or shared.
         Inst::Intrinsic(..) if function.promises(value).has_unmodelled => {
-            return Some(Simpler::Inst(inst.clone()));
+            return Some(Simpler::Bare);
         }
         Inst::Binary(op, [a, b]) => binary(function, op, a, b)
             .or_else(|| op.is_commutative().then(|| binary(function, op, b, a))?),
