@@ -27,8 +27,8 @@ impl Narrator<'_> {
         Some(self.no_count(cause, l, exit.map_or(self.flow.header(l), |exit| exit.block())))
     }
 
-    /// The `cause` to tell. If a bound has no formula, ruling out a wrap would not give a count.
-    pub(crate) fn main_cause(&self, cause: NoCount, l: Loop) -> NoCount {
+    /// Blames a bound without a formula rather than a wrap, as ruling that out would give no count.
+    pub(crate) fn bound_before_wrap(&self, cause: NoCount, l: Loop) -> NoCount {
         let NoCount::MayWrap { bound, .. } = cause else { return cause };
         let varies = |part| {
             let &Kind::Value(leaf) = self.scev.kind(part) else { return None };
@@ -39,7 +39,8 @@ impl Narrator<'_> {
 
     /// Why the exit from `block` has no count.
     pub(crate) fn no_count(&self, cause: NoCount, l: Loop, block: Block) -> Note {
-        let cause = self.main_cause(cause, l);
+        let cause = self.bound_before_wrap(cause, l);
+        let test = self.function.terminator(block).and_then(|(test, _)| self.position(test));
         let name = |e| self.named(e, block, Sign::Signed);
         let must_progress = (!ends_if_idle(self.flow, l))
             .then_some("`mustprogress` helps if the loop has one exit and no effects");
@@ -89,9 +90,15 @@ impl Narrator<'_> {
             NoCount::MayWrap { counter, bound, sign }
                 if let Some(increment) = self.flagged_increment(counter, sign, l, block) =>
             {
+                // An example would be of a wrap.
                 let (end, step) = (self.named(bound, block, sign), self.brief(increment));
-                let text = format!("`{step}` is not seen to lead towards {end}");
-                (text, Vec::from_iter(self.moving_away([counter, bound], sign, l)))
+                let text = format!(
+                    "the flag of `{step}` helps only if that is seen to lead towards {end}"
+                );
+                let rule = (sign == Sign::Unsigned).then(|| {
+                    Note::new("note", "with `nuw`, an `add` only rises and a `sub` only falls")
+                });
+                return Note::because(text).at(test).with(rule);
             }
             NoCount::MayWrap { counter, bound, sign } => {
                 let end = self.named(bound, block, sign);
@@ -117,7 +124,6 @@ impl Narrator<'_> {
             }
             _ => (kind_of(&cause), vec![]),
         };
-        let test = self.function.terminator(block).and_then(|(test, _)| self.position(test));
         Note::because(text).at(test).with(self.witness(l, block)).with(details)
     }
 
@@ -205,11 +211,11 @@ impl Narrator<'_> {
         (!self.function.flags(increment).contains(flag)).then_some(help)
     }
 
-    /// The increment of `counter`, if its flag keeps the very value that `block` tests from wrapping.
+    /// The increment of `counter`, if it has the flag, and `block` tests it or its phi and no twin.
     fn flagged_increment(&self, counter: Expr, sign: Sign, l: Loop, block: Block) -> Option<Value> {
         let (increment, tested) =
             (self.increment(counter, l, block)?, self.tested(counter, block)?);
-        let is_own = tested == increment || self.function.phi(tested).is_some();
+        let is_own = tested == increment || self.function.operands(tested).contains(&increment);
         (is_own && self.function.flags(increment).contains(Flags::no_wrap(sign)))
             .then_some(increment)
     }
@@ -233,12 +239,13 @@ impl Narrator<'_> {
             && let Some(why) = self.scev.why_opaque(value)
         {
             chain.push((value, why));
-            next = if let Opaque::StepVaries(culprit) = why { Some(culprit) } else { None };
+            let inside = self.carried_out(value).map(|(inside, _)| inside);
+            next = if let Opaque::StepVaries(culprit) = why { Some(culprit) } else { inside };
         }
         chain
     }
 
-    fn written_name(&self, value: Value) -> String {
+    pub(crate) fn written_name(&self, value: Value) -> String {
         self.names.value(self.as_written(value))
     }
 
@@ -289,7 +296,11 @@ impl Narrator<'_> {
                 format!("is `{operation}`, for which the algebra has no term")
             }
             Opaque::Choice => "is one of several values, chosen as the program runs".into(),
-            Opaque::LoopResult => "comes out of a loop, with an unknown or large exit value".into(),
+            Opaque::LoopResult => {
+                let left = self.carried_out(value).map(|(_, l)| self.loop_name(l));
+                let left = left.map_or("a loop".into(), |name| format!("the loop {name}"));
+                format!("comes out of {left}, with an unknown or large exit value")
+            }
             Opaque::StepVaries(culprit) if culprit == value => {
                 "changes by an amount that depends on its own value".into()
             }
@@ -308,6 +319,9 @@ impl Narrator<'_> {
     }
 
     fn lift(&self, value: Value, why: Opaque) -> Option<&'static str> {
+        if why == Opaque::Operation && self.could_be_hoisted(value) {
+            return Some("it is the same on every trip, so `licm` would move it before the loop");
+        }
         let Some(&Inst::Load(address, access)) = self.function.inst(value) else {
             let peel = "peeling the first trip off the loop would leave a regular value";
             return (why == Opaque::Lags).then_some(peel);
@@ -321,6 +335,13 @@ impl Narrator<'_> {
             "its address does not change; if its contents do not, load it before the loop, as \
              `licm` does where it can tell",
         )
+    }
+
+    fn could_be_hoisted(&self, value: Value) -> bool {
+        let Some(l) = self.loop_of(value).filter(|&l| self.flow.is_simple(l)) else { return false };
+        let mut homes =
+            self.function.operands(value).iter().filter_map(|&it| self.function.block_of(it));
+        self.function.effects(value).is_empty() && homes.all(|home| !self.flow.contains(l, home))
     }
 }
 

@@ -59,7 +59,7 @@ impl Narrator<'_> {
         let unknown = |why: String| Note::new("at exit", format!("unknown, as {why}"));
         match last {
             Ok(e) => {
-                Note::new("at exit", format!("{} = {}", self.names.value(value), self.formula(e)))
+                Note::new("at exit", format!("{} = {}", self.written_name(value), self.formula(e)))
             }
             Err(cause) => unknown(match cause {
                 NoExitValue::NotANumber => "it is neither an integer nor a pointer".into(),

@@ -154,7 +154,7 @@ impl Narrator<'_> {
         if counts.exits().is_empty() {
             notes.push(Note::new("exit", "none: no edge leaves the loop"));
         }
-        let cause = counts.exact().err().map(|cause| self.main_cause(cause, l));
+        let cause = counts.exact().err().map(|cause| self.bound_before_wrap(cause, l));
         let mut causes = Vec::from_iter(cause.as_ref().map(kind_of));
         if let Some(NoCount::Varies(value)) = cause {
             causes.extend(self.chain(value).iter().map(|(_, why)| kind_of(why)));

@@ -57,9 +57,10 @@ pub(crate) fn culprit(flow: &Flow, l: Loop, why: &Refusal) -> Option<Value> {
             let function = flow.function();
             let mut insts = function.insts(flow.header(l));
             let (unique, _) = insts.find(|&(value, inst)| {
-                !matches!(inst, Inst::Phi(_))
+                let is_pinned = function.effects(value).contains(Effects::PINNED);
+                (is_pinned || function.fits_no_phi(value))
+                    && !matches!(inst, Inst::Phi(_))
                     && !inst.is_branch()
-                    && function.effects(value).contains(Effects::PINNED)
             })?;
             Some(unique)
         }
@@ -219,6 +220,11 @@ impl Narrator<'_> {
             Done(Did::PlainTest { .. } | Did::ReplacedTest { .. }) => {
                 self.scev.counts(l?).exact().ok()?;
                 self.count_notes(l?)
+            }
+            Refused(Refusal::HeaderPinned)
+                if self.function.is_address_taken(self.flow.header(l?)) =>
+            {
+                vec![Note::because("a `blockaddress` names its header")]
             }
             Refused(why @ Refusal::NoClosedForm { cause: NoClosedForm::NotArithmetic }) => {
                 self.why_not_arithmetic(culprit(self.flow, l?, why)?)

@@ -217,7 +217,7 @@ sentences! {
             "its closed form takes {instructions} instructions, and the limit is {limit}",
         ShorterThanFormula { trips: mir_ir::Whole, cost: usize } =>
             "its at most {trips} trip(s) cost less than the {cost} operations of its closed form",
-        HeaderPinned => "rotating would copy an instruction that must stay unique",
+        HeaderPinned => "rotating would copy code that must stay unique",
         HeaderIsParallel => "rotating would move an access to another trip, and trips are promised to be independent",
         MayTrap => "its kind can trap, and so moves only from the header, \
             before any call that may not come back",
