@@ -90,7 +90,6 @@ impl Narrator<'_> {
             NoCount::MayWrap { counter, bound, sign }
                 if let Some(increment) = self.flagged_increment(counter, sign, l, block) =>
             {
-                // An example would be of a wrap.
                 let (end, step) = (self.named(bound, block, sign), self.brief(increment));
                 let text = format!(
                     "the flag of `{step}` helps only if that is seen to lead towards {end}"
@@ -98,6 +97,7 @@ impl Narrator<'_> {
                 let rule = (sign == Sign::Unsigned).then(|| {
                     Note::new("note", "with `nuw`, an `add` only rises and a `sub` only falls")
                 });
+                // No witness is given: it would show the wrap that the flag forbids.
                 return Note::because(text).at(test).with(rule);
             }
             NoCount::MayWrap { counter, bound, sign } => {
@@ -245,10 +245,6 @@ impl Narrator<'_> {
         chain
     }
 
-    pub(crate) fn written_name(&self, value: Value) -> String {
-        self.names.value(self.as_written(value))
-    }
-
     /// Why `value` has no formula.
     pub(crate) fn why_unknown(&self, value: Value) -> Vec<Note> {
         let chain = self.chain(value);
@@ -337,6 +333,7 @@ impl Narrator<'_> {
         )
     }
 
+    /// Whether `value` has no effect, and takes all its operands from outside its loop.
     fn could_be_hoisted(&self, value: Value) -> bool {
         let Some(l) = self.loop_of(value).filter(|&l| self.flow.is_simple(l)) else { return false };
         let mut homes =

@@ -144,6 +144,10 @@ impl Narrator<'_> {
         value
     }
 
+    pub(crate) fn written_name(&self, value: Value) -> String {
+        self.names.value(self.as_written(value))
+    }
+
     fn loop_facts(&self, l: Loop) -> LoopFacts {
         let counts = self.scev.counts(l);
         let mut notes = self.count_notes(l);

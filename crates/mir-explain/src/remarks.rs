@@ -1,6 +1,6 @@
 //! A pass's remarks in words, each with the facts on which it rests.
 
-use mir_ir::{Block, Effects, Id, Inst, Type, Value};
+use mir_ir::{Block, Id, Inst, Type, Value};
 use mir_scev::{ClosedForm, NoClosedForm, NoExitValue};
 use mir_ssa::{Flow, Loop};
 use mir_transforms::{Decision, Outcome, Refusal, Subject};
@@ -53,17 +53,7 @@ pub(crate) fn culprit(flow: &Flow, l: Loop, why: &Refusal) -> Option<Value> {
             })?;
             Some(effect)
         }
-        Refusal::HeaderPinned => {
-            let function = flow.function();
-            let mut insts = function.insts(flow.header(l));
-            let (unique, _) = insts.find(|&(value, inst)| {
-                let is_pinned = function.effects(value).contains(Effects::PINNED);
-                (is_pinned || function.fits_no_phi(value))
-                    && !matches!(inst, Inst::Phi(_))
-                    && !inst.is_branch()
-            })?;
-            Some(unique)
-        }
+        Refusal::HeaderPinned => flow.function().uncopyable_in(flow.header(l)),
         _ => None,
     }
 }

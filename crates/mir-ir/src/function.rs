@@ -288,6 +288,16 @@ impl Function {
             || matches!(self.inst(value), Some(Inst::Carried(it)) if it.opcode == Opcode::Alloca)
     }
 
+    /// What a copy of `block` would have to repeat and may not. Its phis and branch are made anew.
+    #[doc(hidden)]
+    pub fn uncopyable_in(&self, block: Block) -> Option<Value> {
+        let repeated =
+            self.insts(block).filter(|(_, it)| !matches!(it, Inst::Phi(_)) && !it.is_branch());
+        let mut values = repeated.map(|(value, _)| value);
+        values
+            .find(|&value| self.effects(value).contains(Effects::PINNED) || self.fits_no_phi(value))
+    }
+
     /// The integer, if `value` is a constant one.
     #[inline]
     pub fn as_int(&self, value: Value) -> Option<&Int> {

@@ -12,7 +12,7 @@
 //! that decides it. Sound because each path runs the same instructions on the same values, which is
 //! also why the copies keep their flags.
 
-use mir_ir::{Block, Effects, Function, Inst, Place, Value};
+use mir_ir::{Block, Function, Inst, Place, Value};
 use mir_ssa::derived_name;
 use rustc_hash::FxHashMap;
 
@@ -21,15 +21,9 @@ use crate::PassContext;
 /// How many instructions a copy of `block` adds, apart from phis and the terminator. `None` if the
 /// block must stay unique.
 pub(crate) fn copy_size(function: &Function, block: Block) -> Option<usize> {
-    let mut size = 0;
-    for (value, inst) in function.insts(block) {
-        if !matches!(inst, Inst::Phi(_)) && !inst.is_branch() {
-            let is_unique =
-                function.effects(value).contains(Effects::PINNED) || function.fits_no_phi(value);
-            size += (!is_unique).then_some(1)?;
-        }
-    }
-    (!function.is_address_taken(block)).then_some(size)
+    let is_unique = function.is_address_taken(block) || function.uncopyable_in(block).is_some();
+    let is_added = |inst: &Inst| !matches!(inst, Inst::Phi(_)) && !inst.is_branch();
+    (!is_unique).then(|| function.insts(block).filter(|(_, inst)| is_added(inst)).count())
 }
 
 /// Copies blocks. The function is not in SSA form again until [`Copier::finish`].
