@@ -16,7 +16,8 @@ use crate::note::{Note, kind_of};
 const MAX_CHAIN: usize = 4;
 
 pub(crate) const PROMOTE: &str = "mem2reg turns stack slots into values that the analysis can \
-    follow, unless they escape, are indexed by a variable or are used in overlapping pieces: name it first in `-passes`";
+    follow, unless they escape, are indexed by a variable or are used in overlapping pieces: \
+    name it in `-passes`, just before what needs it";
 
 impl Narrator<'_> {
     /// Why `l` has no count: the cause at its first exit that has none.

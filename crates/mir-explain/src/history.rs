@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::causes::{PROMOTE, promotable_loads};
 use crate::diff::{Change, Listing, Row, tie};
+use crate::glossary::Glossary;
 use crate::graph::{Node, nodes};
 use crate::news::Told;
 use crate::note::Position;
@@ -132,7 +133,9 @@ impl Observer for Recorder<'_> {
                 let told = |group: &[_]| {
                     group.iter().map(|&remark| narrator.remark(remark)).reduce(Remark::and_flag)
                 };
-                groups().filter_map(told).collect()
+                let text = self.explainer.source.text();
+                let glossary = Glossary::new(text, [&self.current, function]);
+                groups().filter_map(told).map(|remark| glossary.annotate(remark)).collect()
             }),
         };
         let mut step = Step {

@@ -43,6 +43,7 @@ mod causes;
 mod diff;
 mod exit_values;
 mod facts;
+mod glossary;
 mod graph;
 mod history;
 mod loop_start;

@@ -107,8 +107,7 @@ impl Narrator<'_> {
             Outcome::Refused(refusal) => (false, kind_of(refusal), refusal.to_string()),
         };
         let (text, asides) = split_asides(with_plurals(&sentence));
-        let mut notes = Vec::from_iter(value.and_then(|value| self.introduction(value, &subject)));
-        notes.extend(self.background(&remark.outcome, value, l).unwrap_or_default());
+        let mut notes = self.background(&remark.outcome, value, l).unwrap_or_default();
         notes.extend(asides);
         Remark {
             kind,
@@ -135,16 +134,6 @@ impl Narrator<'_> {
             Some((input, _)) if input == written => format!("{name} after its loop"),
             Some((_, outer)) => format!("{name} after the loop {}", self.loop_name(outer)),
         }
-    }
-
-    /// Quotes `value` if the `subject` is its number, and the line at its position defines another.
-    fn introduction(&self, value: Value, subject: &str) -> Option<Note> {
-        let (span, name) = (self.function.span(value), self.names.value(value));
-        let line = self.explainer.source.text().get(span.start as usize..span.end as usize)?;
-        let is_stranger = self.function.value_name(value).is_empty()
-            && subject.split(' ').next() == Some(&name)
-            && line.split([' ', '\t', '=']).next() != Some(&name);
-        is_stranger.then(|| Note::new("stands for", format!("`{}`", self.brief(value))))
     }
 
     /// What `value` takes out of a loop, and that loop. Unless it is an exit's phi, that is itself.

@@ -113,7 +113,7 @@ fn placed(text: &str, position: &Option<Position>) -> String {
 }
 
 fn sentence(note: &Note) -> String {
-    let joint = if note.topic == "because" { "" } else { ":" };
+    let joint = if matches!(note.topic, "because" | "where") { "" } else { ":" };
     format!("{}{joint} {}", note.topic, placed(&note.text, &note.position))
 }
 

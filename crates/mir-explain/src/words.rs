@@ -4,7 +4,7 @@
 //! reason that exists today to end up there.
 #![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
-use mir_ir::{Block, Inst, Predicate, Sign, Value};
+use mir_ir::{Block, Inst, Names, Predicate, Sign, Value};
 use mir_scev::{Evidence, Expr, Kind, NoWrap, Point, Proof, Rule, WhyNoWrap};
 use mir_ssa::Loop;
 use rustc_hash::FxHashSet;
@@ -258,17 +258,8 @@ impl Narrator<'_> {
         }
     }
 
-    /// An instruction on one line, without its metadata.
     pub(crate) fn brief(&self, value: Value) -> String {
-        let text = self.names.inst(value);
-        let line = text.lines().next().unwrap_or_default();
-        let (line, rest) = line.split_at(line.floor_char_boundary(MAX_QUOTED));
-        let is_outside_names = |&at: &usize| line[..at].matches('"').count() % 2 == 0;
-        match line.match_indices(", !").map(|(at, _)| at).find(is_outside_names) {
-            Some(metadata) => line[..metadata].into(),
-            None if rest.is_empty() => line.trim_end_matches(" [").into(),
-            None => format!("{line} ..."),
-        }
+        brief(&self.names, value)
     }
 
     /// The parts of the exits' counts that the test of a bound added to the program's own values.
@@ -345,5 +336,18 @@ fn relation(predicate: Predicate) -> &'static str {
         [false, true, true] => "is at least",
         [_, true, _] => "equals",
         _ => "differs from",
+    }
+}
+
+/// An instruction on one line, without its metadata.
+pub(crate) fn brief(names: &Names, value: Value) -> String {
+    let text = names.inst(value);
+    let line = text.lines().next().unwrap_or_default();
+    let (line, rest) = line.split_at(line.floor_char_boundary(MAX_QUOTED));
+    let is_outside_names = |&at: &usize| line[..at].matches('"').count() % 2 == 0;
+    match line.match_indices(", !").map(|(at, _)| at).find(is_outside_names) {
+        Some(metadata) => line[..metadata].into(),
+        None if rest.is_empty() => line.trim_end_matches(" [").into(),
+        None => format!("{line} ..."),
     }
 }

@@ -219,7 +219,7 @@ sentences! {
             "its at most {trips} trip(s) cost less than the {cost} operations of its closed form",
         HeaderPinned => "rotating would copy code that must stay unique",
         HeaderIsParallel => "rotating would move an access to another trip, and trips are promised to be independent",
-        MayTrap => "its kind can trap, and so moves only from the header, \
+        MayTrap => "it can trap, by its kind or its attributes, and so moves only from the header, \
             before any call that may not come back",
         MayBeOverwritten => "the pass cannot tell what the loop writes from what this reads",
         Other { text: String } => "{text}",

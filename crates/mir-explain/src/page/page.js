@@ -145,7 +145,7 @@ const prose = (text) => text.split(/([%@]"[^"]*")|`((?:[%@]"[^"]*"|[^`])*)`/)
   .map((part = "", index) => (index % 3 === 2 && part ? html("code", {}, part) : part));
 const place = (position) => position && html("small", {}, ` (${position.origin ?? `line\u00a0${position.line}`})`);
 const details = (notes) => notes?.length > 0 && html("ul", {}, notes.map((note) => html("li", { class: note.topic },
-  note.topic === "because" ? "because " : `${note.topic}: `, prose(note.text), place(note.position), details(note.details))));
+  note.topic + (["because", "where"].includes(note.topic) ? " " : ": "), prose(note.text), place(note.position), details(note.details))));
 
 function showReasons() {
   const { remarks, diff = [], pass, about, idle } = stage();
