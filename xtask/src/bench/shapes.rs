@@ -294,6 +294,39 @@ mod tests {
         assert!(large < 7 * small, "{small} then {large}");
     }
 
+    /// A nest whose innermost loop raises a long sum to the 64th power, which the solver gives up on.
+    fn nest_around_a_hard_loop(depth: usize) -> String {
+        let heads = repeat(depth, |k| {
+            let n = k + 1;
+            format!(
+                "br label %head{n}
+                 head{n}: %i{n} = phi i8 [ 0, %head{k} ], [ %next{n}, %tail{n} ]\n"
+            )
+        });
+        let powers = repeat(6, |k| format!("%p{} = mul i8 %p{k}, %p{k}\n", k + 1));
+        let tails = repeat(depth, |k| {
+            let n = depth - k;
+            format!(
+                "tail{n}: %next{n} = add i8 %i{n}, 1  %more{n} = icmp ult i8 %i{n}, %n
+                 br i1 %more{n}, label %head{n}, label %tail{}\n",
+                n - 1
+            )
+        });
+        format!(
+            "define i8 @f(i8 %a, i8 %b, i8 %c, i8 %d, i8 %n) {{
+             head0: %ab = add i8 %a, %b  %cd = add i8 %c, %d  %all = add i8 %ab, %cd
+             {heads} %p0 = add i8 %all, %i{depth} {powers} br label %tail{depth}
+             {tails} tail0: ret i8 %p6 }}"
+        )
+    }
+
+    #[test]
+    fn a_loop_that_is_too_hard_is_not_tried_at_each_level() {
+        let [small, large] =
+            [2, 6].map(|depth| work(&nest_around_a_hard_loop(depth), "closed-form"));
+        assert!(2 * large < 3 * small, "{small} then {large}");
+    }
+
     #[test]
     fn work_grows_in_step_with_the_input() {
         for passes in ["loop(indvars,loop-deletion),loop-reduce", "default"] {

@@ -15,7 +15,7 @@ mod freezing;
 mod power;
 
 use mir_ir::{BinaryOp, Block, Builder, CastOp, Flags, Function, Inst, Place, Type, Value, Whole};
-use mir_scev::{ClosedForm, Step};
+use mir_scev::{ClosedForm, NoClosedForm, Step};
 use mir_ssa::{Flow, Loop, LoopMap, debugger, remove_unreachable};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -24,6 +24,9 @@ use crate::{Decision, PassContext, Refusal};
 
 /// The most instructions that replace one nest.
 const MAX_INSTRUCTIONS: usize = 600;
+
+/// A nest's preheader, its formula and the words for that; or why it stays.
+type Attempt = Result<(Block, ClosedForm, Decision), Refusal>;
 
 /// A nest and the formula that takes its place.
 struct Replacement {
@@ -37,10 +40,20 @@ struct Replacement {
 pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     let flow = cx.flow(function);
     let (mut plans, mut dies) = (Vec::new(), LoopMap::<bool>::default());
+    let mut ready = FxHashMap::default();
     for l in flow.loops() {
         let header = flow.header(l);
         dies[l] = flow.parent(l).is_some_and(|parent| dies[parent]);
-        match (!dies[l]).then(|| plan(&flow, l)) {
+        let attempt = || {
+            ready.remove(&l).unwrap_or_else(|| {
+                let outcome = plan(&flow, l);
+                if is_too_hard(&outcome) {
+                    plan_from_inside(&flow, l, &mut ready);
+                }
+                outcome
+            })
+        };
+        match (!dies[l]).then(attempt) {
             Some(Ok((preheader, form, decision))) => {
                 cx.remark(function, header, decision);
                 let records = debugger::records_in(function, flow.blocks(l));
@@ -59,7 +72,26 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     remove_unreachable(function, &mut cx.flows)
 }
 
-fn plan(flow: &Flow, l: Loop) -> Result<(Block, ClosedForm, Decision), Refusal> {
+/// Plans for the loops inside `l`, and returns whether one is too hard. The loops around such a one
+/// are not tried, as each would repeat its work.
+fn plan_from_inside(flow: &Flow, l: Loop, ready: &mut FxHashMap<Loop, Attempt>) -> bool {
+    let mut holds_a_hard_loop = false;
+    for &inner in flow.children(l) {
+        let outcome = match plan_from_inside(flow, inner, ready) {
+            true => Err(Refusal::NoClosedForm { cause: NoClosedForm::TooHard }),
+            false => plan(flow, inner),
+        };
+        holds_a_hard_loop |= is_too_hard(&outcome);
+        ready.insert(inner, outcome);
+    }
+    holds_a_hard_loop
+}
+
+fn is_too_hard(attempt: &Attempt) -> bool {
+    matches!(attempt, Err(Refusal::NoClosedForm { cause: NoClosedForm::TooHard }))
+}
+
+fn plan(flow: &Flow, l: Loop) -> Attempt {
     let form = ClosedForm::of(flow, l).map_err(|cause| Refusal::NoClosedForm { cause })?;
     let (mut instructions, mut cost, mut powers) = (0, 0, Vec::new());
     for step in form.steps() {
