@@ -97,7 +97,11 @@ impl Machine<'_> {
             Some(bits.as_ref().map_or(Constant::Poison, |int| int.clone().into()))
         };
         let blocked = self.blocked(op, operands.iter().filter_map(|(_, bits)| bits.as_ref().err()));
-        match self.frame.function.evaluate(op.value, known).ok_or(Unsupported::Instruction)? {
+        let unsupported = || match self.frame.function.promises(op.value).has_unmodelled {
+            true => Unsupported::Attribute,
+            false => Unsupported::Instruction,
+        };
+        match self.frame.function.evaluate(op.value, known).ok_or_else(unsupported)? {
             Ok(Constant::Poison) => Ok(blocked.unwrap_or_else(|| self.broken(op.flags))),
             Ok(constant) => Ok(self.program.constant(op.ty, &constant)?),
             Err(cause) => {

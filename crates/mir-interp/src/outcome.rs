@@ -107,6 +107,10 @@ pub enum Unsupported {
     Memory,
     #[error("the interpreter does not model memory at a fixed address")]
     Address,
+    #[error(
+        "the interpreter does not model this intrinsic's attributes, which `instsimplify` drops"
+    )]
+    Attribute,
 }
 
 impl Unsupported {
@@ -118,6 +122,7 @@ impl Unsupported {
             Self::Constant => "constant",
             Self::Memory => "amount of memory",
             Self::Address => "address",
+            Self::Attribute => "attribute",
         }
     }
 }
