@@ -161,7 +161,7 @@ impl Narrator<'_> {
         let cause = counts.exact().err().map(|cause| self.bound_before_wrap(cause, l));
         let mut causes = Vec::from_iter(cause.as_ref().map(kind_of));
         if let Some(NoCount::Varies(value)) = cause {
-            causes.extend(self.chain(value).iter().map(|(_, why)| kind_of(why)));
+            causes.extend(self.chain(value, Some(l)).iter().map(|link| kind_of(&link.why)));
         }
         LoopFacts {
             header: self.loop_name(l),
@@ -269,7 +269,7 @@ impl Narrator<'_> {
             Some(_) if self.scev.why_opaque(value).is_some() => {
                 // An exit value may be known, and too large to stand for the phi.
                 let exit_value = carried.map(|(input, l)| self.exit_value_in_full(input, l, value));
-                let mut causes = self.why_unknown(value);
+                let mut causes = self.why_unknown(value, self.loop_of(value));
                 // The first is on the line of the value itself.
                 causes[0].position = None;
                 notes.push(exit_value.unwrap_or(Note::new("formula", "none").with(causes)));

@@ -6,11 +6,11 @@ use mir_ssa::Flow;
 use mir_transforms::{Form, Observer, Pass, PassResult};
 use serde::Serialize;
 
-use crate::causes::{PROMOTE, promotable_loads};
+use crate::added_names::AddedNames;
 use crate::diff::{Change, Listing, Row, tie};
-use crate::glossary::Glossary;
 use crate::graph::{Node, nodes};
 use crate::news::Told;
+use crate::no_formula::{PROMOTE, promotable_loads};
 use crate::note::Position;
 use crate::remarks::{Remark, flagged};
 use crate::{Explainer, Facts, Focus, Trace};
@@ -134,8 +134,8 @@ impl Observer for Recorder<'_> {
                     group.iter().map(|&remark| narrator.remark(remark)).reduce(Remark::and_flag)
                 };
                 let text = self.explainer.source.text();
-                let glossary = Glossary::new(text, [&self.current, function]);
-                groups().filter_map(told).map(|remark| glossary.annotate(remark)).collect()
+                let added = AddedNames::new(text, [&self.current, function]);
+                groups().filter_map(told).map(|remark| added.introduce(remark)).collect()
             }),
         };
         let mut step = Step {

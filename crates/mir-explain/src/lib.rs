@@ -39,17 +39,18 @@
 //!
 //! Each answer renders as text, serialises as JSON, and feeds the [`page`].
 
-mod causes;
+mod added_names;
 mod diff;
 mod exit_values;
 mod facts;
-mod glossary;
 mod graph;
 mod history;
 mod loop_start;
 mod needed_flags;
 mod never_taken;
 mod news;
+mod no_count;
+mod no_formula;
 mod notation;
 mod note;
 mod page;

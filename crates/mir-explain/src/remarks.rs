@@ -188,7 +188,9 @@ impl Narrator<'_> {
                 | Did::AlwaysPicksOne
                 | Did::NeverOverflows,
             ) => self.operand_ranges_with_flags(value?),
-            Refused(Refusal::Varies { .. }) => self.why_unknown(self.varying_part(value?)?),
+            Refused(Refusal::Varies { .. }) => {
+                self.why_unknown(self.varying_part(value?)?, Some(self.leaving(value?)?.1))
+            }
             Done(Did::ExitNeverTaken) => self.why_closed(value?)?,
             Done(Did::Rotated) => vec![self.name_after_rotation(l?)?],
             Done(Did::Widened { .. }) => self.promises(value.filter(|&it| self.is_recurrence(it))?),
@@ -206,7 +208,7 @@ impl Narrator<'_> {
                 vec![Note::because("a `blockaddress` names its header")]
             }
             Refused(why @ Refusal::NoClosedForm { cause: NoClosedForm::NotArithmetic }) => {
-                self.why_not_arithmetic(culprit(self.flow, l?, why)?)
+                self.why_not_arithmetic(culprit(self.flow, l?, why)?, l?)
             }
             Refused(
                 why @ (Refusal::HasEffect | Refusal::HeaderPinned | Refusal::NoClosedForm { .. }),

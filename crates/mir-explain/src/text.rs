@@ -8,10 +8,10 @@ use mir_parser::{Colour, Level, Source};
 use rustc_hash::FxHashMap;
 use textwrap::{WordSplitter, core::display_width};
 
-use crate::causes::PROMOTE;
 use crate::diff::Change;
 use crate::facts::ValueFacts;
 use crate::history::{Cost, Step};
+use crate::no_formula::PROMOTE;
 use crate::note::{Note, Position, counted};
 use crate::remarks::Remark;
 use crate::trace::{LoopTrace, Row};

@@ -149,6 +149,10 @@ impl Search<'_> {
             NoCount::MayStall { counter } => (counter, stay.sign()?),
             _ => return None,
         };
+        if self.narrator.flagged_increment(counter, sign, l, block).is_some() {
+            // It would show the wrap that the flag forbids.
+            return None;
+        }
         let (scev, start, step) = (self.narrator.scev, at(counter, 0)?, step(counter)?);
         let last = last_before_wrap(&start, &step, sign)?;
         // A wrap that the analysis rules out is one that no defined run gets past.

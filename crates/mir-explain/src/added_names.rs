@@ -15,9 +15,9 @@ use crate::remarks::Remark;
 use crate::words::brief;
 
 /// The instruction behind each name that a pass has made up.
-pub(crate) struct Glossary(FxHashMap<String, String>);
+pub(crate) struct AddedNames(FxHashMap<String, String>);
 
-impl Glossary {
+impl AddedNames {
     /// For the remarks of the pass that turned `before` into `after`, in a module with this `text`.
     pub fn new(text: &str, [before, after]: [&Function; 2]) -> Self {
         let mut definitions = FxHashMap::default();
@@ -37,7 +37,7 @@ impl Glossary {
     }
 
     /// Adds the definitions that `remark` needs. A subject such as `%i.0` explains itself.
-    pub fn annotate(&self, mut remark: Remark) -> Remark {
+    pub fn introduce(&self, mut remark: Remark) -> Remark {
         let subject = names_in(&remark.subject).next().unwrap_or_default();
         let is_number = subject.bytes().skip(1).all(|byte| byte.is_ascii_digit());
         let mut sentences = vec![remark.text.as_str()];

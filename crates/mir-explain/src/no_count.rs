@@ -1,23 +1,15 @@
-//! The words for each cause of a missing fact, and for what would lift it.
+//! The words for each cause of a missing trip count, and for what would lift it.
 //!
 //! As in [`words`](crate::words), lints keep every cause out of the last arm of its `match`.
 #![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
-use mir_ir::{BinaryOp, Block, Flags, Function, Inst, Predicate, Sign, Type, Value, Whole};
-use mir_scev::{Expr, Kind, NoCount, Opaque, Point, ends_if_idle};
-use mir_ssa::{FlowCache, Loop, promote_slots};
-use rustc_hash::FxHashSet;
+use mir_ir::{BinaryOp, Block, Flags, Inst, Predicate, Sign, Value, Whole};
+use mir_scev::{Expr, Kind, NoCount, NoWrap, Point, ends_if_idle};
+use mir_ssa::Loop;
 
 use crate::Narrator;
 use crate::notation::sign_name;
 use crate::note::{Note, kind_of};
-
-/// How many steps a chain of unknown values is followed.
-const MAX_CHAIN: usize = 4;
-
-pub(crate) const PROMOTE: &str = "mem2reg turns stack slots into values that the analysis can \
-    follow, unless they escape, are indexed by a variable or are used in overlapping pieces: \
-    name it in `-passes`, just before what needs it";
 
 impl Narrator<'_> {
     /// Why `l` has no count: the cause at its first exit that has none.
@@ -71,7 +63,7 @@ impl Narrator<'_> {
             ),
             NoCount::Varies(value) => (
                 format!("the test depends on {}, which has no formula", self.written_name(value)),
-                self.why_unknown(value),
+                self.why_unknown(value, Some(l)),
             ),
             NoCount::InInnerLoop(inner) => (
                 format!("the test depends on how far the loop {} has come", self.loop_name(inner)),
@@ -89,6 +81,17 @@ impl Narrator<'_> {
                 vec![Note::help("a test before the loop can fix the sign of the step")],
             ),
             NoCount::MayWrap { counter, bound, sign }
+                if self.only_recedes([counter, bound], sign, l) =>
+            {
+                let text = format!(
+                    "{} moves away from {} and cannot wrap, so that test fails on the first trip or \
+                     never",
+                    name(counter),
+                    self.named(bound, block, sign)
+                );
+                return Note::because(text).at(test);
+            }
+            NoCount::MayWrap { counter, bound, sign }
                 if let Some(increment) = self.flagged_increment(counter, sign, l, block) =>
             {
                 let (end, step) = (self.named(bound, block, sign), self.brief(increment));
@@ -98,8 +101,7 @@ impl Narrator<'_> {
                 let rule = (sign == Sign::Unsigned).then(|| {
                     Note::new("note", "with `nuw`, an `add` only rises and a `sub` only falls")
                 });
-                // No witness is given: it would show the wrap that the flag forbids.
-                return Note::because(text).at(test).with(rule);
+                (text, Vec::from_iter(rule))
             }
             NoCount::MayWrap { counter, bound, sign } => {
                 let end = self.named(bound, block, sign);
@@ -164,6 +166,13 @@ impl Narrator<'_> {
         )))
     }
 
+    /// Whether `counter` moves away from `bound`, and no wrap can bring it back.
+    fn only_recedes(&self, [counter, bound]: [Expr; 2], sign: Sign, l: Loop) -> bool {
+        let kind = if sign == Sign::Signed { NoWrap::Signed } else { NoWrap::Offset };
+        self.scev.no_wrap(counter, kind).is_some()
+            && self.moving_away([counter, bound], sign, l).is_some()
+    }
+
     /// What a test before the loop could do to keep `counter` from wrapping on its way to `bound`.
     fn missing_guard(
         &self,
@@ -213,7 +222,13 @@ impl Narrator<'_> {
     }
 
     /// The increment of `counter`, if it has the flag, and `block` tests it or its phi and no twin.
-    fn flagged_increment(&self, counter: Expr, sign: Sign, l: Loop, block: Block) -> Option<Value> {
+    pub(crate) fn flagged_increment(
+        &self,
+        counter: Expr,
+        sign: Sign,
+        l: Loop,
+        block: Block,
+    ) -> Option<Value> {
         let (increment, tested) =
             (self.increment(counter, l, block)?, self.tested(counter, block)?);
         let is_own = tested == increment || self.function.operands(tested).contains(&increment);
@@ -231,122 +246,4 @@ impl Narrator<'_> {
             (is_tested && self.function.operands(next).contains(&phi)).then_some(next)
         })
     }
-
-    /// `value` and the unknown values that it waits for, each with its cause.
-    pub(crate) fn chain(&self, value: Value) -> Vec<(Value, Opaque)> {
-        let (mut chain, mut next) = (Vec::new(), Some(value));
-        while let Some(value) = next.filter(|_| chain.len() < MAX_CHAIN)
-            && chain.iter().all(|&(seen, _)| seen != value)
-            && let Some(why) = self.scev.why_opaque(value)
-        {
-            chain.push((value, why));
-            let inside = self.carried_out(value).map(|(inside, _)| inside);
-            next = if let Opaque::StepVaries(culprit) = why { Some(culprit) } else { inside };
-        }
-        chain
-    }
-
-    /// Why `value` has no formula.
-    pub(crate) fn why_unknown(&self, value: Value) -> Vec<Note> {
-        let chain = self.chain(value);
-        let help = chain.last().and_then(|&(root, why)| self.lift(root, why));
-        let note = |&(value, why): &(Value, Opaque)| {
-            Note::because(format!("{} {}", self.written_name(value), self.opaque(value, why)))
-                .at(self.position(value))
-        };
-        chain.iter().map(note).chain(help.map(Note::help)).collect()
-    }
-
-    /// What is wrong with the `obstacle` that keeps a loop from a closed form.
-    pub(crate) fn why_not_arithmetic(&self, obstacle: Value) -> Vec<Note> {
-        let inst = self.function.inst(obstacle);
-        let fault = match (inst, self.function.ty(obstacle)) {
-            (Some(Inst::Load(..)), _) => "reads memory".into(),
-            (Some(Inst::Call(_)), _) => "is a call".into(),
-            (Some(Inst::Freeze(_)), _) => {
-                "the solver cannot read; solving an inner loop may have added it".into()
-            }
-            (_, Type::Ptr(_)) => "is a pointer".into(),
-            (_, Type::Float(_)) => "is a floating-point number".into(),
-            (Some(Inst::Carried(_)), _) => "is no integer arithmetic".into(),
-            (_, Type::Int(width)) => format!("has {width} bits"),
-            _ => "is no integer".into(),
-        };
-        let culprit = match inst {
-            Some(_) => format!("`{}`", self.brief(obstacle)),
-            None => self.names.value(obstacle),
-        };
-        let cause = Note::because(format!("a branch or a result needs {culprit}, which {fault}"));
-        let help = self.lift(obstacle, Opaque::Memory).map(Note::help);
-        [cause.at(self.position(obstacle))].into_iter().chain(help).collect()
-    }
-
-    fn opaque(&self, value: Value, why: Opaque) -> String {
-        match why {
-            Opaque::Input => "is an input".into(),
-            Opaque::Memory => "is loaded from memory".into(),
-            Opaque::Call => "is the result of a call".into(),
-            Opaque::Operation => {
-                let text = self.brief(value);
-                let operation =
-                    text.strip_prefix(&(self.names.value(value) + " = ")).unwrap_or(&text);
-                format!("is `{operation}`, for which the algebra has no term")
-            }
-            Opaque::Choice => "is one of several values, chosen as the program runs".into(),
-            Opaque::LoopResult => {
-                let left = self.carried_out(value).map(|(_, l)| self.loop_name(l));
-                let left = left.map_or("a loop".into(), |name| format!("the loop {name}"));
-                format!("comes out of {left}, with an unknown or large exit value")
-            }
-            Opaque::StepVaries(culprit) if culprit == value => {
-                "changes by an amount that depends on its own value".into()
-            }
-            Opaque::StepVaries(culprit) => {
-                format!("has a next value that depends on {}", self.written_name(culprit))
-            }
-            Opaque::Lags => "has a value on the first trip that does not fit the later ones".into(),
-            Opaque::Unsolved => "has a step that is no small polynomial in the trip number".into(),
-            Opaque::Irreducible => "lies on a cycle with two ways in, which is no loop".into(),
-            Opaque::Undef => "uses `undef`, which may differ at each use".into(),
-            Opaque::Unreachable => "is never reached".into(),
-            Opaque::TooLarge => "would have an expression over the size limit".into(),
-            Opaque::OutOfFocus => "is none of the phis that the analysis was asked about".into(),
-            _ => kind_of(&why),
-        }
-    }
-
-    fn lift(&self, value: Value, why: Opaque) -> Option<&'static str> {
-        if why == Opaque::Operation && self.could_be_hoisted(value) {
-            return Some("it is the same on every trip, so `licm` would move it before the loop");
-        }
-        let Some(&Inst::Load(address, access)) = self.function.inst(value) else {
-            let peel = "peeling the first trip off the loop would leave a regular value";
-            return (why == Opaque::Lags).then_some(peel);
-        };
-        if self.promotable.get_or_init(|| promotable_loads(self.function)).contains(&value) {
-            return Some(PROMOTE);
-        }
-        let l = self.flow.loop_of(self.function.block_of(value)?)?;
-        let is_fixed = self.scev.is_invariant(self.scev.expr(address)?, l);
-        (is_fixed && !access.volatile).then_some(
-            "its address does not change; if its contents do not, load it before the loop, as \
-             `licm` does where it can tell",
-        )
-    }
-
-    /// Whether `value` has no effect, and takes all its operands from outside its loop.
-    fn could_be_hoisted(&self, value: Value) -> bool {
-        let Some(l) = self.loop_of(value).filter(|&l| self.flow.is_simple(l)) else { return false };
-        let mut homes =
-            self.function.operands(value).iter().filter_map(|&it| self.function.block_of(it));
-        self.function.effects(value).is_empty() && homes.all(|home| !self.flow.contains(l, home))
-    }
-}
-
-/// The loads that `mem2reg` would remove, found by trying it.
-pub(crate) fn promotable_loads(function: &Function) -> FxHashSet<Value> {
-    let mut promoted = function.clone();
-    promote_slots(&mut promoted, &mut FlowCache::default());
-    let loads = function.all_insts().filter(|(_, inst)| matches!(inst, Inst::Load(..)));
-    loads.map(|(load, _)| load).filter(|&load| promoted.block_of(load).is_none()).collect()
 }
