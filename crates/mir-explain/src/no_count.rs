@@ -159,7 +159,9 @@ impl Narrator<'_> {
         let below = Predicate::at_most(sign);
         let side = if step.is_negative() { below } else { below.swapped() };
         let going_round = Point::Edge(self.flow.latch(l)?, self.flow.header(l));
-        self.scev.prove(side, [counter, bound], going_round)?;
+        let holds = |side| self.scev.prove(side, [counter, bound], going_round).is_some();
+        // If both hold, the counter starts at the bound, and the test may point either way.
+        (holds(side) && !holds(side.swapped())).then_some(())?;
         let step = step.to_big(Sign::Signed);
         Some(Note::because(format!(
             "its step of {step} leads away from the bound, which only a wrap passes"

@@ -35,10 +35,11 @@ impl Narrator<'_> {
         while let Some(value) = next.filter(|_| chain.len() < MAX_CHAIN)
             && chain.iter().all(|link| link.value != value)
         {
-            // Without LCSSA, a value may have a formula in its own loop and none after it.
-            let left = self.left_by(value, viewer);
-            let Some(why) = self.scev.why_opaque(value).or(left.map(|_| Opaque::LoopResult)) else {
-                break;
+            let (why, left) = match (self.scev.why_opaque(value), self.hiding_loop(value, viewer)) {
+                (Some(why), hiding) => (why, self.loop_left_for(value).or(hiding)),
+                // Without LCSSA, a value may have a formula in its own loop and none after it.
+                (None, hiding @ Some(_)) => (Opaque::LoopResult, hiding),
+                (None, None) => break,
             };
             chain.push(Link { value, why, left });
             (next, viewer) = match (why, self.carried_out(value)) {
@@ -50,17 +51,17 @@ impl Narrator<'_> {
         chain
     }
 
-    /// The outermost loop that `value` comes out of: by being an exit's phi, or to reach `viewer`.
-    fn left_by(&self, value: Value, viewer: Option<Loop>) -> Option<Loop> {
-        let (flow, home) = (self.flow, self.function.block_of(value)?);
-        let is_unseen = |&l: &Loop| viewer.is_none_or(|viewer| !flow.encloses(l, viewer));
-        let left_on_the_way =
-            |&from| flow.loops_around(from).take_while(|&l| !flow.contains(l, home)).last();
-        let by_exit = self
-            .function
-            .phi(value)
-            .and_then(|_| flow.predecessors(home).iter().find_map(left_on_the_way));
-        by_exit.or_else(|| flow.loops_around(home).take_while(is_unseen).last())
+    /// The outermost loop that holds `value` and not `viewer`.
+    fn hiding_loop(&self, value: Value, viewer: Option<Loop>) -> Option<Loop> {
+        let is_unseen = |&l: &Loop| viewer.is_none_or(|viewer| !self.flow.encloses(l, viewer));
+        self.flow.loops_around(self.function.block_of(value)?).take_while(is_unseen).last()
+    }
+
+    /// The outermost loop that is left on some way to `phi`.
+    fn loop_left_for(&self, phi: Value) -> Option<Loop> {
+        let (flow, home) = (self.flow, self.function.phi(phi).and(self.function.block_of(phi))?);
+        let left = |&from| flow.loops_around(from).take_while(|&l| !flow.contains(l, home)).last();
+        flow.predecessors(home).iter().find_map(left)
     }
 
     /// Why `value` has no formula in the loop `viewer`, or else outside all loops.
@@ -139,16 +140,18 @@ impl Narrator<'_> {
     fn lift(&self, value: Value, why: Opaque, viewer: Option<Loop>) -> Option<Note> {
         let own = self.loop_of(value);
         let l = viewer.filter(|&l| own.is_some_and(|own| self.flow.encloses(l, own))).or(own);
-        match self.function.inst(value)? {
-            Inst::Load(..) if self.is_promotable(value) => Some(Note::help(PROMOTE)),
-            &Inst::Load(address, access) if !access.volatile => self.fixed_address(address, l?),
-            _ if why == Opaque::Operation && self.could_be_hoisted(value, l?) => Some(Note::help(
-                "it is the same on every trip, so `licm` would move it before the loop",
-            )),
-            _ => (why == Opaque::Lags).then(|| {
-                Note::help("peeling the first trip off the loop would leave a regular value")
-            }),
+        if let Some(&Inst::Load(address, access)) = self.function.inst(value) {
+            return match self.is_promotable(value) {
+                true => Some(Note::help(PROMOTE)),
+                false => self.fixed_address(address, l?).filter(|_| !access.volatile),
+            };
         }
+        if why == Opaque::Operation && self.could_be_hoisted(value, l?) {
+            let hoist = "it is the same on every trip, so `licm` would move it before the loop";
+            return Some(Note::help(hoist));
+        }
+        let peel = "peeling the first trip off the loop would leave a regular value";
+        (why == Opaque::Lags).then(|| Note::help(peel))
     }
 
     fn is_promotable(&self, load: Value) -> bool {
@@ -170,17 +173,21 @@ impl Narrator<'_> {
         };
         let object = self.scev.base(address).and_then(|base| self.function.inst(base));
         let slot = matches!(object, Some(Inst::Alloca(..))).then(|| {
-            let text = "mem2reg keeps a stack slot that escapes, is indexed by a variable or is \
-                used in overlapping pieces";
+            let text = "mem2reg cannot promote this stack slot: it escapes, is volatile, is not made \
+                in the entry block, is indexed by a variable or is used in overlapping pieces";
             Note::new("note", text)
         });
         Some(Note::because("the loop also stores there").at(self.position(store)).with(slot))
     }
 
-    /// Whether `value` has no effect, and takes all its operands from outside `l`.
+    /// Whether `value` has no effect and takes all its operands from outside `l`, and `l` can get a
+    /// preheader to hold it.
     fn could_be_hoisted(&self, value: Value, l: Loop) -> bool {
-        self.function.effects(value).is_empty()
-            && !self.function.operands(value).iter().any(|&operand| self.is_inside(operand, l))
+        let (function, ways_in) = (self.function, self.flow.predecessors(self.flow.header(l)));
+        let can_split = |&from| function.terminator(from).is_some_and(|(_, end)| end.is_branch());
+        function.effects(value).is_empty()
+            && !function.operands(value).iter().any(|&operand| self.is_inside(operand, l))
+            && ways_in.iter().all(can_split)
     }
 
     fn is_inside(&self, value: Value, l: Loop) -> bool {

@@ -215,6 +215,7 @@ sentences! {
         NoClosedForm { cause: mir_scev::NoClosedForm } => "no closed form, because {cause}",
         FormulaTooLong { instructions: usize, limit: usize } =>
             "its closed form takes {instructions} instructions, and the limit is {limit}",
+        HoldsTooHard => "it is not tried, as a loop inside it took more work than is allowed",
         ShorterThanFormula { trips: mir_ir::Whole, cost: usize } =>
             "its at most {trips} trip(s) cost less than the {cost} operations of its closed form",
         HeaderPinned => "rotating would copy code that must stay unique",

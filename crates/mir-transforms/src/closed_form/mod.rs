@@ -78,7 +78,7 @@ fn plan_from_inside(flow: &Flow, l: Loop, ready: &mut FxHashMap<Loop, Attempt>) 
     let mut holds_a_hard_loop = false;
     for &inner in flow.children(l) {
         let outcome = match plan_from_inside(flow, inner, ready) {
-            true => Err(Refusal::NoClosedForm { cause: NoClosedForm::TooHard }),
+            true => Err(Refusal::HoldsTooHard),
             false => plan(flow, inner),
         };
         holds_a_hard_loop |= is_too_hard(&outcome);
@@ -88,7 +88,10 @@ fn plan_from_inside(flow: &Flow, l: Loop, ready: &mut FxHashMap<Loop, Attempt>) 
 }
 
 fn is_too_hard(attempt: &Attempt) -> bool {
-    matches!(attempt, Err(Refusal::NoClosedForm { cause: NoClosedForm::TooHard }))
+    matches!(
+        attempt,
+        Err(Refusal::NoClosedForm { cause: NoClosedForm::TooHard } | Refusal::HoldsTooHard)
+    )
 }
 
 fn plan(flow: &Flow, l: Loop) -> Attempt {
