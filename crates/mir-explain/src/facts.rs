@@ -129,8 +129,13 @@ impl Narrator<'_> {
         let (&input, others) =
             self.function.phi(phi).and(self.function.operands(phi).split_first())?;
         let (inside, outside) = (self.function.block_of(input)?, self.function.block_of(phi)?);
-        let left = self.flow.loops_around(inside).take_while(|&l| !self.flow.contains(l, outside));
-        Some((input, left.last()?)).filter(|_| others.iter().all(|&other| other == input))
+        let left = self.loop_left_between(inside, outside)?;
+        others.iter().all(|&other| other == input).then_some((input, left))
+    }
+
+    /// The outermost loop that holds `from` and not `to`.
+    pub(crate) fn loop_left_between(&self, from: Block, to: Block) -> Option<Loop> {
+        self.flow.loops_around(from).take_while(|&l| !self.flow.contains(l, to)).last()
     }
 
     /// The value of the input that `value` stands for. A phi that LCSSA has added is in no line of

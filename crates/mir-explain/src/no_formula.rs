@@ -59,9 +59,8 @@ impl Narrator<'_> {
 
     /// The outermost loop that is left on some way to `phi`.
     fn loop_left_for(&self, phi: Value) -> Option<Loop> {
-        let (flow, home) = (self.flow, self.function.phi(phi).and(self.function.block_of(phi))?);
-        let left = |&from| flow.loops_around(from).take_while(|&l| !flow.contains(l, home)).last();
-        flow.predecessors(home).iter().find_map(left)
+        let home = self.function.phi(phi).and(self.function.block_of(phi))?;
+        self.flow.predecessors(home).iter().find_map(|&from| self.loop_left_between(from, home))
     }
 
     /// Why `value` has no formula in the loop `viewer`, or else outside all loops.

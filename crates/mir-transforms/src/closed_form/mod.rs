@@ -44,24 +44,17 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     for l in flow.loops() {
         let header = flow.header(l);
         dies[l] = flow.parent(l).is_some_and(|parent| dies[parent]);
-        let attempt = || {
-            ready.remove(&l).unwrap_or_else(|| {
-                let outcome = plan(&flow, l);
-                if is_too_hard(&outcome) {
-                    plan_from_inside(&flow, l, &mut ready);
-                }
-                outcome
-            })
-        };
-        match (!dies[l]).then(attempt) {
-            Some(Ok((preheader, form, decision))) => {
+        if dies[l] {
+            continue;
+        }
+        match ready.remove(&l).unwrap_or_else(|| plan_from_outside(&flow, l, &mut ready)) {
+            Ok((preheader, form, decision)) => {
                 cx.remark(function, header, decision);
                 let records = debugger::records_in(function, flow.blocks(l));
                 plans.push(Replacement { preheader, header, form, records });
                 dies[l] = true;
             }
-            Some(Err(refusal)) => cx.remark(function, header, refusal),
-            None => {}
+            Err(refusal) => cx.remark(function, header, refusal),
         }
     }
     if plans.is_empty() {
@@ -70,6 +63,15 @@ pub(crate) fn run(function: &mut Function, cx: &mut PassContext) -> bool {
     let frozen = freezing::inputs_to_freeze(&flow, plans.iter().map(|it| (it.header, &it.form)));
     plans.iter().zip(&frozen).for_each(|(plan, frozen)| replace(function, plan, frozen));
     remove_unreachable(function, &mut cx.flows)
+}
+
+/// Plans for `l`. If it is too hard, the attempts on the loops inside it are made `ready` as well.
+fn plan_from_outside(flow: &Flow, l: Loop, ready: &mut FxHashMap<Loop, Attempt>) -> Attempt {
+    let outcome = plan(flow, l);
+    if is_too_hard(&outcome) {
+        plan_from_inside(flow, l, ready);
+    }
+    outcome
 }
 
 /// Plans for the loops inside `l`, and returns whether one is too hard. The loops around such a one
