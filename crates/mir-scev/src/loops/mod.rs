@@ -103,6 +103,8 @@ impl Scev<'_> {
             open.push(l);
         }
         open.into_iter().rev().for_each(|l| self.leave(l));
+        // A proof that failed may succeed with what has since been learnt of the loops around.
+        self.no_wrap_proofs.get_mut().retain(|_, proof| proof.is_some());
         self.is_sweeping = false;
     }
 

@@ -80,16 +80,14 @@ impl Scev<'_> {
         if !steps.is_non_zero() && !must_leave {
             return Err(NoCount::MayStall { counter });
         }
-        let wraps = self.wraps_when_tested(test, 0);
-        let by_flag = NoWrap::reading(sign).iter().find_map(|&kind| {
+        let helpful = NoWrap::reading(sign).iter().copied().filter(|kind| {
             let moves = steps.reading(kind.step_sign()).scaled(&approach.direction());
             // Moving away from the only exit without wrapping ends in undefined behaviour.
             let is_forced = is_fixed && test.trust == Trust::OnlyWayOut;
-            wraps
-                .get(kind)
-                .filter(|_| moves.low >= Whole::ZERO || is_forced && moves.high > Whole::ZERO)
+            moves.low >= Whole::ZERO || is_forced && moves.high > Whole::ZERO
         });
-        if let Some(why) = by_flag {
+        let wraps = self.wraps_when_tested(test, 0);
+        if let Some(why) = helpful.clone().find_map(|kind| wraps.get(kind)) {
             return Ok(Evidence::NoWrap(why));
         }
         // The last value that passes the test, plus one step, still fits.
@@ -105,6 +103,10 @@ impl Scev<'_> {
             && self.as_constant(approach.stride).is_some_and(|stride| stride.exact_log2().is_some())
         {
             return Ok(Evidence::MustEnd);
+        }
+        // Another test may end the loop before the counter wraps.
+        if let Some(why) = helpful.into_iter().find_map(|kind| self.no_wrap(counter, kind)) {
+            return Ok(Evidence::NoWrap(why));
         }
         // An unsigned counter has no such direction: a step down is also a large one up.
         match sign == Signed && steps.reading(sign).scaled(&approach.direction()).high.is_negative()
