@@ -121,6 +121,10 @@ impl Scev<'_> {
             self.learn(l);
         }
         self.bound_unsolved_phis(l);
+        // So far the results of inner loops are unknown, and one of them may use another's.
+        if self.flow.children(l).len() > 1 {
+            self.advance(l);
+        }
     }
 
     fn leave(&mut self, l: Loop) {
