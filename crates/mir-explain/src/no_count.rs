@@ -161,7 +161,9 @@ impl Narrator<'_> {
         let going_round = Point::Edge(self.flow.latch(l)?, self.flow.header(l));
         let holds = |side| self.scev.prove(side, [counter, bound], going_round).is_some();
         // If both hold, the counter starts at the bound, and the test may point either way.
-        (holds(side) && !holds(side.swapped())).then_some(())?;
+        if !holds(side) || holds(side.swapped()) {
+            return None;
+        }
         let step = step.to_big(Sign::Signed);
         Some(Note::because(format!(
             "its step of {step} leads away from the bound, which only a wrap passes"

@@ -3,9 +3,9 @@
 //! As in [`words`](crate::words), lints keep every cause out of the last arm of its `match`.
 #![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
-use mir_ir::{Function, Inst, Type, Value};
+use mir_ir::{BinaryOp, Function, Inst, Type, Value};
 use mir_scev::Opaque;
-use mir_ssa::{FlowCache, Loop, promote_slots};
+use mir_ssa::{FlowCache, Loop, can_have_preheader, promote_slots};
 use rustc_hash::FxHashSet;
 
 use crate::Narrator;
@@ -103,6 +103,9 @@ impl Narrator<'_> {
             Opaque::Input => "is an input".into(),
             Opaque::Memory => "is loaded from memory".into(),
             Opaque::Call => "is the result of a call".into(),
+            Opaque::Operation if let Some(sum) = self.checked_arithmetic(value) => {
+                format!("tells whether {sum} overflows")
+            }
             Opaque::Operation => {
                 let text = self.brief(value);
                 let operation =
@@ -133,6 +136,16 @@ impl Narrator<'_> {
             Opaque::OutOfFocus => "is none of the phis that the analysis was asked about".into(),
             _ => kind_of(&why),
         }
+    }
+
+    /// `%a + %b`, if `value` is the overflow bit of that.
+    fn checked_arithmetic(&self, value: Value) -> Option<String> {
+        let &Inst::ExtractValue(pair, 1) = self.function.inst(value)? else { return None };
+        let (op, _) = self.function.inst(pair)?.checked_op()?;
+        let symbols = [(BinaryOp::Add, '+'), (BinaryOp::Sub, '-'), (BinaryOp::Mul, '*')];
+        let (_, symbol) = symbols.into_iter().find(|it| it.0 == op)?;
+        let [a, b] = [0, 1].map(|index| self.written_name(self.function.operands(pair)[index]));
+        Some(format!("{a} {symbol} {b}"))
     }
 
     /// What would give `value` a formula in the loop `viewer`, or else in its own.
@@ -182,11 +195,9 @@ impl Narrator<'_> {
     /// Whether `value` has no effect and takes all its operands from outside `l`, and `l` can get a
     /// preheader to hold it.
     fn could_be_hoisted(&self, value: Value, l: Loop) -> bool {
-        let (function, ways_in) = (self.function, self.flow.predecessors(self.flow.header(l)));
-        let can_split = |&from| function.terminator(from).is_some_and(|(_, end)| end.is_branch());
-        function.effects(value).is_empty()
-            && !function.operands(value).iter().any(|&operand| self.is_inside(operand, l))
-            && ways_in.iter().all(can_split)
+        self.function.effects(value).is_empty()
+            && !self.function.operands(value).iter().any(|&operand| self.is_inside(operand, l))
+            && can_have_preheader(self.flow, l)
     }
 
     fn is_inside(&self, value: Value, l: Loop) -> bool {

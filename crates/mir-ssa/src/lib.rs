@@ -55,7 +55,7 @@ pub use prune::remove_unreachable;
 pub use repair::close_loops;
 #[doc(hidden)]
 pub use repair::merge_copies;
-pub use simplify::simplify_loops;
+pub use simplify::{can_have_preheader, simplify_loops};
 pub use verify::verify;
 
 /// The name for something made from the value or block `name`. What was numbered stays numbered.

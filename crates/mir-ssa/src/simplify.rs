@@ -19,7 +19,7 @@
 use mir_ir::{Block, Function, Inst, Opcode, Phi, Place, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Flow, FlowCache, derived_name, remove_unreachable};
+use crate::{Flow, FlowCache, Loop, derived_name, remove_unreachable};
 
 /// The edges from `sources` to `target` are to go through a new block.
 struct Split {
@@ -65,23 +65,29 @@ pub fn simplify_loops(function: &mut Function, flows: &mut FlowCache) -> bool {
     changed
 }
 
+/// Whether `l` has a preheader, or will after [`simplify_loops`].
+#[doc(hidden)]
+pub fn can_have_preheader(flow: &Flow, l: Loop) -> bool {
+    plan_preheader(flow, l).is_none_or(|split| can_split(flow.function(), &split))
+}
+
 fn plan_headers(flow: &Flow) -> Vec<Split> {
     let mut splits = Vec::new();
     for l in flow.loops() {
-        let target = flow.header(l);
-        if flow.preheader(l).is_none() {
-            let outside = flow.predecessors(target).iter().filter(|&&from| !flow.contains(l, from));
-            splits.push(Split {
-                target,
-                sources: outside.copied().collect(),
-                role: Role::Preheader,
-            });
-        }
+        splits.extend(plan_preheader(flow, l));
         if flow.latch(l).is_none() {
-            splits.push(Split { target, sources: flow.latches(l).to_vec(), role: Role::Latch });
+            let (target, sources) = (flow.header(l), flow.latches(l).to_vec());
+            splits.push(Split { target, sources, role: Role::Latch });
         }
     }
     splits
+}
+
+fn plan_preheader(flow: &Flow, l: Loop) -> Option<Split> {
+    let target = flow.header(l);
+    let outside = flow.predecessors(target).iter().copied().filter(|&from| !flow.contains(l, from));
+    let split = || Split { target, sources: outside.collect(), role: Role::Preheader };
+    flow.preheader(l).is_none().then(split)
 }
 
 /// An exit that serves the innermost loop of its sources alone is dedicated to the outer ones too.
