@@ -132,6 +132,8 @@ impl Scev<'_> {
         if (op, sign) == (BinaryOp::Sub, Unsigned) {
             return Some(Comparison { predicate: Predicate::Ult, sides: [a, b] });
         }
+        let is_backwards = op != BinaryOp::Sub && self.as_constant(a.expr).is_some();
+        let [a, b] = if is_backwards { [b, a] } else { [a, b] };
         let (width, constant) = (self.width(a.expr), self.as_constant(b.expr)?.to_big(sign));
         let full = Interval::full(width, sign);
         let safe = match op {

@@ -4,11 +4,11 @@
 //! leaves at the earlier of their counts. A block counts only if it runs on every way round.
 
 use mir_ir::Sign::Unsigned;
-use mir_ir::{Block, Inst, Predicate, Sign, Value};
+use mir_ir::{Block, Inst, Int, Predicate, Sign, Value};
 use mir_ssa::Loop;
 
 use super::counts::Limit;
-use crate::facts::{Comparison, Condition, Side, Wraps};
+use crate::facts::{Comparison, Condition, Interval, Side, Wraps};
 use crate::{Evidence, Expr, Kind, NoCount, Rule, Scev};
 
 /// A condition is taken apart into at most this many comparisons.
@@ -186,6 +186,7 @@ impl Scev<'_> {
             Err(cause) => (self.search_limit(&test))
                 .or_else(|| self.shift_limit(&test, cause))
                 .or_else(|| self.decided_limit(&test))
+                .or_else(|| self.last_number_limit(&test))
                 .unwrap_or(limit),
         }
     }
@@ -258,6 +259,19 @@ impl Scev<'_> {
             Comparison::new(test.stay.predicate, [self.at_start(a, l)?, self.at_start(b, l)?]);
         self.prove_under(first.negated(), &self.loops[l].entry)?;
         Some(self.counted(l, self.int(self.width(a), 0), Rule::AtOnce))
+    }
+
+    /// Only one byte fails `%i ule 254`. So it is a `!=`, which is counted in either direction.
+    fn last_number_limit(&self, test: &Test) -> Option<Limit> {
+        let (counter, sign) = (test.stay.sides[0], test.stay.predicate.sign()?);
+        let bound = self.as_constant(test.stay.sides[1].expr)?;
+        let [is_up, is_inclusive, _] = test.stay.predicate.truth_table();
+        let all = Interval::full(bound.width(), sign);
+        let (last, unit) = if is_up { (all.high, 1) } else { (all.low, -1) };
+        (bound.to_big(sign) + if is_inclusive { unit } else { 0 } == last).then_some(())?;
+        let sides = [counter, self.constant(Int::wrap(bound.width(), &last)).into()];
+        let stay = Comparison { predicate: Predicate::Ne, sides };
+        Some(self.until_equal(&Test { stay, ..*test })).filter(|limit| limit.exact.is_ok())
     }
 
     /// Why `e` is no affine recurrence of `l`.
