@@ -13,8 +13,8 @@ use crate::{dce, early_cse, instsimplify, licm, loop_reduce, loop_rotate, simpli
 // nests that it can. The last `licm` takes such a formula out of the loop around it.
 pub const DEFAULT_PIPELINE: &str = "mem2reg,instsimplify,simplifycfg,early-cse,instsimplify,dce,\
     simplifycfg,hoist-inputs,closed-form,licm,loop-rotate,instsimplify,licm,\
-    loop(indvars,loop-deletion),simplifycfg,licm,closed-form,licm,\
-    loop-reduce,early-cse,instsimplify,dce,simplifycfg";
+    loop(indvars,loop-deletion),instsimplify,simplifycfg,licm,closed-form,licm,\
+    loop-reduce,early-cse,instsimplify,dce,simplifycfg,dce";
 
 /// Every built-in pass.
 pub const PASSES: &[Pass] = &[
