@@ -117,6 +117,9 @@ impl Narrator<'_> {
             Evidence::NoWrap(WhyNoWrap::Ranges | WhyNoWrap::TripCount) => {
                 note("an earlier bound on the trips rules out a wrap")
             }
+            Evidence::NoWrap(WhyNoWrap::Room(Proof::Arithmetic)) => {
+                note("the back edge is taken only while there is room for another step")
+            }
             Evidence::NoWrap(why) if both_move => {
                 note("neither wraps; for one of them, this is why").with([self.why_no_wrap(why)])
             }

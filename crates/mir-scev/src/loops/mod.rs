@@ -121,7 +121,7 @@ impl Scev<'_> {
             self.learn(l);
         }
         self.bound_unsolved_phis(l);
-        // So far the results of inner loops are unknown, and one of them may use another's.
+        // One inner loop may use another's result, so drop the answers that were given without it.
         if self.flow.children(l).len() > 1 {
             self.advance(l);
         }

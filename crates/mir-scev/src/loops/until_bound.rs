@@ -104,7 +104,7 @@ impl Scev<'_> {
         {
             return Ok(Evidence::MustEnd);
         }
-        // Another test may end the loop before the counter wraps.
+        // The slowest way: all the loop's tests and assumptions together may rule out a wrap.
         if let Some(why) = helpful.into_iter().find_map(|kind| self.no_wrap(counter, kind)) {
             return Ok(Evidence::NoWrap(why));
         }
@@ -127,13 +127,16 @@ impl Scev<'_> {
         let (mut closing, mut evidence) = (Interval::point(0), Evidence::Room);
         for (side, inwards) in [approach.direction(), -approach.direction()].iter().enumerate() {
             let wraps = self.wraps_when_tested(test, side);
-            let kind = wraps.under(sign);
-            let moves =
-                ranges[side].reading(kind.map_or(Signed, NoWrap::step_sign)).scaled(inwards);
+            let moves = |step_sign| ranges[side].reading(step_sign).scaled(inwards);
             // One step towards a value that lies beyond it cannot wrap.
-            let has_room = !approach.is_inclusive && moves == Interval::point(1);
-            match kind.and_then(|kind| wraps.get(kind)) {
-                Some(why) => evidence = Evidence::NoWrap(why),
+            let has_room = !approach.is_inclusive && moves(Signed) == Interval::point(1);
+            let kinds = NoWrap::reading(sign).iter();
+            let known = kinds.clone().find_map(|&kind| Some((kind, wraps.get(kind)?)));
+            let mut proved =
+                kinds.filter_map(|&kind| Some((kind, self.no_wrap(sides[side], kind)?)));
+            let no_wrap = if has_room { known } else { known.or_else(|| proved.next()) };
+            match no_wrap {
+                Some((_, why)) => evidence = Evidence::NoWrap(why),
                 None if has_room => {}
                 None => {
                     return Err(NoCount::MayWrap {
@@ -143,7 +146,7 @@ impl Scev<'_> {
                     });
                 }
             }
-            closing = closing.plus(&moves);
+            closing = closing.plus(&moves(no_wrap.map_or(Signed, |(kind, _)| kind.step_sign())));
         }
         let closes = closing.low > Whole::ZERO && closing.fits(self.width(counter), Unsigned);
         closes.then_some(evidence).ok_or(NoCount::MayStall { counter })
