@@ -6,7 +6,8 @@
 //! 1. Note the guards on the way in.
 //! 2. Solve the header's phis from their increments.
 //! 3. Record the no-wrap facts that follow from poison.
-//! 4. Count the exits. If that or a solved phi may help another phi or exit, go back to 2.
+//! 4. Count the exits, twice if the first counts or a proof may rule out a wrap. If a solved phi may
+//!    help another, go back to 2.
 //! 5. After the inner loops, try 2 to 4 once more, with their exit values.
 //!
 //! An answer is stamped with the stage of its loop, and worked out afresh in a later one. The old
@@ -21,6 +22,7 @@ mod exit_value;
 mod going_on;
 mod phi;
 mod poison;
+mod proofs;
 mod search;
 mod until_bound;
 mod until_equal;
@@ -147,7 +149,7 @@ impl Scev<'_> {
             self.loops[l].latch = self.guards_at(Point::Edge(latch, self.flow.header(l)));
         }
         self.count_exits(l);
-        if self.loops[l].counts.may_improve() {
+        if self.record_proofs_for_exits(l) || self.loops[l].counts.may_improve() {
             self.count_exits(l);
         }
         if !self.is_focused {

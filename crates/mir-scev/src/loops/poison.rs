@@ -14,7 +14,7 @@ use mir_ir::{Block, Inst, Value};
 use mir_ssa::Loop;
 
 use crate::facts::Wraps;
-use crate::{Expr, NoWrap, Scev, WhyNoWrap};
+use crate::{Expr, Scev, WhyNoWrap};
 
 /// An instruction that would be undefined behaviour if some value of its iteration were poison.
 /// That follows from the IR alone, so it stands in every stage.
@@ -82,32 +82,11 @@ impl Scev<'_> {
         }
     }
 
-    fn record_wraps(&mut self, e: Expr, wraps: Wraps) {
+    pub(super) fn record_wraps(&mut self, e: Expr, wraps: Wraps) {
         if wraps.any().is_some() {
             let known = self.recorded_wraps.entry(e).or_default();
             *known = known.or(wraps);
             self.term(e).memo.forget_bounds();
-        }
-    }
-
-    /// Records what the prover shows of the header's phis, so that their ranges can use it. A phi
-    /// that is known not to wrap in one way has such a range already.
-    pub(super) fn record_proofs(&mut self, l: Loop) {
-        let phis: Vec<Expr> = self.recurrence_phis(l).map(|(_, expr)| expr).collect();
-        let mut is_news = false;
-        for e in phis {
-            if self.bounds(e).wraps.any().is_some() {
-                continue;
-            }
-            let mut wraps = Wraps::default();
-            for kind in NoWrap::ALL {
-                self.no_wrap(e, kind).inspect(|&why| wraps.add_if(true, kind, why));
-            }
-            self.record_wraps(e, wraps);
-            is_news |= wraps.any().is_some();
-        }
-        if is_news {
-            self.advance(l);
         }
     }
 

@@ -80,14 +80,16 @@ impl Scev<'_> {
         if !steps.is_non_zero() && !must_leave {
             return Err(NoCount::MayStall { counter });
         }
-        let helpful = NoWrap::reading(sign).iter().copied().filter(|kind| {
+        let wraps = self.wraps_when_tested(test, 0);
+        let by_flag = NoWrap::reading(sign).iter().find_map(|&kind| {
             let moves = steps.reading(kind.step_sign()).scaled(&approach.direction());
             // Moving away from the only exit without wrapping ends in undefined behaviour.
             let is_forced = is_fixed && test.trust == Trust::OnlyWayOut;
-            moves.low >= Whole::ZERO || is_forced && moves.high > Whole::ZERO
+            wraps
+                .get(kind)
+                .filter(|_| moves.low >= Whole::ZERO || is_forced && moves.high > Whole::ZERO)
         });
-        let wraps = self.wraps_when_tested(test, 0);
-        if let Some(why) = helpful.clone().find_map(|kind| wraps.get(kind)) {
+        if let Some(why) = by_flag {
             return Ok(Evidence::NoWrap(why));
         }
         // The last value that passes the test, plus one step, still fits.
@@ -103,10 +105,6 @@ impl Scev<'_> {
             && self.as_constant(approach.stride).is_some_and(|stride| stride.exact_log2().is_some())
         {
             return Ok(Evidence::MustEnd);
-        }
-        // The slowest way: all the loop's tests and assumptions together may rule out a wrap.
-        if let Some(why) = helpful.into_iter().find_map(|kind| self.no_wrap(counter, kind)) {
-            return Ok(Evidence::NoWrap(why));
         }
         // An unsigned counter has no such direction: a step down is also a large one up.
         match sign == Signed && steps.reading(sign).scaled(&approach.direction()).high.is_negative()
@@ -127,16 +125,13 @@ impl Scev<'_> {
         let (mut closing, mut evidence) = (Interval::point(0), Evidence::Room);
         for (side, inwards) in [approach.direction(), -approach.direction()].iter().enumerate() {
             let wraps = self.wraps_when_tested(test, side);
-            let moves = |step_sign| ranges[side].reading(step_sign).scaled(inwards);
+            let kind = wraps.under(sign);
+            let moves =
+                ranges[side].reading(kind.map_or(Signed, NoWrap::step_sign)).scaled(inwards);
             // One step towards a value that lies beyond it cannot wrap.
-            let has_room = !approach.is_inclusive && moves(Signed) == Interval::point(1);
-            let kinds = NoWrap::reading(sign).iter();
-            let known = kinds.clone().find_map(|&kind| Some((kind, wraps.get(kind)?)));
-            let mut proved =
-                kinds.filter_map(|&kind| Some((kind, self.no_wrap(sides[side], kind)?)));
-            let no_wrap = if has_room { known } else { known.or_else(|| proved.next()) };
-            match no_wrap {
-                Some((_, why)) => evidence = Evidence::NoWrap(why),
+            let has_room = !approach.is_inclusive && moves == Interval::point(1);
+            match kind.and_then(|kind| wraps.get(kind)) {
+                Some(why) => evidence = Evidence::NoWrap(why),
                 None if has_room => {}
                 None => {
                     return Err(NoCount::MayWrap {
@@ -146,7 +141,7 @@ impl Scev<'_> {
                     });
                 }
             }
-            closing = closing.plus(&moves(no_wrap.map_or(Signed, |(kind, _)| kind.step_sign())));
+            closing = closing.plus(&moves);
         }
         let closes = closing.low > Whole::ZERO && closing.fits(self.width(counter), Unsigned);
         closes.then_some(evidence).ok_or(NoCount::MayStall { counter })
