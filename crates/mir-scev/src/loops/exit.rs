@@ -261,23 +261,20 @@ impl Scev<'_> {
         Some(self.counted(l, self.int(self.width(a), 0), Rule::AtOnce))
     }
 
-    /// Only 255 fails `%i ule 254`, so a falling byte is counted as if the test were `!= 255`. For a
-    /// loop's only exit, the solver has a better answer.
+    /// Only 255 fails `%i ule 254`, so the test is `!= 255`, which is counted in either direction.
     fn last_number_limit(&self, test: &Test) -> Option<Limit> {
         let (predicate, [counter, bound]) = (test.stay.predicate, test.stay.sides);
         let (sign, bound) = (predicate.sign()?, self.as_constant(bound.expr)?);
-        let [_, step] = self.as_affine(counter.expr, test.l)?;
         let [holds_below, holds_at, _] = predicate.truth_table();
         let all = Interval::full(bound.width(), sign);
         let (last, outwards) = if holds_below { (all.high, 1) } else { (all.low, -1) };
         let first_failing = bound.to_big(sign) + outwards * i128::from(holds_at);
-        let moves_away_by_one = step == self.int(bound.width(), -outwards);
-        if first_failing != last || !moves_away_by_one || test.trust == Trust::OnlyWayOut {
+        if first_failing != last {
             return None;
         }
         let sides = [counter, self.constant(Int::wrap(bound.width(), &last)).into()];
         let stay = Comparison { predicate: Predicate::Ne, sides };
-        Some(self.until_equal(&Test { stay, ..*test }))
+        Some(self.until_equal(&Test { stay, ..*test })).filter(|limit| limit.exact.is_ok())
     }
 
     /// Why `e` is no affine recurrence of `l`.

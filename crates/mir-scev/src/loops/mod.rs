@@ -6,8 +6,8 @@
 //! 1. Note the guards on the way in.
 //! 2. Solve the header's phis from their increments.
 //! 3. Record the no-wrap facts that follow from poison.
-//! 4. Count the exits, twice if the first counts or a proof may rule out a wrap. If a solved phi may
-//!    help another, go back to 2.
+//! 4. Count the exits. If one is left without a count, try again with a bound on the trips or a proof
+//!    that rules out a wrap. If a solved phi may help another, go back to 2.
 //! 5. After the inner loops, try 2 to 4 once more, with their exit values.
 //!
 //! An answer is stamped with the stage of its loop, and worked out afresh in a later one. The old

@@ -21,8 +21,8 @@ impl Scev<'_> {
         self.prove_and_record(l, phis.filter(|&e| self.bounds(e).wraps.any().is_none()).collect());
     }
 
-    /// The same for the sides of a test that has no count for fear of a wrap, which the loop's other
-    /// tests may rule out. Says whether that gave anything new.
+    /// The same for the sides of a test that has no count for fear of a wrap, which the tests on
+    /// the way round may rule out. Says whether that gave anything new.
     pub(super) fn record_proofs_for_exits(&mut self, l: Loop) -> bool {
         let feared = self.counts(l).exits().iter().filter_map(|exit| match exit.exact() {
             Err(NoCount::MayWrap { counter, bound, .. }) => Some([counter, bound]),
