@@ -32,13 +32,15 @@ struct Suspect {
     sides: [Expr; 2],
 }
 
-/// Watches one run for the first time that each suspect's comparison is made.
+/// Watches one run for the first and last time that each suspect's comparison is made.
 struct Search<'a> {
     narrator: &'a Narrator<'a>,
     suspects: &'a FxHashMap<Value, Suspect>,
     clock: Clock<'a>,
     /// By comparison.
     dangers: FxHashMap<Value, Danger>,
+    /// The last trip on which each comparison was made.
+    last_made: FxHashMap<Value, u64>,
 }
 
 struct Danger {
@@ -77,14 +79,15 @@ impl Narrator<'_> {
         }
         let executable = self.explainer.program.load(self.function);
         for input in plain_inputs_first(&executable, INPUTS) {
-            let (clock, dangers) = (Clock::new(self), FxHashMap::default());
-            let mut search = Search { narrator: self, suspects: &suspects, clock, dangers };
+            let (clock, (dangers, last_made)) = (Clock::new(self), Default::default());
+            let mut search =
+                Search { narrator: self, suspects: &suspects, clock, dangers, last_made };
             let run = executable.observe(&input, Options::with_fuel(FUEL), &mut search);
-            let Search { clock, dangers, .. } = search;
+            let Search { clock, dangers, last_made, .. } = search;
             for (test, Danger { text, wrap }) in dangers {
                 let Suspect { l, block, .. } = suspects[&test];
                 let is_stuck = self.flow.contains(l, clock.block);
-                let has_wrapped = wrap.map(|trip| clock.iterations[l] > trip);
+                let has_wrapped = wrap.map(|trip| last_made[&test] > trip);
                 let ending = match (&run.outcome, has_wrapped) {
                     (Outcome::Endless { .. }, None | Some(true)) if is_stuck => {
                         ", and the loop never exits"
@@ -111,9 +114,10 @@ impl Observer for Search<'_> {
     }
 
     fn computed(&mut self, value: Value, values: Values) {
-        if let Some(suspect) = self.suspects.get(&value)
-            && self.clock.iterations[suspect.l] == 0
-        {
+        let Some(suspect) = self.suspects.get(&value) else { return };
+        let trip = self.clock.iterations[suspect.l];
+        self.last_made.insert(value, trip);
+        if trip == 0 {
             match values[value].as_int().and_then(|_| self.danger(suspect, values)) {
                 Some(danger) => self.dangers.insert(value, danger),
                 None => self.dangers.remove(&value),

@@ -64,7 +64,8 @@ impl Narrator<'_> {
         let text = match rule {
             Rule::ReachesValue { counter, bound, evidence } => {
                 let note = going_on(counter, "differs from", bound, Sign::Signed);
-                return note.with([self.evidence(evidence, [counter, bound])]);
+                let evidence = self.evidence(evidence, [counter, bound]);
+                return note.with(self.order_read_as_equality(counter, block)).with([evidence]);
             }
             Rule::LeavesValue { counter, bound } => {
                 return going_on(counter, "equals", bound, Sign::Signed);
@@ -101,6 +102,14 @@ impl Narrator<'_> {
         Note::because(text)
     }
 
+    /// Says why `%i ule 254` is told as a test against -1, if that is how `block` tests `counter`.
+    fn order_read_as_equality(&self, counter: Expr, block: Block) -> Option<Note> {
+        let &Inst::Branch(test, _) = self.function.terminator(block)?.1 else { return None };
+        let &Inst::ICmp(predicate, sides) = self.function.inst(test)? else { return None };
+        (predicate.sign().is_some() && sides.contains(&self.tested(counter, block)?))
+            .then(|| Note::because(format!("no other number leads out by `{}`", self.brief(test))))
+    }
+
     fn evidence(&self, evidence: Evidence, [counter, bound]: [Expr; 2]) -> Note {
         let both_move = matches!(self.scev.kind(bound), Kind::Recurrence(_))
             && self.scev.kind(bound) == self.scev.kind(counter);
@@ -115,10 +124,7 @@ impl Narrator<'_> {
             Evidence::Room => note("there is room for a step beyond it"),
             // Telling these in full would seem to rest the count on itself.
             Evidence::NoWrap(WhyNoWrap::Ranges | WhyNoWrap::TripCount) => {
-                note("an earlier bound on the trips rules out a wrap")
-            }
-            Evidence::NoWrap(WhyNoWrap::Room(Proof::Arithmetic)) => {
-                note("the back edge is taken only while there is room for another step")
+                note("a bound on the trips, found first, rules out a wrap")
             }
             Evidence::NoWrap(why) if both_move => {
                 note("neither wraps; for one of them, this is why").with([self.why_no_wrap(why)])
@@ -165,10 +171,12 @@ impl Narrator<'_> {
             WhyNoWrap::Ranges => {
                 Note::because("the loop makes too few trips for that, given its start and step")
             }
-            WhyNoWrap::TripCount => Note::because("the trip count ends the loop in time"),
+            WhyNoWrap::TripCount => Note::because("a counted exit ends the loop in time"),
             WhyNoWrap::Room(proof) => {
+                // Its words name the counts, and those may rest on this very fact.
+                let proof = (proof != Proof::Arithmetic).then(|| self.proof(proof));
                 Note::because("the back edge is taken only while there is room for another step")
-                    .with([self.proof(proof)])
+                    .with(proof)
             }
             WhyNoWrap::Poison { value, user } => {
                 let name = self.names.value(value);
