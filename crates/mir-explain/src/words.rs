@@ -167,16 +167,20 @@ impl Narrator<'_> {
     }
 
     fn why_no_wrap(&self, why: WhyNoWrap) -> Note {
+        // The words for arithmetic name the counts, and those may rest on this very fact.
+        let grounds = |proof| (proof != Proof::Arithmetic).then(|| self.proof(proof));
         match why {
             WhyNoWrap::Ranges => {
                 Note::because("the loop makes too few trips for that, given its start and step")
             }
             WhyNoWrap::TripCount => Note::because("a counted exit ends the loop in time"),
             WhyNoWrap::Room(proof) => {
-                // Its words name the counts, and those may rest on this very fact.
-                let proof = (proof != Proof::Arithmetic).then(|| self.proof(proof));
                 Note::because("the back edge is taken only while there is room for another step")
-                    .with(proof)
+                    .with(grounds(proof))
+            }
+            WhyNoWrap::RoomBeforeTest(proof) => {
+                Note::because("a trip that has no room for the step never comes to this test")
+                    .with(grounds(proof))
             }
             WhyNoWrap::Poison { value, user } => {
                 let name = self.names.value(value);

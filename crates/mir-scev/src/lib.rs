@@ -100,6 +100,8 @@ pub struct Scev<'f> {
     phi_ranges: FxHashMap<Value, Range>,
     ranged_leaves: RefCell<ValueMap<bool>>,
     recorded_wraps: FxHashMap<Expr, Wraps>,
+    /// The ways in which a counter has not wrapped whenever an exiting block tests it.
+    wraps_at_exits: FxHashMap<(Block, Expr), Wraps>,
     witnesses: ValueMap<Option<Witness>>,
 
     // Caches.
@@ -158,6 +160,7 @@ impl<'f> Scev<'f> {
             phi_ranges: Default::default(),
             ranged_leaves: Default::default(),
             recorded_wraps: FxHashMap::with_capacity_and_hasher(expected / 24, Default::default()),
+            wraps_at_exits: Default::default(),
             witnesses: ValueMap::filled(None, function.value_capacity()),
             terms: algebra::Terms::with_capacity(expected),
             bounds: Shelf::default(),

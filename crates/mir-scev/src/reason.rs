@@ -66,6 +66,9 @@ pub enum WhyNoWrap {
     TripCount,
     /// The back edge is taken only while there is room for another step.
     Room(Proof),
+    /// An exit's test is reached only if there was room for the step to the value that it reads. That
+    /// says nothing of a trip that leaves sooner.
+    RoomBeforeTest(Proof),
     /// A wrap would make a value poison, and that would be undefined behaviour on the same trip.
     Poison {
         /// The value that would be poison.

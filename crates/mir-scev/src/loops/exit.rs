@@ -29,10 +29,17 @@ pub(super) enum Trust {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Test {
     pub l: Loop,
+    pub block: Block,
     pub stay: Comparison,
     pub trust: Trust,
     /// The ways in which each side has not wrapped up to any iteration that makes the test.
     pub steady: [Wraps; 2],
+}
+
+impl Test {
+    fn new(l: Loop, block: Block, stay: Comparison, trust: Trust) -> Self {
+        Test { l, block, stay, trust, steady: Default::default() }
+    }
 }
 
 impl Scev<'_> {
@@ -85,7 +92,7 @@ impl Scev<'_> {
                 let trust = if cases.len() == 1 { trust } else { Trust::Flags };
                 let limits = cases.iter().map(|&(case, _)| {
                     let sides = [tested, self.constant(case.clone()).into()];
-                    self.comparison_limit(l, Comparison { predicate, sides }, trust)
+                    self.comparison_limit(l, block, Comparison { predicate, sides }, trust)
                 });
                 self.earliest(limits.collect::<Vec<_>>().iter())
             }
@@ -132,7 +139,7 @@ impl Scev<'_> {
                     _ => NoCount::NeedsBoth.into(),
                 }
             }
-            Condition::Compare(comparison) => self.comparison_limit(l, comparison, trust),
+            Condition::Compare(comparison) => self.comparison_limit(l, block, comparison, trust),
         };
         match limit.exact {
             Ok(_) | Err(NoCount::NeverTaken) => limit,
@@ -140,12 +147,12 @@ impl Scev<'_> {
         }
     }
 
-    fn comparison_limit(&self, l: Loop, mut stay: Comparison, trust: Trust) -> Limit {
+    fn comparison_limit(&self, l: Loop, block: Block, mut stay: Comparison, trust: Trust) -> Limit {
         if trust == Trust::Nothing {
             stay = Comparison::new(stay.predicate, stay.operands());
         }
         if stay.operands().iter().all(|&e| self.is_invariant(e, l)) {
-            return self.invariant_limit(l, stay, trust);
+            return self.invariant_limit(&Test::new(l, block, stay, trust));
         }
         // The rules count only runs that end well. If there are none, as with `%i uge 0` under a
         // promise to end, or `%i slt 10` while `%i` falls with `nsw`, their count would mislead.
@@ -165,7 +172,7 @@ impl Scev<'_> {
         if rank(stay.sides[1]) > rank(stay.sides[0]) {
             stay = stay.swapped();
         }
-        let mut test = Test { l, stay, trust, steady: Default::default() };
+        let mut test = Test::new(l, block, stay, trust);
         let promised = self.narrowed_by_promise(&test);
         test.stay = promised.unwrap_or(stay);
         self.look_through_extension(&mut test);
@@ -236,16 +243,19 @@ impl Scev<'_> {
 
     /// The ways in which one side of `test` has not wrapped whenever the test is made.
     pub(super) fn wraps_when_tested(&self, test: &Test, side: usize) -> Wraps {
-        self.recurrence_wraps(test.stay.sides[side].expr, test.l, test.steady[side])
+        let counter = test.stay.sides[side].expr;
+        let proved = self.wraps_at_exits.get(&(test.block, counter)).copied().unwrap_or_default();
+        self.recurrence_wraps(counter, test.l, test.steady[side].or(proved))
     }
 
-    fn invariant_limit(&self, l: Loop, stay: Comparison, trust: Trust) -> Limit {
+    fn invariant_limit(&self, test: &Test) -> Limit {
+        let Test { l, stay, .. } = *test;
         let (entry, zero) = (&self.loops[l].entry, self.int(self.width(stay.sides[0].expr), 0));
         if self.prove_under(stay, entry).is_some() {
             NoCount::NeverTaken.into()
         } else if self.prove_under(stay.negated(), entry).is_some() {
             self.counted(l, zero, Rule::AtOnce)
-        } else if self.must_leave_by(&Test { l, stay, trust, steady: Default::default() }) {
+        } else if self.must_leave_by(test) {
             self.counted(l, zero, Rule::MustEnd)
         } else {
             NoCount::Invariant.into()
