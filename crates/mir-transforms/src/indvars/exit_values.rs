@@ -198,10 +198,9 @@ impl Round<'_, '_> {
         })
     }
 
-    /// Whether it can be told, without running `l`, where it leads.
+    /// Whether it can be told, without running `l`, where it leads and with which values.
     fn has_known_exit(&self, l: Loop) -> bool {
-        let edges = self.flow.exit_edges(l);
-        self.scev.counts(l).exact().is_ok() || edges.iter().all(|&(_, exit)| exit == edges[0].1)
+        self.scev.counts(l).exact().is_ok() || !self.does_the_exit_matter(l)
     }
 
     /// The values that the effects, loads and branches of their own loops depend on.

@@ -14,11 +14,11 @@ use mir_scev::{ExitCount, LoopCounts, NoCount, Rule, Scev};
 use mir_ssa::{Flow, Loop, debugger};
 
 use super::{ExitBranch, Round};
-use crate::expand::{Poison, only_entry};
+use crate::expand::{Mark, Poison, only_entry};
 use crate::plan::{Op, Operand};
 use crate::{Decision, Refusal};
 
-/// What choosing the exit may cost, for each exit of the loop.
+/// What choosing the exit may cost, for each exit of a loop that stays.
 const BUDGET_PER_EXIT: u32 = 8;
 
 /// Whether a loop has several exits, and each has a count or is never taken. The loop's own count is
@@ -79,10 +79,7 @@ impl Round<'_, '_> {
                 && self.does_the_exit_matter(l)
                 && self.is_idle(l)
                 && self.flow.is_closed(l)
-                && self.attempt(self.flow.header(l), |round, mark| {
-                    round.predicate(l)?;
-                    round.within_budget(mark, BUDGET_PER_EXIT * counts.exits().len() as u32)
-                })
+                && self.attempt(self.flow.header(l), |round, mark| round.predicate(l, mark))
             {
                 self.shortened.push(l);
             }
@@ -90,7 +87,7 @@ impl Round<'_, '_> {
     }
 
     /// Whether the exits of `l` lead to different blocks, or give a phi different values.
-    fn does_the_exit_matter(&self, l: Loop) -> bool {
+    pub(super) fn does_the_exit_matter(&self, l: Loop) -> bool {
         let edges = self.flow.exit_edges(l);
         edges.iter().any(|&(_, exit)| exit != edges[0].1)
             || self
@@ -100,7 +97,7 @@ impl Round<'_, '_> {
     }
 
     /// Gives each exit that hands on nothing from the loop a test that does not change.
-    fn predicate(&mut self, l: Loop) -> Result<(), Refusal> {
+    fn predicate(&mut self, l: Loop, mark: Mark) -> Result<(), Refusal> {
         let (scev, function) = (self.scev, self.function);
         let counted =
             scev.counts(l).exits().iter().filter_map(|e| Some((e.block(), e.exact().ok()?)));
@@ -149,7 +146,12 @@ impl Round<'_, '_> {
             self.ex.remark(branch, Decision::ExitChosenEarly);
             outcome = Ok(());
         }
-        outcome
+        outcome?;
+        // With no test left the loop dies, and its exit values were computed at any cost for that.
+        if earlier.is_some() {
+            self.within_budget(mark, BUDGET_PER_EXIT * scev.counts(l).exits().len() as u32)?;
+        }
+        Ok(())
     }
 
     fn least(&mut self, so_far: Option<Operand>, count: Operand, place: Place) -> Operand {
