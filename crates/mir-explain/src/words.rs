@@ -179,7 +179,7 @@ impl Narrator<'_> {
                     .with(grounds(proof))
             }
             WhyNoWrap::RoomBeforeTest(proof) => {
-                Note::because("a trip that has no room for the step never comes to this test")
+                Note::because("another test stops any trip that has no room for the step")
                     .with(grounds(proof))
             }
             WhyNoWrap::Poison { value, user } => {

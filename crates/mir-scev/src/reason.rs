@@ -66,8 +66,8 @@ pub enum WhyNoWrap {
     TripCount,
     /// The back edge is taken only while there is room for another step.
     Room(Proof),
-    /// An exit's test is reached only if there was room for the step to the value that it reads. That
-    /// says nothing of a trip that leaves sooner.
+    /// Another test stops any trip that has no room for the step to the value that an exit tests.
+    /// On such a trip the value may wrap, so this speaks for the count of that exit alone.
     RoomBeforeTest(Proof),
     /// A wrap would make a value poison, and that would be undefined behaviour on the same trip.
     Poison {

@@ -39,7 +39,7 @@ pub(crate) use poison::Witness;
 use crate::facts::{Guards, Interval, Linear};
 use crate::{Opaque, Point, Scev};
 
-/// Each round can solve phis of one more degree.
+/// Each round can solve phis of one more degree, or count one more part of a test.
 const MAX_ROUNDS: u32 = 10;
 
 /// How much has been recorded of a loop. It only grows.
@@ -149,7 +149,12 @@ impl Scev<'_> {
             self.loops[l].latch = self.guards_at(Point::Edge(latch, self.flow.header(l)));
         }
         self.count_exits(l);
-        if self.record_proofs_for_exits(l) || self.loops[l].counts.may_improve() {
+        // A test of several parts names one fear at a time.
+        for round in 0..MAX_ROUNDS {
+            let is_news = self.record_proofs_for_exits(l);
+            if !(is_news || round == 0 && self.loops[l].counts.may_improve()) {
+                break;
+            }
             self.count_exits(l);
         }
         if !self.is_focused {

@@ -6,15 +6,17 @@
 //! ```
 //!
 //! If the loop tests `i + 1` at its end instead, that recurrence does wrap, on the trip that traps.
-//! But that trip never comes to the test, so the fact is recorded for this exit alone.
+//! But the test does not decide that trip, so the fact is recorded for this exit alone.
 //!
 //! Proofs are slow, so the sweep asks for few and records the answers. Sound because a proof uses
 //! only guards and counts that were established before it.
 
-use mir_ir::Block;
+use std::rc::Rc;
+
+use mir_ir::{Block, Inst, Predicate};
 use mir_ssa::Loop;
 
-use crate::facts::{Linear, Wraps};
+use crate::facts::{Comparison, Guards, Linear, Wraps};
 use crate::{Expr, NoCount, NoWrap, Point, Scev, WhyNoWrap};
 
 impl Scev<'_> {
@@ -25,8 +27,8 @@ impl Scev<'_> {
         self.prove_and_record(l, phis.filter(|&e| self.bounds(e).wraps.any().is_none()).collect());
     }
 
-    /// The same for the sides of a test that has no count for fear of a wrap, which the tests on
-    /// the way round may rule out. Says whether that gave anything new.
+    /// Tries to rule out each wrap for fear of which a test has no count: on every trip, or else on
+    /// those that the test decides. Says whether that gave anything new.
     pub(super) fn record_proofs_for_exits(&mut self, l: Loop) -> bool {
         let feared = self.counts(l).exits().iter().filter_map(|exit| match exit.exact() {
             Err(NoCount::MayWrap { counter, bound, .. }) => {
@@ -38,10 +40,7 @@ impl Scev<'_> {
             feared.flatten().filter(|&(_, e)| self.as_recurrence(e, l).is_some()).collect();
         let mut is_news = self.prove_and_record(l, sides.iter().map(|&(_, e)| e).collect());
         for (block, e) in sides {
-            let (anywhere, mut wraps) = (self.bounds(e).wraps, Wraps::default());
-            for kind in NoWrap::ALL.into_iter().filter(|&kind| anywhere.get(kind).is_none()) {
-                self.room_before(block, e, l, kind).inspect(|&why| wraps.add_if(true, kind, why));
-            }
+            let wraps = self.prove_wraps_at_exit(l, block, e).unwrap_or_default();
             let known = self.wraps_at_exits.entry((block, e)).or_default();
             is_news |= !known.includes(wraps);
             *known = known.or(wraps);
@@ -49,17 +48,42 @@ impl Scev<'_> {
         is_news
     }
 
-    /// Why the step to the present value of `e` has not wrapped whenever `block` is reached. Every
-    /// earlier trip has passed that block too, so the same goes for all the steps so far.
-    fn room_before(&self, block: Block, e: Expr, l: Loop, kind: NoWrap) -> Option<WhyNoWrap> {
-        let ([_, step], sign) = (self.as_affine(e, l)?, kind.value_sign());
-        let (before, guards) = (self.previous(e, l)?, self.guards_at(Point::In(block)));
-        let step = self.read(step, kind.step_sign());
-        let fits =
-            |form: Linear| self.prove_fits(&form.plus(&step), (self.width(e), sign), &guards);
-        // Taken apart, it meets the guards that compare it; taken whole, those that bound its range.
-        let proof = fits(self.read(before, sign)).or_else(|| fits(self.atom(before, sign).into()));
-        proof.map(WhyNoWrap::RoomBeforeTest)
+    /// The ways in which the step to the present value of `e` has room whenever it matters to the
+    /// exit from `block`. Only a block on every way round is counted, so the earlier steps had too.
+    fn prove_wraps_at_exit(&self, l: Loop, block: Block, e: Expr) -> Option<Wraps> {
+        let ([_, step], before) = (self.as_affine(e, l)?, self.previous(e, l)?);
+        let (guards, mut wraps) = (self.shields(l, block), Wraps::default());
+        for kind in NoWrap::ALL.into_iter().filter(|&kind| self.bounds(e).wraps.get(kind).is_none())
+        {
+            let (sign, step) = (kind.value_sign(), self.read(step, kind.step_sign()));
+            let fits =
+                |form: Linear| self.prove_fits(&form.plus(&step), (self.width(e), sign), &guards);
+            // Taken apart, it meets the guards that compare it; taken whole, those that bound its range.
+            let proof =
+                fits(self.read(before, sign)).or_else(|| fits(self.atom(before, sign).into()));
+            if let Some(proof) = proof {
+                wraps.add_if(true, kind, WhyNoWrap::RoomBeforeTest(proof));
+            }
+        }
+        Some(wraps)
+    }
+
+    /// The guards in `block`, and each `!=` that its own branch needs in order to stay in `l`. An
+    /// order in that branch is no shield, as two of those could each be counted by the other's word.
+    fn shields(&self, l: Loop, block: Block) -> Rc<Guards> {
+        let mut shields = self.guards_at(Point::In(block));
+        let Some((branch, &Inst::Branch(_, [yes, no]))) = self.function.terminator(block) else {
+            return shields;
+        };
+        let staying = Point::Edge(block, if self.flow.contains(l, yes) { yes } else { no });
+        for guard in self.guards_at(staying).iter().filter(|it| it.source == Some(branch)) {
+            if guard.comparison.predicate == Predicate::Ne {
+                // The branch may ignore this part on the last trip, so its flags say nothing.
+                let plain = Comparison::new(Predicate::Ne, guard.comparison.operands());
+                shields = Rc::new(shields.assuming(self, plain));
+            }
+        }
+        shields
     }
 
     fn prove_and_record(&mut self, l: Loop, recurrences: Vec<Expr>) -> bool {
