@@ -12,8 +12,9 @@
 //! Sound because the count is exact. It pays if the loop then dies, or stops computing the value;
 //! otherwise it only repeats work, and must be nearly free.
 
+use mir_ir::Sign::Unsigned;
 use mir_ir::{Block, Inst, Int, Place, Value, ValueMap};
-use mir_scev::{Expr, NoExitValue, Point};
+use mir_scev::{ExitCount, Expr, NoExitValue, Point};
 use mir_ssa::Loop;
 
 use super::Round;
@@ -200,7 +201,18 @@ impl Round<'_, '_> {
 
     /// Whether it can be told, without running `l`, where it leads and with which values.
     fn has_known_exit(&self, l: Loop) -> bool {
-        self.scev.counts(l).exact().is_ok() || !self.does_the_exit_matter(l)
+        let (scev, counts) = (self.scev, self.scev.counts(l));
+        let comes_too_late = |count| {
+            let range = scev.range_at(count, Point::Entering(l));
+            counts.constant_max().is_some_and(|most| *range.min(Unsigned) > most.to_big(Unsigned))
+        };
+        // Only a branch can be given a test that chooses its exit on the first trip.
+        let is_no_obstacle = |exit: &ExitCount| {
+            self.exit_branch(l, exit.block()).is_some()
+                || exit.exact().ok().is_none_or(comes_too_late)
+        };
+        counts.exact().is_ok() && counts.exits().iter().all(is_no_obstacle)
+            || !self.does_the_exit_matter(l)
     }
 
     /// The values that the effects, loads and branches of their own loops depend on.

@@ -147,8 +147,9 @@ impl Round<'_, '_> {
             outcome = Ok(());
         }
         outcome?;
-        // With no test left the loop dies, and its exit values were computed at any cost for that.
-        if earlier.is_some() {
+        // A loop that keeps none of its tests dies, which is worth any cost.
+        let keeps_a_test = earlier.is_some();
+        if keeps_a_test {
             self.within_budget(mark, BUDGET_PER_EXIT * scev.counts(l).exits().len() as u32)?;
         }
         Ok(())
