@@ -179,7 +179,7 @@ impl Narrator<'_> {
                     .with(grounds(proof))
             }
             WhyNoWrap::RoomBeforeTest(proof) => {
-                Note::because("another test stops any trip that has no room for the step")
+                Note::because("every trip that this test decides has room for the step")
                     .with(grounds(proof))
             }
             WhyNoWrap::Poison { value, user } => {

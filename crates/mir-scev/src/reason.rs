@@ -66,8 +66,8 @@ pub enum WhyNoWrap {
     TripCount,
     /// The back edge is taken only while there is room for another step.
     Room(Proof),
-    /// Another test stops any trip that has no room for the step to the value that an exit tests.
-    /// On such a trip the value may wrap, so this speaks for the count of that exit alone.
+    /// Other tests or assumptions leave room for the step to a tested value on each trip that the test
+    /// decides. On another trip the value may wrap, so this speaks for the count of that exit alone.
     RoomBeforeTest(Proof),
     /// A wrap would make a value poison, and that would be undefined behaviour on the same trip.
     Poison {
