@@ -24,16 +24,23 @@ pub(super) struct Limit {
     pub rule: Option<Rule>,
     /// Forms that are at least zero on the iteration after one that passed the test.
     pub progress: Vec<Linear>,
+    /// The sides of every part of the test that has no count for fear of a wrap.
+    pub may_wrap: Vec<Expr>,
 }
 
 impl From<NoCount> for Limit {
     fn from(cause: NoCount) -> Self {
+        let may_wrap = match cause {
+            NoCount::MayWrap { counter, bound, .. } => vec![counter, bound],
+            _ => Vec::new(),
+        };
         Self {
             exact: Err(cause),
             symbolic_max: None,
             constant_max: None,
             rule: None,
             progress: Vec::new(),
+            may_wrap,
         }
     }
 }
@@ -149,6 +156,11 @@ impl LoopCounts {
     /// Each block with an edge out of the loop, in reverse post-order.
     pub fn exits(&self) -> &[ExitCount] {
         &self.exits
+    }
+
+    /// What may wrap and so leaves a test without a count, each with the block of that test.
+    pub(super) fn feared_wraps(&self) -> impl Iterator<Item = (Block, Expr)> {
+        self.exits.iter().flat_map(|exit| exit.limit.may_wrap.iter().map(|&e| (exit.block, e)))
     }
 
     /// Whether an exit without a count may get one now that the loop has a bound.
@@ -287,6 +299,7 @@ impl Scev<'_> {
                 .min()
                 .map(|most| Int::wrap(width, &most)),
             rule: symbolic_max.map(|_| Rule::Earliest),
+            may_wrap: live.clone().flat_map(|limit| &limit.may_wrap).copied().collect(),
             progress: live.flat_map(|limit| &limit.progress).take(MAX_PROGRESS).cloned().collect(),
         }
     }
@@ -305,11 +318,11 @@ impl Scev<'_> {
         let progress =
             is_symbolic.then(|| self.read(most, Unsigned).minus(&Atom::Iteration(l).into()));
         Limit {
-            exact: Err(cause),
             symbolic_max: Some(range.as_constant().map_or(most, |only| self.constant(only))),
             constant_max: Some(Int::wrap(range.width(), range.max(Unsigned))),
             rule: Some(rule),
             progress: progress.into_iter().collect(),
+            ..cause.into()
         }
     }
 }

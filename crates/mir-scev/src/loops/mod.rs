@@ -11,8 +11,8 @@
 //! 5. After the inner loops, try 2 to 4 once more, with their exit values.
 //!
 //! An answer is stamped with the stage of its loop, and worked out afresh in a later one. The old
-//! answer was true, only weaker, so nothing is ever wrong for being stale. There are at most
-//! [`MAX_ROUNDS`] rounds, so nothing is worked out more than a fixed number of times.
+//! answer was true, only weaker, so nothing is ever wrong for being stale. [`MAX_ROUNDS`] and
+//! [`MAX_RECOUNTS`] see to it that nothing is worked out more than a fixed number of times.
 
 mod brute_force;
 mod counts;
@@ -39,8 +39,10 @@ pub(crate) use poison::Witness;
 use crate::facts::{Guards, Interval, Linear};
 use crate::{Opaque, Point, Scev};
 
-/// Each round can solve phis of one more degree, or count one more part of a test.
+/// Each round can solve phis of one more degree.
 const MAX_ROUNDS: u32 = 10;
+/// How often the exits are counted again within one round.
+const MAX_RECOUNTS: u32 = 10;
 
 /// How much has been recorded of a loop. It only grows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -149,13 +151,14 @@ impl Scev<'_> {
             self.loops[l].latch = self.guards_at(Point::Edge(latch, self.flow.header(l)));
         }
         self.count_exits(l);
-        // A test of several parts names one fear at a time.
-        for round in 0..MAX_ROUNDS {
-            let is_news = self.record_proofs_for_exits(l);
-            if !(is_news || round == 0 && self.loops[l].counts.may_improve()) {
+        let mut is_news = self.record_proofs_for_exits(l) || self.loops[l].counts.may_improve();
+        // A new count may be what the proof for another test was waiting for.
+        for _ in 0..MAX_RECOUNTS {
+            if !is_news {
                 break;
             }
             self.count_exits(l);
+            is_news = self.record_proofs_for_exits(l);
         }
         if !self.is_focused {
             self.record_proofs(l);

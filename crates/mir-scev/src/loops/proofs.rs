@@ -17,7 +17,7 @@ use mir_ir::{Block, Inst, Predicate};
 use mir_ssa::Loop;
 
 use crate::facts::{Comparison, Guards, Linear, Wraps};
-use crate::{Expr, NoCount, NoWrap, Point, Scev, WhyNoWrap};
+use crate::{Expr, Kind, NoWrap, Point, Scev, WhyNoWrap};
 
 impl Scev<'_> {
     /// Records what the prover shows of the header's phis, so that their ranges can use it. A phi
@@ -30,14 +30,8 @@ impl Scev<'_> {
     /// Tries to rule out each wrap for fear of which a test has no count: on every trip, or else on
     /// those that the test decides. Says whether that gave anything new.
     pub(super) fn record_proofs_for_exits(&mut self, l: Loop) -> bool {
-        let feared = self.counts(l).exits().iter().filter_map(|exit| match exit.exact() {
-            Err(NoCount::MayWrap { counter, bound, .. }) => {
-                Some([counter, bound].map(|e| (exit.block(), e)))
-            }
-            _ => None,
-        });
-        let sides: Vec<_> =
-            feared.flatten().filter(|&(_, e)| self.as_recurrence(e, l).is_some()).collect();
+        let feared = self.counts(l).feared_wraps();
+        let sides: Vec<_> = feared.filter(|&(_, e)| self.as_recurrence(e, l).is_some()).collect();
         let mut is_news = self.prove_and_record(l, sides.iter().map(|&(_, e)| e).collect());
         for (block, e) in sides {
             let wraps = self.prove_wraps_at_exit(l, block, e).unwrap_or_default();
@@ -49,7 +43,7 @@ impl Scev<'_> {
     }
 
     /// The ways in which the step to the present value of `e` has room whenever it matters to the
-    /// exit from `block`. Only a block on every way round is counted, so the earlier steps had too.
+    /// exit from `block`. Only a block on every way round is counted, so earlier steps had room too.
     fn prove_wraps_at_exit(&self, l: Loop, block: Block, e: Expr) -> Option<Wraps> {
         let ([_, step], before) = (self.as_affine(e, l)?, self.previous(e, l)?);
         let (guards, mut wraps) = (self.shields(l, block), Wraps::default());
@@ -68,22 +62,44 @@ impl Scev<'_> {
         Some(wraps)
     }
 
-    /// The guards in `block`, and each `!=` that its own branch needs in order to stay in `l`. An
-    /// order in that branch is no shield, as two of those could each be counted by the other's word.
+    /// What may be assumed while the test of `block` is counted: all that holds before its branch,
+    /// and some of what that branch needs in order to stay in `l`.
     fn shields(&self, l: Loop, block: Block) -> Rc<Guards> {
         let mut shields = self.guards_at(Point::In(block));
         let Some((branch, &Inst::Branch(_, [yes, no]))) = self.function.terminator(block) else {
             return shields;
         };
         let staying = Point::Edge(block, if self.flow.contains(l, yes) { yes } else { no });
-        for guard in self.guards_at(staying).iter().filter(|it| it.source == Some(branch)) {
-            if guard.comparison.predicate == Predicate::Ne {
-                // The branch may ignore this part on the last trip, so its flags say nothing.
-                let plain = Comparison::new(Predicate::Ne, guard.comparison.operands());
-                shields = Rc::new(shields.assuming(self, plain));
+        for guard in self.guards_at(staying).iter() {
+            let shield = match guard.source {
+                Some(source) if source == branch => self.shield_in_test(guard.comparison, l),
+                Some(assumption) if self.function.block_of(assumption) == Some(block) => {
+                    Some(guard.comparison)
+                }
+                _ => None,
+            };
+            if let Some(shield) = shield {
+                shields = Rc::new(shields.assuming(self, shield));
             }
         }
         shields
+    }
+
+    /// One `part` of a test, if the other parts may be counted as though it held.
+    ///
+    /// On the trip where it fails their counts may be too high, so its own must be right whatever
+    /// wraps. A `!=` among several parts is counted modulo 2^w, which is so. An order is not: two of
+    /// those could each rule out the other's wrap, and then both wrap on the same trip.
+    fn shield_in_test(&self, part: Comparison, l: Loop) -> Option<Comparison> {
+        // The branch may ignore this part on the last trip, so its flags say nothing.
+        let plain = Comparison::new(part.predicate, part.operands());
+        // Yet a counter that stays under an extension is counted by its flags.
+        let hides_counter = |e: Expr| {
+            matches!(self.kind(e), Kind::Extend(_))
+                && self.as_recurrence(self.operands(e)[0], l).is_some()
+        };
+        let sides = self.narrowed(plain, &Guards::default()).operands();
+        (part.predicate == Predicate::Ne && !sides.into_iter().any(hides_counter)).then_some(plain)
     }
 
     fn prove_and_record(&mut self, l: Loop, recurrences: Vec<Expr>) -> bool {
